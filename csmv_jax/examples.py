@@ -1,16 +1,19 @@
 """Comments and their videos' features, as the packs that a model takes."""
 
+import copy
 import dataclasses
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 from jaxtyping import Int
 
 from csmv_jax import shapes
-from csmv_jax.packs import NOBODY, Pack, Text, Video
+from csmv_jax.packs import NOBODY, Context, Pack, Text, Video
 from csmv_jax.shapes import Shape
 from tfds_builders.csmv import VideoFeatures
 from videotext.engine.task import NO_EXAMPLE, Examples, PlannedBatch
+
+ContextOf = Callable[[Int[np.ndarray, " rows"], Sequence[int]], Context]  # of examples and a seed
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,13 +36,15 @@ class CommentExamples(Examples):
         limits: Limits,
         labels: dict[str, Int[np.ndarray, " comments"]] | None = None,
     ) -> None:
-        self._tokens, self._features, self._limits = tokens, features, limits
+        self._tokens, self._limits = tokens, limits
         self.labels = labels or {}
+        self._context_of: ContextOf | None = None
         numbers = {video_id: number for number, video_id in enumerate(dict.fromkeys(video_ids))}
         self._video_ids = list(numbers)
         lengths = np.array([len(ids) for ids in tokens], np.int32)
         steps = np.array([features.steps(v) if features else 0 for v in numbers], np.int32)
         steps = np.minimum(steps, limits.max_steps)
+        self._features = features if steps.any() else None
         if not limits.mask_padding:
             lengths += 1 if limits.padding_is_alike else limits.max_tokens
             lengths = np.minimum(lengths, limits.max_tokens)
@@ -51,6 +56,11 @@ class CommentExamples(Examples):
 
     def __len__(self) -> int:
         return len(self._tokens)
+
+    def with_context(self, context_of: ContextOf) -> "CommentExamples":
+        surrounded = copy.copy(self)
+        surrounded._context_of = context_of
+        return surrounded
 
     def groups(self) -> Int[np.ndarray, " examples"]:
         return self._videos[:-1]
@@ -114,7 +124,8 @@ class CommentExamples(Examples):
             head: np.where(examples == NO_EXAMPLE, -1, known[examples]).astype(np.int32)
             for head, known in self.labels.items()
         }
-        return Pack(self._text(examples, shape), self._video(examples, shape), labels)  # type: ignore[arg-type]
+        context = self._context_of(examples, seed) if self._context_of else None
+        return Pack(self._text(examples, shape), self._video(examples, shape), labels, context)  # type: ignore[arg-type]
 
     def _text(self, examples: Int[np.ndarray, " rows"], shape: Shape) -> Text:
         grid = (shape.rows, shape.row_length)

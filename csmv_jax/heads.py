@@ -18,6 +18,8 @@ LABELS = {"opinion": OPINIONS, "emotion": EMOTIONS}
 @dataclasses.dataclass(frozen=True)
 class CommentSettings:
     reads_video: ClassVar[bool] = False
+    needs_video: ClassVar[bool] = True  # if it reads one; false: it also predicts without
+    reads_context: ClassVar[bool] = False
 
     text_encoder: str = "roberta-base"
     text_encoder_rate: float = 1.0  # its share of the learning rate; 0 freezes it

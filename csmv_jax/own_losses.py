@@ -22,6 +22,7 @@ class Batch(NamedTuple):
     has_opinion: Bool[Array, " comments"]
     polarity: Float[Array, " comments"]  # the opinion as +1, 0 or -1; zero if there is none
     examples: Int[Array, " comments"]  # each row's place in the train split
+    labels: dict[str, Int[Array, " comments"]] | None = None  # by head; -1 where unknown
 
     def mean(self, x: Float[Array, "comments *rest"]) -> Float[Array, "*rest"]:
         """Over the known rows; zero if there is none."""
@@ -65,7 +66,8 @@ def sums(model: nnx.Module, outputs: dict[str, Array], packs: Pack) -> Terms:
         for name, x in outputs.items()
     }
     polarity = jnp.where(opinions >= 0, jnp.array(_POLARITY)[opinions], 0)
-    batch = Batch(rows, known, opinions >= 0, polarity, packs.text.example.ravel())
+    labels = {head: x.ravel() for head, x in packs.labels.items()}
+    batch = Batch(rows, known, opinions >= 0, polarity, packs.text.example.ravel(), labels)
     terms = model.own_losses(batch)
     return {name: terms[name] * known.sum() for name in model.loss_terms}
 

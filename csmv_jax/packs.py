@@ -71,7 +71,18 @@ class Video(NamedTuple):
         return jnp.concatenate([before, x, after], axis=-1)
 
 
+class Context(NamedTuple):
+    """What surrounds each comment. Texts are bags of token ids, filled up with NOBODY."""
+
+    own: Int[Array, "comments tokens"]
+    hashtag: Int[Array, "comments tokens"]
+    others: Int[Array, "comments others tokens"]
+    labels: dict[str, Int[Array, "comments others"]]  # by head; -1 where unknown or masked
+    sees_video: Bool[Array, " comments"]
+
+
 class Pack(NamedTuple):
     text: Text
     video: Video | None
     labels: dict[str, Int[Array, " comments"]]  # by head; -1 where unknown, and on masked rows
+    context: Context | None = None

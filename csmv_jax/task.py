@@ -5,20 +5,22 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-import jax
 import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float, Int
 from ml_collections import ConfigDict
 
-from csmv_jax import heads, metrics, models, own_losses, report, sources, starting
+from csmv_jax import evaluating, heads, models, own_losses, sources, starting
+from csmv_jax.context.sections import Sections
+from csmv_jax.context.surroundings import Surroundings
+from csmv_jax.evaluating import probabilities as probabilities
 from csmv_jax.examples import CommentExamples, Limits
 from csmv_jax.heads import LABELS
 from csmv_jax.packs import Pack
 from tfds_builders import csmv
 from videotext import settings
 from videotext.engine import task
-from videotext.errors import InputError, RunError
+from videotext.errors import InputError
 from videotext.layers.dropout import Dropout
 from videotext.pretrained.hub import Weights
 from videotext.pretrained.renaming import under
@@ -60,7 +62,11 @@ class Task(task.Task):
         features = self.data.features if self.settings.reads_video else None
         extractor = features.extractor if features else None
         labels = {"opinion": train.opinions, "emotion": train.emotions}
-        return assets_for(text_model, features.width if features else 0) | {
+        assets = assets_for(text_model, features.width if features else 0)
+        if self.settings.reads_context:
+            sections = Sections.of(train, self.settings.context_size, labelled=True)
+            assets["sections"] = sections.to_json()
+        return assets | {
             "extractor": extractor.to_json() if extractor else None,
             "untrained_heads": [head for head in LABELS if (labels[head] < 0).all()],
             "train_examples": len(train.texts),
@@ -74,11 +80,33 @@ class Task(task.Task):
             raise InputError(f"CSMV has no split {split!r}. {settings.suggestion(split, SPLITS)}")
         if split not in self._splits:
             comments = self.data.comments(split)
-            labels = {"opinion": comments.opinions, "emotion": comments.emotions}
-            self._splits[split] = self.examples_of(
-                comments.texts, comments.video_ids, self.data.features, labels
-            )
+            self._splits[split] = self.examples_in(comments, comments.video_ids, split == "train")
         return self._splits[split]
+
+    def examples_in(
+        self, comments: csmv.Comments, shown: Sequence[str], masks: bool = False
+    ) -> CommentExamples:
+        """A split's comments, each with the features of the video that is `shown` to it."""
+        labels = {"opinion": comments.opinions, "emotion": comments.emotions}
+        made = self.examples_of(comments.texts, shown, self.data.features, labels)
+        if not self.settings.reads_context:
+            return made
+        # So the only labels in a context are those that the workdir keeps: the train split's.
+        given = Sections.of(comments, self.settings.context_size, labelled=False)
+        return made.with_context(
+            self.surroundings(comments.texts, comments.video_ids, given, masks)
+        )
+
+    def surroundings(
+        self, texts: Sequence[str], video_ids: Sequence[str], given: Sections, masks: bool = False
+    ) -> Surroundings:
+        """The context of any comments: what is `given`, and what training saw of their videos."""
+        earlier, tokenizer = self._trained_sections, self.text_model.tokenizer
+        return Surroundings(texts, video_ids, given, earlier, tokenizer, self.settings, masks)
+
+    @functools.cached_property
+    def _trained_sections(self) -> Sections:
+        return Sections.from_json(self.assets.get("sections", {}), self.settings.context_size)
 
     @functools.cached_property
     def limits(self) -> Limits:
@@ -116,7 +144,12 @@ class Task(task.Task):
         assets = assets_for(TextModel.load(config.model.text_encoder), width)
         made = cls(config, assets | {"train_examples": stand_in.TRAIN_EXAMPLES})
         features = stand_in.Features(width) if made.settings.reads_video else None
-        made._splits = dict.fromkeys(SPLITS, stand_in.examples(made.limits, features))
+        examples = stand_in.examples(made.limits, features)
+        if made.settings.reads_context:
+            blank = [""] * len(examples)
+            given = Sections(made.settings.context_size)
+            examples = examples.with_context(made.surroundings(blank, blank, given))
+        made._splits = dict.fromkeys(SPLITS, examples)
         return made
 
     def build_model(self, rngs: nnx.Rngs) -> nnx.Module:
@@ -146,47 +179,10 @@ class Task(task.Task):
         return own_losses.counts(self._module.Model, packs) | known
 
     def predict(self, model: Any, pack: Pack) -> dict[str, Array]:
-        outputs = model(pack)
-        return {head: jax.nn.softmax(outputs[head]) for head in LABELS}
+        return evaluating.predictions_of(model(pack))
 
     def evaluate(self, predictor: task.Predictor, split: str) -> task.Evaluation:
         examples = self.examples(split)
-        chosen = {head: p.argmax(1) for head, p in probabilities(predictor, examples).items()}
-        confusions = {
-            head: metrics.confusion_matrix(examples.labels[head], chosen[head], len(labels))
-            for head, labels in LABELS.items()
-            if (examples.labels[head] >= 0).any()
-        }
-        scores: dict[str, float] = {"examples": len(examples)} | {
-            f"{head}_{name}": score
-            for head, confusion in confusions.items()
-            for name, score in metrics.averaged_scores(confusion).items()
-        }
-        predictions = [
-            {"id": comment_id} | {head: LABELS[head][chosen[head][row]] for head in LABELS}
-            for row, comment_id in enumerate(self.data.comments(split).ids)
-        ]
-        return task.Evaluation(
-            scores,
-            sum(scores[f"{head}_micro_f1"] for head in confusions),
-            predictions,
-            lambda: report.sections(self.config, scores, confusions),
+        return evaluating.evaluation(
+            self.config, predictor, examples, self.data.comments(split).ids
         )
-
-
-def probabilities(
-    predictor: task.Predictor, examples: CommentExamples
-) -> dict[str, Float[np.ndarray, "comments classes"]]:
-    """Each head's probabilities, in the order of the examples."""
-    found = {head: np.zeros((len(examples), len(LABELS[head])), np.float32) for head in LABELS}
-    for indices, outputs in predictor(examples):
-        for head in LABELS:
-            found[head][indices] = outputs[head]
-    broken = np.flatnonzero(~np.isfinite(np.hstack(list(found.values()))).all(1))
-    if len(broken):
-        raise RunError(
-            f"The model's outputs are not finite for {len(broken):,} comments, of which the first "
-            f"is number {broken[0] + 1}. Check the scale of the features; in training, lower "
-            "optimizer.learning_rate or set train.precision=float32."
-        )
-    return found

@@ -33,7 +33,7 @@ def read(path: files.PathLike) -> Splits:
             f"{path} has no column opinion or emotion (it has {', '.join(table.columns[:12])}). "
             "Add one or both, or rename the columns that hold the labels."
         )
-    has_splits = any(_word(row.get("split")) for row in table.rows)
+    has_splits = any(word_of(row.get("split")) for row in table.rows)
     splits: Splits = {split: [] for split in _SPLIT_NAMES}
     faults, unlabelled = [], 0
     copies: collections.Counter[str] = collections.Counter()
@@ -70,7 +70,7 @@ def _fixed_split(records: list[Record]) -> Splits:
 
 def _record(row: Mapping[str, Any], where: str, copies: collections.Counter[str]) -> Record:
     video_id = tables.video_id_of(row["video_id"], where)
-    opinion, emotion = (_label(row, head, where) for head in _LABELS)
+    opinion, emotion = (label_of(row.get(head), head, f"{where}: {head}") for head in _LABELS)
     # An id by content keeps the data, and so a run, the same when the rows are sorted anew.
     stem = f"{video_id}_{fingerprints.of_values([row['comment'], opinion, emotion])[:8]}"
     copies[stem] += 1
@@ -78,21 +78,20 @@ def _record(row: Mapping[str, Any], where: str, copies: collections.Counter[str]
     return Record(f"{stem}_{copies[stem]}", video_id, row["comment"], hashtag, opinion, emotion)
 
 
-def _word(cell: Any) -> str:
+def word_of(cell: Any) -> str:
+    """The cell in lower case; "" for any of the ways to write a blank."""
     word = unicodedata.normalize("NFKC", str(cell)).strip().removesuffix(".").casefold()
     return "" if word in _BLANKS else word
 
 
-def _label(row: Mapping[str, Any], head: str, where: str) -> int:
-    word, labels = _word(row.get(head)), _LABELS[head]
+def label_of(cell: Any, head: str, where: str) -> int:
+    word, labels = word_of(cell), _LABELS[head]
     if word and word not in labels:
-        raise InputError(
-            f"{where}: {head} is {row[head]!r}. Use {', '.join(labels)}, or leave it blank."
-        )
+        raise InputError(f"{where} is {cell!r}. Use {', '.join(labels)}, or leave it blank.")
     return labels.index(word) if word else NO_LABEL
 
 
 def _split(row: Mapping[str, Any], where: str) -> str:
-    if (word := _word(row.get("split"))) not in _SPLIT_OF:
+    if (word := word_of(row.get("split"))) not in _SPLIT_OF:
         raise InputError(f"{where}: split is {row.get('split')!r}. Use train, validation or test.")
     return _SPLIT_OF[word]

@@ -15,7 +15,7 @@ from jaxtyping import Array
 from videotext.engine import hosts, loader, optimizer, steps
 from videotext.engine.blueprint import Blueprint
 from videotext.engine.checkpoints import Progress
-from videotext.engine.devices import Devices, choose_precision
+from videotext.engine.devices import Devices, choose_precision, place_weight
 from videotext.engine.inference import Inference
 from videotext.engine.logs import Logs
 from videotext.engine.pace import Pace
@@ -176,6 +176,9 @@ class Trainer:
         if len(self._task.examples("validation")):
             predictor = self.inference.predictor(self._state.weights, stop_if_asked)
             evaluation = self._task.evaluate(predictor, "validation")
+            shapes = self.blueprint.shapes
+            fitted = {name: place_weight(x, shapes[name]) for name, x in evaluation.fitted.items()}
+            self._state = self._state._replace(weights=self._state.weights | fitted)
             self._write({f"validation/{name}": x for name, x in evaluation.metrics.items()})
             changes["validations_since_best"] = progress.validations_since_best + 1
             if progress.best_score is None or evaluation.score > progress.best_score:

@@ -81,6 +81,9 @@ class Evaluation:
     score: float  # the best checkpoint has the highest on validation
     predictions: list[dict[str, Any]]
     report: Callable[[], list[Section]]  # called only for the final results
+    # Values for variables that are not `nnx.Param`, by dotted path, such as a calibration.
+    # Training stores those of each validation with the weights; nothing else uses them.
+    fitted: Weights = dataclasses.field(default_factory=dict)
 
 
 class Task(abc.ABC):

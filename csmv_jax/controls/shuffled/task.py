@@ -29,9 +29,7 @@ class Task(Control):
             return super().examples(split)
         comments = self.data.comments(split)
         donor_of = donors(comments.video_ids, self.config.seed)
-        videos = [donor_of[video] for video in comments.video_ids]
-        labels = {"opinion": comments.opinions, "emotion": comments.emotions}
-        return self.examples_of(comments.texts, videos, self.data.features, labels)
+        return self.examples_in(comments, [donor_of[video] for video in comments.video_ids])
 
 
 def shuffled_predictions(config: ConfigDict, workdir: Workdir, split: str) -> Predictions:

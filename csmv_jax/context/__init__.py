@@ -1,0 +1,1 @@
+"""What `models/context.py` reads beside a comment: the rest of its video's comment section."""
