@@ -27,10 +27,13 @@ def predictions_of(outputs: Mapping[str, Array]) -> dict[str, Array]:
     return found
 
 
-def _gather(predictor: Predictor, examples: CommentExamples) -> dict[str, np.ndarray]:
+def _gather(
+    predictor: Predictor, examples: CommentExamples, only_heads: bool = False
+) -> dict[str, np.ndarray]:
     found = {head: np.zeros((len(examples), len(LABELS[head])), np.float32) for head in LABELS}
     for indices, outputs in predictor(examples):
-        for name, rows in outputs.items():
+        for name in LABELS if only_heads else outputs:
+            rows = outputs[name]
             if name not in found:
                 found[name] = np.zeros((len(examples), *rows.shape[1:]), rows.dtype)
             found[name][indices] = rows
@@ -48,8 +51,7 @@ def probabilities(
     predictor: Predictor, examples: CommentExamples
 ) -> dict[str, Float[np.ndarray, "comments classes"]]:
     """Each head's probabilities, in the order of the examples."""
-    found = _gather(predictor, examples)
-    return {head: found[head] for head in LABELS}
+    return _gather(predictor, examples, only_heads=True)
 
 
 def evaluation(

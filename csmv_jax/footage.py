@@ -2,13 +2,17 @@
 
 import dataclasses
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Set
 from pathlib import Path
+
+import numpy as np
+from jaxtyping import Float32
 
 from csmv_jax import sources
 from csmv_jax.task import Task
 from tfds_builders import csmv
-from videotext.errors import InputError
+from tfds_builders.csmv.features import file_names
+from videotext.errors import InputError, listing
 from videotext.features import choosing, ids
 from videotext.features.backbone import Backbone
 from videotext.files import PathLike
@@ -27,6 +31,36 @@ class Footage:
     faults: Mapping[str, str] = dataclasses.field(default_factory=dict)  # by the video's id
 
 
+class _WhereThereAreAny(csmv.VideoFeatures):
+    """For a model that can do without: a video that is not among `present` has no steps."""
+
+    def __init__(self, features: csmv.VideoFeatures, present: Collection[str]) -> None:
+        self._features, self._present = features, present
+        self.width, self.extractor = features.width, features.extractor
+
+    def steps(self, video_id: str) -> int:
+        return self._features.steps(video_id) if video_id in self._present else 0
+
+    def read(self, video_id: str) -> Float32[np.ndarray, "steps width"]:
+        if video_id in self._present:
+            return self._features.read(video_id)
+        return np.zeros((0, self.width), np.float32)
+
+
+def _does_without(task: Task, source: PathLike, present: Set[str], wanted: Collection[str]) -> bool:
+    """Whether some videos are scored unseen. If all are absent, the folder is likely wrong."""
+    absent = [video_id for video_id in wanted if video_id not in present]
+    if task.settings.needs_video or not absent or not present:
+        return False
+    _log.warning(
+        "%s lacks %d video(s), whose comments are scored without them:\n%s",
+        source,
+        len(absent),
+        listing(absent, limit=5),
+    )
+    return True
+
+
 def is_one_video(videos: PathLike) -> bool:
     """A file or a folder of frames, as against a folder of videos."""
     return Path(videos).expanduser() in ids.videos_in(videos).values()
@@ -34,16 +68,25 @@ def is_one_video(videos: PathLike) -> bool:
 
 def from_features(task: Task, folder: PathLike | None, wanted: Collection[str]) -> Footage:
     if not task.settings.reads_video:
+        if folder is not None:
+            _log.warning("This model reads no video, so --features is not used.")
         return Footage(None)
     width, trained_on = task.assets["feature_width"], sources.extractor_in(task.assets)
     if folder is not None:
         # First, since a wrong extractor would otherwise show as many files of a wrong width.
-        given = csmv.FeatureFolder(folder, ()).extractor
-        if given:
+        opened = csmv.FeatureFolder(folder, ())
+        if given := opened.extractor:
             sources.check_features(task.config, task.assets, given.width, given, warns=True)
+        names = file_names({entry.name for entry in opened.path.iterdir()}, wanted)
+        present = {video_id for video_id in names if names[video_id]}
+        if _does_without(task, folder, present, wanted):
+            return Footage(_WhereThereAreAny(csmv.FeatureFolder(folder, present, width), present))
         return Footage(csmv.FeatureFolder(folder, wanted, width))
     if sources.dataset_of(task.config) == "csmv/identity":
         return Footage(csmv.IdentityFeatures())
+    if not task.settings.needs_video:
+        _log.info("With no --features or --videos, the comments are scored without their videos.")
+        return Footage(None)
     raise InputError(
         f"This model reads video features. Give --features=DIR, with one VIDEO_ID.npy of shape "
         f"(steps, {width}) for each video{', or give --videos' if trained_on else ''}."
@@ -60,6 +103,8 @@ def from_videos(
     present = ids.videos_in(videos)
     files = {video_id: present[video_id] for video_id in wanted if video_id in present}
     features = csmv.ExtractedFeatures(_backbone(task, backbone), files, task.limits.max_steps)
+    if _does_without(task, videos, files.keys(), wanted):
+        return Footage(_WhereThereAreAny(features, files), files, features.faults)
     missing = {
         video_id: f"{videos} has no video {video_id!r}. Add it there, or correct the id."
         for video_id in wanted

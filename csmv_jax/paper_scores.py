@@ -42,6 +42,7 @@ def nearest_row(config: ConfigDict) -> tuple[str, list[float]]:
     else:
         model = config.model.name if config.model.name in MODELS else "vc_csa"
         features = sources.dataset_of(config).removeprefix("csmv/")
-        features = features if (model, features) in TABLE_3 else "i3d"
+        fallback = "videomae" if config.model.name == "context" else "i3d"  # the paper's best
+        features = features if (model, features) in TABLE_3 else fallback
         name = f"{MODELS[model]}, {FEATURES[features]}"
     return name, [TABLE_3[model, features][column] / 100 for column in (0, 1, 4, 5)]

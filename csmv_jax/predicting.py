@@ -12,10 +12,13 @@ import numpy as np
 from jaxtyping import Array
 
 from csmv_jax import footage
+from csmv_jax.context.columns import ContextColumns
+from csmv_jax.evaluating import probabilities
+from csmv_jax.examples import CommentExamples
 from csmv_jax.heads import LABELS
 from csmv_jax.packs import Pack
 from csmv_jax.summary import GROUNDING, Summary
-from csmv_jax.task import Task, probabilities
+from csmv_jax.task import Task
 from videotext import files, tables
 from videotext.engine import runtime, trained
 from videotext.engine.task import Examples, Predictor
@@ -59,6 +62,9 @@ def predict_file(
     with tables.spool_table(comments, required, ["video_id"] if only else []) as table:
         video_of = _video_of(table, only)
         counts = collections.Counter(itertools.starmap(video_of, table))
+        columns = None
+        if task.settings.reads_context:
+            columns = ContextColumns(table, video_of, task.trained_sections, _aliases(table, only))
         if videos is None:
             seen = footage.from_features(task, features, counts)
         else:
@@ -69,7 +75,7 @@ def predict_file(
         summary = None if report is None else Summary(task, counts, seen)
         predictor = trained.best_predictor(_with_grounding(task) if summary else task, folder)[0]
         about = ((video_of(place, row), row["comment"]) for place, row in table)
-        added = _labels(task, predictor, about, seen, summary)
+        added = _labels(task, predictor, about, seen, summary, columns)
         tables.write_table(output, _joined(table, added, bool(seen.faults)))
     _log.info("Wrote %s comments to %s.", f"{counts.total():,}", output)
     if summary and report:
@@ -92,12 +98,25 @@ def _video_of(table: tables.SpooledTable, only: PathLike | None) -> Callable[[st
 
     if only is None:
         return by_column
-    named = {str(row.get("video_id") or "").strip().removesuffix(".mp4") for _, row in table}
-    name = Path(only).expanduser().name or Path(only).resolve().name
-    named.discard("")
+    named, name = _named_videos(table), _file_name(only)
     if len(named) == 1 and min(named) not in name:
         _log.warning("The table is about the video %s, and is scored against %s.", min(named), name)
     return by_column if len(named) > 1 else lambda *_: name
+
+
+def _named_videos(table: tables.SpooledTable) -> set[str]:
+    return {str(row.get("video_id") or "").strip().removesuffix(".mp4") for _, row in table} - {""}
+
+
+def _file_name(video: PathLike) -> str:
+    return Path(video).expanduser().name or Path(video).resolve().name
+
+
+def _aliases(table: tables.SpooledTable, only: PathLike | None) -> dict[str, str]:
+    """`only` one video goes by its file's name here, and training knew it by its id."""
+    if only is None:
+        return {}
+    return {_file_name(only): min(_named_videos(table), default=Path(_file_name(only)).stem)}
 
 
 def _with_grounding(task: Task) -> Task:
@@ -119,6 +138,7 @@ def _labels(
     about: Iterator[tuple[str, str]],
     seen: footage.Footage,
     summary: Summary | None,
+    columns: ContextColumns | None,
 ) -> Iterator[Row]:
     """What is added to the row of each (video, comment)."""
     heads = [head for head in LABELS if head not in task.assets.get("untrained_heads", ())]
@@ -126,9 +146,12 @@ def _labels(
         _log.warning("The model was trained on no %s labels, so that column is left blank.", head)
     while batch := list(itertools.islice(about, _BATCH)):
         usable = [pair for pair in batch if pair[0] not in seen.faults]
-        found = _probabilities(task, predictor, usable, seen, summary) if usable else {}
-        if summary and usable:
-            summary.add(usable, {head: found[head] for head in heads})
+        if usable:
+            found = _probabilities(
+                predictor, _examples(task, usable, seen, columns), usable, summary
+            )
+            if summary:
+                summary.add(usable, {head: found[head] for head in heads})
         numbers = itertools.count()
         for video, _ in batch:
             added: Row = dict.fromkeys(_ADDED) | {_ERROR: seen.faults.get(video)}
@@ -141,15 +164,26 @@ def _labels(
             yield added
 
 
-def _probabilities(
+def _examples(
     task: Task,
-    predictor: Predictor,
     about: Sequence[tuple[str, str]],
     seen: footage.Footage,
+    columns: ContextColumns | None,
+) -> CommentExamples:
+    videos, texts = zip(*about, strict=True)
+    examples = task.examples_of(texts, videos, seen.features)
+    if columns is None:
+        return examples
+    ids = list(map(columns.id_of, videos))
+    return examples.with_context(task.surroundings(texts, ids, columns.sections(set(ids))))
+
+
+def _probabilities(
+    predictor: Predictor,
+    examples: CommentExamples,
+    about: Sequence[tuple[str, str]],
     summary: Summary | None,
 ) -> dict[str, np.ndarray]:
-    videos, texts = zip(*about, strict=True)
-
     def watched(examples: Examples) -> Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]:
         shown = summary.choose(about) if summary else {}
         for indices, outputs in predictor(examples):
@@ -158,7 +192,7 @@ def _probabilities(
                     shown[index].weights = weights.astype(np.float32)
             yield indices, outputs
 
-    return probabilities(watched, task.examples_of(texts, videos, seen.features))
+    return probabilities(watched, examples)
 
 
 def _joined(table: tables.SpooledTable, added: Iterator[Row], has_errors: bool) -> Iterator[Row]:

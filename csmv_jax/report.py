@@ -19,14 +19,18 @@ def sections(
         note += " The identity control holds nothing of the videos' content."
     if config.data.name.endswith(csmv.BY_VIDEO):
         note += " This split is by video, and the paper's is by comment."
+    rows: list[list[str | float]] = [
+        [f"This run, on {config.data.name}", *(scores.get(name, "") for name in _HEADLINE)]
+    ]
+    unaided = [scores.get(name.replace("_", "_unaided_", 1), "") for name in _HEADLINE]
+    if any(score != "" for score in unaided):
+        rows.append(["This run, with the other comments' labels hidden", *unaided])
+        note += " The paper's models read no other comment and no label."
     parts: list[Section] = [
         Table(
             "Scores, %",
             ["", *(name.replace("_", " ").replace("f1", "F1") for name in _HEADLINE)],
-            [
-                [f"This run, on {config.data.name}", *(scores.get(n, "") for n in _HEADLINE)],
-                [f"Paper: {paper}", *figures],
-            ],
+            [*rows, [f"Paper: {paper}", *figures]],
             note,
         )
     ]

@@ -101,11 +101,11 @@ class Task(task.Task):
         self, texts: Sequence[str], video_ids: Sequence[str], given: Sections, masks: bool = False
     ) -> Surroundings:
         """The context of any comments: what is `given`, and what training saw of their videos."""
-        earlier, tokenizer = self._trained_sections, self.text_model.tokenizer
+        earlier, tokenizer = self.trained_sections, self.text_model.tokenizer
         return Surroundings(texts, video_ids, given, earlier, tokenizer, self.settings, masks)
 
     @functools.cached_property
-    def _trained_sections(self) -> Sections:
+    def trained_sections(self) -> Sections:
         return Sections.from_json(self.assets.get("sections", {}), self.settings.context_size)
 
     @functools.cached_property
@@ -182,7 +182,7 @@ class Task(task.Task):
         return evaluating.predictions_of(model(pack))
 
     def evaluate(self, predictor: task.Predictor, split: str) -> task.Evaluation:
-        examples = self.examples(split)
-        return evaluating.evaluation(
-            self.config, predictor, examples, self.data.comments(split).ids
-        )
+        examples, comments = self.examples(split), self.data.comments(split)
+        if split == "train" and self.settings.reads_context:  # without training's masks
+            examples = self.examples_in(comments, comments.video_ids)
+        return evaluating.evaluation(self.config, predictor, examples, comments.ids)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -39,6 +40,20 @@ def read_lines(path):
 def losses(workdir):
     lines = read_lines(Path(workdir) / "metrics.jsonl")
     return [(line["step"], line["loss"]) for line in lines if "loss" in line]
+
+
+def stop_at(monkeypatch, step):
+    """Sends this process SIGTERM once a run has logged `step`."""
+    from videotext.engine.logs import Logs
+
+    write = Logs.write
+
+    def write_then_stop(self, logged_step, values):
+        write(self, logged_step, values)
+        if logged_step == step:
+            signal.raise_signal(signal.SIGTERM)
+
+    monkeypatch.setattr(Logs, "write", write_then_stop)
 
 
 def random_weights(blueprint, seed=0):

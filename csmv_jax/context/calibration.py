@@ -16,6 +16,7 @@ TEMPERATURES = "temperatures"
 
 # So that a validation split with no mistake in it does not make a model certain of everything.
 _LOWEST, _HIGHEST = 0.25, 4.0
+_FEWEST = 50  # labelled comments that a temperature is fitted to
 
 
 def unaided(head: str) -> str:
@@ -43,12 +44,12 @@ def best_temperature(
 def fit(
     outputs: Mapping[str, np.ndarray], labels: Mapping[str, Int[np.ndarray, " comments"]]
 ) -> Float[np.ndarray, "heads 2"]:
-    """Each head's temperatures: unaided, then aided. With no aided comment, they are the same."""
+    """Each head's temperatures: unaided, then aided. With few aided comments, the same twice."""
     temperatures = np.ones((len(LABELS), 2), np.float32)
     for row, head in zip(temperatures, LABELS, strict=True):
-        if (known := labels[head] >= 0).any():
+        if (known := labels[head] >= 0).sum() >= _FEWEST:
             row[:] = best_temperature(outputs[unaided(head)][known], labels[head][known])
-        if (aided := known & outputs[AIDED]).any():
+        if (aided := known & outputs[AIDED]).sum() >= _FEWEST:
             row[1] = best_temperature(outputs[raw(head)][aided], labels[head][aided])
     return temperatures
 

@@ -1,10 +1,11 @@
 """The context in a table given to `predict`: its hashtags, and the labels of some of its rows."""
 
+import difflib
 import logging
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
-from csmv_jax.context.sections import Labels, Sections
+from csmv_jax.context.sections import UNLABELLED, Labels, Sections
 from csmv_jax.heads import LABELS
 from tfds_builders.csmv import labelled
 from videotext import tables
@@ -12,40 +13,51 @@ from videotext.errors import InputError, listing
 from videotext.tables.table import Columns
 
 _log = logging.getLogger(__name__)
-_KNOWN = ("hashtag", *(f"{head}_label" for head in LABELS))
+_LABEL_COLUMNS = {head: f"{head}_label" for head in LABELS}
+_KNOWN = ("hashtag", *_LABEL_COLUMNS.values())
 
 
 class ContextColumns:
-    """Checks every label at the start, so that a bad one is found before any work is done."""
+    """Checks every label at the start, so that a bad one is found before any work is done.
+
+    `aliases` has the ids of any videos that `video_of` calls something else.
+    """
 
     def __init__(
-        self, table: tables.SpooledTable, video_of: Callable[[str, dict[str, Any]], str], size: int
+        self,
+        table: tables.SpooledTable,
+        video_of: Callable[[str, dict[str, Any]], str],
+        trained: Sections,
+        aliases: Mapping[str, str],
     ) -> None:
-        self._table, self._video_of, self._size = table, video_of, size
-        # Unlike in training, a plain `opinion` is no label: it may be an earlier prediction.
-        names = [name for name in table.columns if name.strip().casefold() not in LABELS]
-        spelt = Columns((), _KNOWN).renamed(names, table.path)
-        self._columns = {known: names[spelt.index(known)] for known in _KNOWN if known in spelt}
-        for name in set(table.columns) - set(names):
-            if (known := f"{name.strip().casefold()}_label") not in self._columns:
-                _log.warning("The column %s is not context. Name it %s if it is.", name, known)
-        faults = []
+        self._table, self._video_of, self._aliases = table, video_of, aliases
+        self._size, self._columns = trained.size, _find_columns(table)
+        faults, labelled_rows, known_rows = [], 0, 0
         for place, row in table:
+            known_rows += self.id_of(video_of(place, row)) in trained
             try:
-                self._labels(place, row)
+                labelled_rows += self._labels(place, row) != UNLABELLED
             except InputError as fault:
                 faults.append(fault)
         if faults:
             raise InputError(f"Correct {len(faults):,} row(s):\n{listing(faults)}")
+        _log.info(
+            "Context: %s row(s) have a label, and %s are on videos that training saw. %s",
+            f"{labelled_rows:,}",
+            f"{known_rows:,}",
+            f"Columns used: {', '.join(self._columns.values()) or 'none'}.",
+        )
 
-    def sections(self, videos: Collection[str]) -> Sections:
+    def id_of(self, video: str) -> str:
+        return self._aliases.get(video, video)
+
+    def sections(self, video_ids: Collection[str]) -> Sections:
         """Of these videos, from the whole table."""
         found = Sections(self._size)
         for place, row in self._table:
-            if (video := self._video_of(place, row)) in videos:
-                cell = self._cell(row, "hashtag")
-                words = map(labelled.word_of, cell if isinstance(cell, list) else [cell])
-                found.add(video, row["comment"], " ".join(words), self._labels(place, row))
+            if (video_id := self.id_of(self._video_of(place, row))) in video_ids:
+                hashtag = labelled.word_of(self._cell(row, "hashtag"))
+                found.add(video_id, row["comment"], hashtag, self._labels(place, row))
         return found
 
     def _cell(self, row: Mapping[str, Any], known: str) -> Any:
@@ -54,6 +66,21 @@ class ContextColumns:
     def _labels(self, place: str, row: Mapping[str, Any]) -> Labels:
         opinion, emotion = (
             labelled.label_of(self._cell(row, known), head, f"{self._table.line(place)}: {known}")
-            for head, known in zip(LABELS, _KNOWN[1:], strict=True)
+            for head, known in _LABEL_COLUMNS.items()
         )
         return opinion, emotion
+
+
+def _find_columns(table: tables.SpooledTable) -> dict[str, str]:
+    """The table's spelling of each known column that it has."""
+    # Unlike in training, a plain `opinion` is no label: it may be an earlier prediction.
+    names = [name for name in table.columns if name.strip().casefold() not in LABELS]
+    spelt = Columns((), _KNOWN).renamed(names, table.path)
+    found = {known: names[spelt.index(known)] for known in _KNOWN if known in spelt}
+    missing = [known for known in _KNOWN if known not in found]
+    for name in table.columns:
+        word = name.strip().casefold()
+        near = difflib.get_close_matches(_LABEL_COLUMNS.get(word, word), missing, 1, 0.85)
+        if near and name not in found.values():
+            _log.warning("The column %s is not context. Name it %s if it is.", name, near[0])
+    return found

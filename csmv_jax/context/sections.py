@@ -17,8 +17,7 @@ UNLABELLED: Labels = (-1, -1)
 @dataclasses.dataclass
 class Section:
     hashtags: set[str] = dataclasses.field(default_factory=set)
-    # By text, so that a copy of a comment cannot show it its own label.
-    comments: dict[str, Labels] = dataclasses.field(default_factory=dict)
+    comments: dict[str, Labels] = dataclasses.field(default_factory=dict)  # by text
 
     def first(self, count: int) -> dict[str, Labels]:
         """Labelled comments before the others, and among them a fixed pseudo-random choice."""
@@ -37,16 +36,20 @@ class Sections:
     """Keeps enough of each video's comments to show any one of them `size` others."""
 
     def __init__(self, size: int) -> None:
-        self._kept = size + 1
+        self.size, self._kept = size, size + 1
         self._videos: dict[str, Section] = collections.defaultdict(Section)
 
     def add(self, video_id: str, text: str, hashtag: str = "", labels: Labels = UNLABELLED) -> None:
         section = self._videos[video_id]
         section.hashtags.update(_words(hashtag))
+        # Of copies that disagree, any label would do; the higher one does not depend on the order.
         opinion, emotion = map(max, section.comments.get(text, UNLABELLED), labels)
         section.comments[text] = opinion, emotion
         if len(section.comments) > 2 * self._kept:
             section.comments = section.first(self._kept)
+
+    def __contains__(self, video_id: str) -> bool:
+        return video_id in self._videos
 
     def section(self, video_id: str, earlier: "Sections") -> Section:
         """A video's section. What `earlier` knows of the video fills in what is not given here."""
@@ -86,5 +89,5 @@ class Sections:
 
 
 def _words(hashtag: str) -> list[str]:
-    """`#NBA, #fyp` and `nba fyp` are the same two hashtags."""
-    return re.findall(r"[^\s#,;]+", unicodedata.normalize("NFKC", hashtag).casefold())
+    """`#NBA, #fyp`, `nba fyp` and `["nba", "fyp"]` are the same two hashtags."""
+    return re.findall(r"""[^\s#,;'"[\]]+""", unicodedata.normalize("NFKC", hashtag).casefold())

@@ -1,6 +1,7 @@
 """Packs each comment's context, and in training hides parts of it at random."""
 
 import dataclasses
+import unicodedata
 from collections.abc import Sequence
 from typing import ClassVar
 
@@ -19,7 +20,7 @@ from videotext.settings import require, require_at_least
 class ContextSettings(CommentSettings):
     reads_context: ClassVar[bool] = True
 
-    context_size: int = 24  # other comments that one reads, the labelled ones first
+    context_size: int = 20  # other comments that one reads, the labelled ones first
     context_tokens: int = 24  # of each of them
     label_masking: float = 0.15  # in training, the chance that another comment's labels are hidden
     # In training, the chance for each of these to be left out: the hashtag, the video, all other
@@ -65,6 +66,10 @@ class Surroundings:
             self._hashtags[place] = number(" ".join(sorted(section.hashtags)))
             for slot, (text, labels) in enumerate(section.comments.items()):
                 self._sections[place, slot] = number(text), *labels
+        # A comment sees no copy of itself, which would show it its own label.
+        first_alike: dict[str, int] = {}
+        alike = (first_alike.setdefault(_plainly(text), n) for text, n in numbers.items())
+        self._originals = np.array([*alike, NOBODY], np.int32)
         self._bags = np.full((len(numbers) + 1, settings.context_tokens), NOBODY, np.int32)
         for row, tokens in enumerate(tokenizer.encode(list(numbers), settings.context_tokens + 2)):
             self._bags[row, : len(tokens) - 2] = tokens[1:-1]  # less the start and end tokens
@@ -72,7 +77,7 @@ class Surroundings:
     def __call__(self, examples: Int[np.ndarray, " rows"], seed: Sequence[int]) -> Context:
         size, own, videos = self._settings.context_size, self._own[examples], self._videos[examples]
         sections, hashtags = self._sections[videos], self._hashtags[videos]
-        is_own = sections[..., 0] == own[:, None]
+        is_own = self._originals[sections[..., 0]] == self._originals[own, None]
         sections[is_own] = NOBODY
         own_last = np.argsort(is_own, axis=1, kind="stable")[:, :size, None]
         others = np.take_along_axis(sections, own_last, axis=1)
@@ -90,3 +95,8 @@ class Surroundings:
         bags = (self._bags[texts] for texts in (own, hashtags, others[..., 0]))
         labels = {head: others[..., column] for column, head in enumerate(LABELS, 1)}
         return Context(*bags, labels, sees_video)  # type: ignore[arg-type,call-arg]
+
+
+def _plainly(text: str) -> str:
+    """What copies of a comment share, even after a spreadsheet's guard against formulas."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().lstrip("'").split())

@@ -14,7 +14,7 @@ import einops
 import jax
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from csmv_jax import heads, own_losses
 from csmv_jax.context import calibration
@@ -97,8 +97,10 @@ class Model(own_losses.WithOwnLosses):
         self.trust = nnx.Param(jnp.full((1 + _LIKENESSES, _CLASSES), 0.2))
         self.temperatures = nnx.Variable(jnp.ones((len(LABELS), 2)))  # see `calibration.fit`
         if settings.use_video:
-            self.video = BiLSTM(feature_width, settings.lstm_width, settings.max_steps, rngs=rngs)
-            self.from_video = linear(2 * settings.lstm_width, width, rngs=rngs)
+            video_width = 2 * settings.lstm_width
+            self.step = linear(feature_width, video_width, rngs=rngs)
+            self.video = BiLSTM(video_width, settings.lstm_width, settings.max_steps, rngs=rngs)
+            self.from_video = linear(video_width, width, rngs=rngs)
 
     def __call__(self, pack: Pack, dropout: Dropout = NO_DROPOUT) -> dict[str, Array]:
         text, context, rate = pack.text, pack.context, self.settings.dropout
@@ -142,7 +144,7 @@ class Model(own_losses.WithOwnLosses):
     def _watch(self, pack: Pack, context: Context) -> Vectors | float:
         if pack.video is None:
             return 0.0
-        steps, present = pack.video.by_comment(pack.video.features)
+        steps, present = pack.video.by_comment(self.step(pack.video.features))
         present &= context.sees_video[:, None]
         watched = self.from_video(self.video(steps, present)[1])
         return jnp.where(present.any(-1, keepdims=True), watched, 0)
@@ -156,6 +158,6 @@ class Model(own_losses.WithOwnLosses):
         }
 
 
-def _shrunk_mean(x: Others, counted: Float[Array, "comments others"]) -> Vectors:
+def _shrunk_mean(x: Others, counted: Bool[Array, "comments others"]) -> Vectors:
     """Drawn towards zero where few are counted."""
     return jnp.where(counted[..., None], x, 0).sum(1) / (counted.sum(1, keepdims=True) + 1)

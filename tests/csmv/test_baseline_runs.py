@@ -2,33 +2,20 @@
 
 import math
 import shutil
-import signal
 
 import numpy as np
 import pytest
 
 from scripts.kill_and_resume import stored_weights
-from tests.support import losses, read_lines
+from tests.support import losses, read_lines, stop_at
 from tfds_builders import csmv
 from videotext import api
 from videotext.configs import load_config
-from videotext.engine.logs import Logs
 from videotext.errors import Interrupted
 
 pytestmark = [pytest.mark.slow, pytest.mark.long]
 
 STEPS = 60  # a run this short compiles one shape
-
-
-def stop_at(monkeypatch, step):
-    write = Logs.write
-
-    def write_then_stop(self, logged_step, values):
-        write(self, logged_step, values)
-        if logged_step == step:
-            signal.raise_signal(signal.SIGTERM)
-
-    monkeypatch.setattr(Logs, "write", write_then_stop)
 
 
 @pytest.mark.parametrize("name", ["tbje", "self_mm", "misa", "mmim", "cubemlp"])

@@ -33,6 +33,9 @@ def read(path: files.PathLike) -> Splits:
             f"{path} has no column opinion or emotion (it has {', '.join(table.columns[:12])}). "
             "Add one or both, or rename the columns that hold the labels."
         )
+    for head in _LABELS:
+        if {head, f"{head}_label"} <= set(table.columns):  # as in what `predict` writes
+            raise InputError(f"{path} has both {head} and {head}_label. Keep the one to train on.")
     has_splits = any(word_of(row.get("split")) for row in table.rows)
     splits: Splits = {split: [] for split in _SPLIT_NAMES}
     faults, unlabelled = [], 0

@@ -11,6 +11,7 @@ from videotext.errors import InputError
 
 # CSMV's own names for them.
 _SYNONYMS = {"videofileid": "videoid", "opinionlabel": "opinion", "emotionlabel": "emotion"}
+_SYNONYMS |= {"hashtags": "hashtag"}
 
 
 @dataclasses.dataclass(frozen=True)
