@@ -23,16 +23,21 @@ del copy
 kept = resident()
 keeper.before_step()
 print((kept - start) / heap.LARGE, (resident() - start) / heap.LARGE)
+np.ones(3 * heap.LARGE, np.uint8)
+for scratch in (None, "of another shape"):
+    keeper.before_step(scratch)
+    print((resident() - start) / heap.LARGE)
 """
 
 
 @pytest.mark.skipif(
     platform.libc_ver()[0] != "glibc" or platform.libc_ver()[1] < "2.33", reason="needs glibc 2.33"
 )
-def test_what_a_save_freed_goes_back_to_the_system_before_the_next_step():
+def test_what_a_save_or_another_shape_freed_goes_back_to_the_system_before_the_next_step():
     found = subprocess.check_output([sys.executable, "-c", _FREES_A_SAVE], cwd=ROOT, env={})
-    kept, left = map(float, found.split())
+    kept, left, for_the_same, for_another = map(float, found.split())
     assert kept > 2.9 and left < 0.1
+    assert for_the_same > 2.9 and for_another < 0.1
 
 
 def test_a_rare_shape_of_a_large_step_computes_the_same(monkeypatch):
@@ -46,3 +51,31 @@ def test_a_rare_shape_of_a_large_step_computes_the_same(monkeypatch):
         x = np.arange(rows * 64, dtype=np.float32).reshape(rows, 64)
         np.testing.assert_array_equal(step(weights, jax.device_put(x)), 8 * x)
     assert step._heap and len(step.programs) == 2
+
+
+def test_a_heavy_evaluation_makes_way_for_training_and_comes_back(monkeypatch):
+    monkeypatch.setattr(steps, "HEAVY", 16)
+    monkeypatch.setattr(jax, "clear_caches", lambda: None)  # later tests would trace all again
+    weights, x = np.eye(4, dtype=np.float32) * 2, jax.device_put(np.ones((1, 4), np.float32))
+    training, evaluation = (
+        steps.Step(jax.jit(lambda weights, x: x @ weights), weights, (), Devices(), "float32")
+        for _ in range(2)
+    )
+    training.trains = True
+    evaluation.compile(None, [])
+    for _ in range(2):
+        np.testing.assert_array_equal(evaluation(weights, x), 2 * x)
+        assert evaluation.programs
+        training(weights, x)
+        assert training.programs and not evaluation.programs
+
+
+def test_a_state_that_borrowed_numpys_memory_is_updated_in_place():
+    room = np.ones(1024 + 16, np.float32)
+    start = -room.ctypes.data % 64 // 4  # so aligned, it is borrowed and not copied
+    borrowed = jax.device_put(room[start : start + 1024])
+    moved = steps._moved_to_xla(borrowed)
+    place = moved.unsafe_buffer_pointer()
+    doubled = jax.jit(lambda x: 2 * x, donate_argnums=0)(moved)
+    assert borrowed.is_deleted() and doubled.unsafe_buffer_pointer() == place
+    np.testing.assert_array_equal(doubled, 2)

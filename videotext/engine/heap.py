@@ -3,12 +3,15 @@
 import ctypes
 import os
 import platform
+import time
+from collections.abc import Hashable
 
 LARGE = 2**27
 """Bytes. Less scratch memory than this is not worth looking after."""
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # from malloc.h
 _glibc: ctypes.CDLL | None = None
+_last_scratch: Hashable = None  # of any `Keeper`, since they all share the heap
 
 
 class _MallInfo(ctypes.Structure):
@@ -41,18 +44,30 @@ class Keeper:
     """Sees to it that of all the freed memory, only one step's scratch stays resident."""
 
     def __init__(self) -> None:
-        self._most_in_use = -1  # before the first step
+        self._in_use = self._most_in_use = 0  # before the first step
 
-    def before_step(self) -> None:
+    def before_step(self, scratch: Hashable = None) -> None:
+        """`scratch` names the step's. Another one than the last may lie beside it, not in it."""
+        global _last_scratch
         if _glibc is None:
             return
-        first, in_use = self._most_in_use < 0, _glibc.mallinfo2().in_use
+        first = not self._in_use
+        in_use = self._in_use = _in_use_once_settled(_glibc, self._in_use)
         if first:
             _leave_room_for_small_blocks(_glibc)
         self._most_in_use = max(self._most_in_use, in_use)
-        if first or in_use < self._most_in_use - LARGE:  # as after compiling, or a save
+        moves, _last_scratch = first or scratch != _last_scratch, scratch
+        if moves or in_use < self._most_in_use - LARGE:  # as after compiling, or a save
             _glibc.malloc_trim(0)
             self._most_in_use = in_use
+
+
+def _in_use_once_settled(glibc: ctypes.CDLL, before: int) -> int:
+    """XLA's thread frees a step's scratch a moment after it has handed over the results."""
+    deadline = time.monotonic() + (0.1 if before else 0)
+    while (in_use := glibc.mallinfo2().in_use) > before + LARGE and time.monotonic() < deadline:
+        time.sleep(0.002)
+    return int(in_use)
 
 
 def _leave_room_for_small_blocks(glibc: ctypes.CDLL) -> None:

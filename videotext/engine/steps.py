@@ -1,6 +1,8 @@
 """The two jitted steps, training and predicting, compiled ahead for each shape of batch."""
 
 import contextlib
+import gc
+import weakref
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -22,6 +24,11 @@ LEAST_SCRATCH: dict[str, str | bool] = {
 }
 """Takes about a sixth less memory on a CPU, and a twentieth more time."""
 
+HEAVY = 2**29
+"""Bytes of weights. On a CPU, each program of a model this large takes over 0.1 GB itself."""
+
+_heavy_evaluations: "weakref.WeakSet[Step]" = weakref.WeakSet()  # which make way for training
+
 
 class Step:
     """`function(first, packs, *rest)`, with one program for each shape of packs."""
@@ -34,6 +41,8 @@ class Step:
         self.programs: dict[Hashable, jax.stages.Compiled] = {}
         self._heap: heap.Keeper | None = None  # for steps that take much of the host's memory
         self.options_for_rare_shapes: dict[str, str | bool] | None = None  # those after its first
+        self.trains = False  # and so donates `first`
+        self._has_run = False
 
     def describe(self, examples: Examples, batch: PlannedBatch) -> PyTree:
         """The shapes and shardings of the batch's packs."""
@@ -63,14 +72,52 @@ class Step:
         """Compiles now what these batches will need, so that a run that cannot fit fails early."""
         for batch in {(b.shape, b.examples.shape): b for b in batches}.values():
             self._program(self.describe(examples, batch))
+        if self._is_heavy_on_a_cpu():
+            _forget_traces()
+            if not self.trains:
+                _heavy_evaluations.add(self)
+
+    def _is_heavy_on_a_cpu(self) -> bool:
+        size = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(self._first))
+        return self._devices.first.platform == "cpu" and size > HEAVY
 
     def __call__(self, first: PyTree, packs: PyTree) -> Any:
         program = self._program(packs)
+        if self.trains:
+            _unload_evaluations()
         if not self._heap:
             return program(first, packs, *self._rest)
-        self._heap.before_step()
+        if self.trains and not self._has_run:
+            first = jax.tree.map(_moved_to_xla, first)
+        self._has_run = True
+        # Evaluation's shapes are alike in size, and clearing memory anew for each would slow it.
+        self._heap.before_step(id(program if self.trains else self))
         # A step that is queued behind another would hold a second scratch.
         return jax.block_until_ready(program(first, packs, *self._rest))
+
+
+def _moved_to_xla(x: Array) -> Array:
+    """A CPU's array may borrow NumPy's memory. That cannot be donated, so a step would hold two."""
+    if not x.is_fully_addressable:
+        return x
+    moved = jax.block_until_ready(jax.device_put(x, may_alias=False))
+    x.delete()
+    gc.collect(0)  # JAX lets go of NumPy's array only now
+    return moved
+
+
+def _forget_traces() -> None:
+    jax.clear_caches()
+    gc.collect()
+
+
+def _unload_evaluations() -> None:
+    """Each validation reads its programs from JAX's persistent cache, so training has the room."""
+    loaded = [step for step in _heavy_evaluations if step.programs]
+    if loaded:
+        for step in loaded:
+            step.programs.clear()
+        _forget_traces()  # they hold the programs too
 
 
 def _gathered(weights: Weights, devices: Devices) -> Weights:
@@ -145,6 +192,7 @@ def train_step(task: Task, blueprint: Blueprint, devices: Devices, total_steps: 
     jitted = jax.jit(train, donate_argnums=0, out_shardings=(shardings, devices.replicated))
     step = Step(jitted, shapes, rest, devices, blueprint.precision)
     step.options_for_rare_shapes = LEAST_SCRATCH  # they are the largest
+    step.trains = True
     return step
 
 
