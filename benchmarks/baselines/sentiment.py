@@ -1,5 +1,6 @@
 """Trains and scores with the PyTorch VC-CSA, on the batches that our side gets."""
 
+import contextlib
 import itertools
 import time
 from collections.abc import Iterator, Sequence
@@ -66,7 +67,14 @@ def _prepare(options: Options, careful: bool, compiled: bool) -> tuple[CommentDa
     data = CommentData.of(options)
     task = tasks.sentiment_task(data, options.tiny)
     model = build(task, careful)
-    return data, task, torch.compile(model, dynamic=True) if compiled else model
+    if compiled:
+        model.compile_text_layers()
+    return data, task, model
+
+
+def _no_more_compiling(compiled: bool) -> contextlib.AbstractContextManager[Any]:
+    """For timed work, where a compilation would pass for slowness."""
+    return torch.compiler.set_stance("fail_on_recompile") if compiled else contextlib.nullcontext()
 
 
 def training(options: Options, careful: bool, compiled: bool = False) -> Result:
@@ -94,7 +102,8 @@ def training(options: Options, careful: bool, compiled: bool = False) -> Result:
     work = running.train(
         model, lambda batch: loss_of(model, batch), batches, optimizer, micro_batch
     )
-    timing = time_each(work, options.timed_steps if careful else options.slow_repeats)
+    with _no_more_compiling(compiled):
+        timing = time_each(work, options.timed_steps if careful else options.slow_repeats)
     timing["warm_up_seconds"] += prepared
     if micro_batch:
         timing["note"] = f"accumulates each batch's gradient over parts of {micro_batch} comments"
@@ -127,7 +136,9 @@ def scoring(options: Options, careful: bool, compiled: bool = False) -> Result:
         # A compiled model meets every shape first, so that no timed pass compiles.
         yield score(batches if compiled else batches[:1])
         while True:
-            yield score(batches)
+            with _no_more_compiling(compiled):
+                scored = score(batches)
+            yield scored
 
     model.eval()
     timing = time_each(passes(), options.slow_repeats)

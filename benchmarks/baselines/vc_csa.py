@@ -8,6 +8,7 @@ import torch
 import transformers
 from jaxtyping import Bool, Float, Int
 from torch import Tensor, nn
+from torch.fx.experimental import _config as shape_config
 from torch.nn import functional
 
 from csmv_jax.heads import LABELS
@@ -75,6 +76,16 @@ class VcCsa(nn.Module):
         for head, labels in LABELS.items():
             classifier = _named(classLinear=nn.Linear(fused, len(labels)))
             self.add_module(f"{head}_classifier_head", classifier)
+
+    def compile_text_layers(self) -> None:
+        """RoBERTa's layer, once for all its copies and shapes. The rest stays eager.
+
+        The whole model takes many minutes to compile, and again for new shapes.
+        """
+        # Else sizes that happen to be equal in the first batch are taken to be equal in all.
+        shape_config.use_duck_shape = False
+        for layer in self.text_encoder.text_encoder.encoder.layer:
+            layer.compile(dynamic=True)
 
     def forward(
         self,
