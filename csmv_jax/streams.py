@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool, Float
 
 from csmv_jax.heads import VideoSettings
 from videotext.layers.attention import linear
+from videotext.layers.lstm import gated
 from videotext.settings import require
 
 NORM_EPSILON = 1e-5
@@ -46,9 +47,7 @@ class VideoLSTM(nnx.Module):
 
         def step(state: tuple[Array, Array], inputs: tuple[Array, Array]) -> tuple[tuple, Array]:
             (hidden, cell), (driven, present) = state, inputs
-            gates = (driven + self.from_hidden(hidden)).astype(jnp.float32)
-            admit, keep, candidate, show = jnp.split(gates, 4, axis=-1)
-            updated = jax.nn.sigmoid(keep) * cell + jax.nn.sigmoid(admit) * jnp.tanh(candidate)
+            updated, show = gated(driven + self.from_hidden(hidden), cell)
             hidden = jnp.where(present, jax.nn.sigmoid(show) * jnp.tanh(updated), hidden)
             return (hidden, jnp.where(present, updated, cell)), hidden
 

@@ -10,6 +10,14 @@ from videotext.layers.attention import linear
 _State = tuple[Float[Array, "*batch width"], Float[Array, "*batch width"]]
 
 
+def gated(
+    gates: Float[Array, "*batch 4*width"], cell: Float[Array, "*batch width"]
+) -> tuple[Float[Array, "*batch width"], Float[Array, "*batch width"]]:
+    """One step: the new cell state, and the output gate before its sigmoid."""
+    admit, keep, candidate, show = jnp.split(gates.astype(jnp.float32), 4, axis=-1)
+    return jax.nn.sigmoid(keep) * cell + jax.nn.sigmoid(admit) * jnp.tanh(candidate), show
+
+
 class LSTM(nnx.Module):
     def __init__(self, inputs: int, width: int, *, rngs: nnx.Rngs) -> None:
         self.width = width
@@ -28,9 +36,7 @@ class LSTM(nnx.Module):
 
         def step(state: _State, inputs: tuple[Array, Array]) -> tuple[_State, None]:
             (hidden, cell), (x, present) = state, inputs
-            gates = (self.from_input(x) + self.from_hidden(hidden)).astype(jnp.float32)
-            admit, keep, candidate, show = jnp.split(gates, 4, axis=-1)
-            updated = jax.nn.sigmoid(keep) * cell + jax.nn.sigmoid(admit) * jnp.tanh(candidate)
+            updated, show = gated(self.from_input(x) + self.from_hidden(hidden), cell)
             cell = jnp.where(present[..., None], updated, cell)
             return (jax.nn.sigmoid(show) * jnp.tanh(cell), cell), None
 
