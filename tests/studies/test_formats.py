@@ -39,8 +39,13 @@ def test_latex_escapes_by_hand():
     )
 
 
+def test_latex_has_quotation_marks_and_minus_signs():
+    assert formats.latex_text('All "yes"') == "All ``yes''"
+    assert formats.latex_text("-1.50 (-2.00 to +0.25) 1e-3") == "$-$1.50 ($-$2.00 to +0.25) 1e-3"
+
+
 def test_no_text_becomes_a_latex_command():
-    harmless = r"\\[&%$#_{}]|\\text[a-z]+\{\}|\{[][*]?\}"
+    harmless = r"\\[&%$#_{}]|\\text[a-z]+\{\}|\{[][*]?\}|\$-\$"
     for text in texts(300):
         assert not re.search(
             r"[][\\&%$#_{}~^<>|*\n]", re.sub(harmless, "", formats.latex_text(text))

@@ -41,7 +41,9 @@ def markdown_text(text: str) -> str:
 
 
 def latex_text(text: str) -> str:
-    return re.sub(r"-(?=-)", "-{}", " ".join(text.split()).translate(_LATEX))
+    text = re.sub(r"-(?=-)", "-{}", " ".join(text.split()).translate(_LATEX))
+    text = re.sub(r'(?<![^ (])"', "``", text).replace('"', "''")  # LaTeX prints " as a closing mark
+    return re.sub(r"(?<![^ (])-(?=\d)", "$-$", text)  # a hyphen is easily missed beside a plus
 
 
 def markdown(document: Document) -> str:
