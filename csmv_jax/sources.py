@@ -29,7 +29,7 @@ def load(config: ConfigDict) -> csmv.Dataset:
 
 
 def is_custom(config: ConfigDict) -> bool:
-    return config.data.name.startswith("csmv_custom")
+    return csmv.is_custom(config.data.name)
 
 
 def dataset_of(config: ConfigDict) -> str:

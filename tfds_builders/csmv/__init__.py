@@ -1,11 +1,12 @@
 """CSMV: comments on micro videos, labelled with opinion and emotion (Jia et al., NeurIPS 2024)."""
 
-from tfds_builders.csmv.annotations import EMOTIONS, OPINIONS
+from tfds_builders.csmv.annotations import EMOTIONS, OPINIONS, Record
+from tfds_builders.csmv.custom import CsmvCustom
 from tfds_builders.csmv.demo import write_demo
 from tfds_builders.csmv.extracted import ExtractedFeatures
 from tfds_builders.csmv.features import FeatureFolder, VideoFeatures
 from tfds_builders.csmv.identity import IdentityFeatures
-from tfds_builders.csmv.loading import Comments, Dataset, Example, load
+from tfds_builders.csmv.loading import Comments, Dataset, Example, is_custom, load
 from tfds_builders.csmv.splitting import BY_VIDEO, by_video_name
 
 __all__ = [
@@ -13,13 +14,16 @@ __all__ = [
     "EMOTIONS",
     "OPINIONS",
     "Comments",
+    "CsmvCustom",
     "Dataset",
     "Example",
     "ExtractedFeatures",
     "FeatureFolder",
     "IdentityFeatures",
+    "Record",
     "VideoFeatures",
     "by_video_name",
+    "is_custom",
     "load",
     "write_demo",
 ]

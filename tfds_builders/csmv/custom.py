@@ -44,6 +44,10 @@ class CsmvCustom(builder.Csmv):
     def stores_features(self) -> bool:
         return self.kind == "videos"
 
+    def read_splits(self, table: epath.Path) -> annotations.Splits:
+        """The records of each split. A dataset in a layout of its own overrides this."""
+        return labelled.read(table)
+
     @functools.cached_property
     def _table(self) -> epath.Path:
         assert self.source is not None
@@ -51,7 +55,7 @@ class CsmvCustom(builder.Csmv):
 
     @functools.cached_property
     def _source_splits(self) -> annotations.Splits:
-        return labelled.read(self._table)
+        return self.read_splits(self._table)
 
     @functools.cached_property
     def _seen(self) -> epath.Path | Mapping[str, Path]:
@@ -83,7 +87,7 @@ class CsmvCustom(builder.Csmv):
     def _source_fingerprint(self) -> str | None:
         if self.source is None:  # whatever was prepared first may be another project's table
             raise InputError(
-                "csmv_custom needs your labelled table. Name it, or the folder that holds it and "
+                f"{self.name} needs your labelled table. Name it, or the folder that holds it and "
                 "the videos, with --config.data.source (in `prepare` and `eval`, --source)."
             )
         return super()._source_fingerprint()

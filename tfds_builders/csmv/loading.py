@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float32, Int32
 
-from tfds_builders import fingerprints, preparing
+from tfds_builders import base, fingerprints, preparing
 from tfds_builders.csmv import builder as builders
 from tfds_builders.csmv import custom, features, identity, store
 from videotext import files
@@ -73,14 +73,19 @@ class Dataset:
             yield Example(text, array, {"opinion": int(opinion), "emotion": int(emotion)})
 
 
+def is_custom(name: str) -> bool:
+    """Whether the dataset is read from a user's table, with videos or features beside it."""
+    return issubclass(base.BUILDERS.get(name.partition("/")[0], object), custom.CsmvCustom)
+
+
 def load(
     name: str = "csmv",
     source: files.PathLike | None = None,
     data_dir: files.PathLike | None = None,
     **builder_options: Any,
 ) -> Dataset:
-    """Opens csmv, csmv_custom or csmv_demo, with any /CONFIG, and prepares it if need be."""
-    known = [each.name for each in (builders.Csmv, custom.CsmvCustom, builders.CsmvDemo)]
+    """Opens csmv, csmv_custom, csmv_demo or a subclass, with any /CONFIG, prepared if need be."""
+    known = sorted(name for name, kind in base.BUILDERS.items() if issubclass(kind, builders.Csmv))
     if name.partition("/")[0] not in known:
         raise InputError(f"{name!r} is not a CSMV dataset. Use one of {', '.join(known)}.")
     builder = preparing.prepare(name, source, data_dir, **builder_options)
