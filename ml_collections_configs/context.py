@@ -31,5 +31,5 @@ def get_config(options: str = "") -> ConfigDict:
     config.model.update(max_tokens=64, text_encoder_rate=0.15 if chosen.small else 0.07)
     config.optimizer.update(learning_rate=1e-3, clip_norm=1.0)
     if chosen.data != "custom":
-        config.train.update(batch_size=64, epochs=2 if chosen.small else 1)
+        config.train.update(batch_size=64, epochs=1)
     return config

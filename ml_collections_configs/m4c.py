@@ -1,4 +1,4 @@
-"""M4C on one frame. Options: task1split1, task1split2 or task2 for real data; small for a CPU."""
+"""M4C on one frame. The options are those of t5_vitevqa.py."""
 
 from ml_collections import ConfigDict
 
