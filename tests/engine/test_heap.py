@@ -27,6 +27,8 @@ np.ones(3 * heap.LARGE, np.uint8)
 for scratch in (None, "of another shape"):
     keeper.before_step(scratch)
     print((resident() - start) / heap.LARGE)
+np.empty(20 * heap.LARGE, np.uint8)  # over 2 GB, and never touched
+print(psutil.Process().memory_info().data / heap.LARGE)
 """
 
 
@@ -35,9 +37,10 @@ for scratch in (None, "of another shape"):
 )
 def test_what_a_save_or_another_shape_freed_goes_back_to_the_system_before_the_next_step():
     found = subprocess.check_output([sys.executable, "-c", _FREES_A_SAVE], cwd=ROOT, env={})
-    kept, left, for_the_same, for_another = map(float, found.split())
+    kept, left, for_the_same, for_another, reserved = map(float, found.split())
     assert kept > 2.9 and left < 0.1
     assert for_the_same > 2.9 and for_another < 0.1
+    assert reserved > 20
 
 
 def test_a_rare_shape_of_a_large_step_computes_the_same(monkeypatch):

@@ -35,7 +35,8 @@ def keep_freed_memory() -> None:
         return
     glibc.mallinfo2.restype = _MallInfo
     glibc.malloc.restype = glibc.realloc.restype = ctypes.c_void_p
-    for option, value in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, 2**31 - 1)):
+    # A threshold of -1 is none. The highest other one, 2 GB, is less than a large step's scratch.
+    for option, value in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, -1)):
         glibc.mallopt(option, value)
     _glibc = glibc
 
