@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 import scipy.special
 
+from csmv_jax import evaluating
+from csmv_jax.context import calibration
 from csmv_jax.context.sections import Sections
 from scripts.kill_and_resume import stored_weights
 from tests.support import losses, read_lines, stop_at
@@ -94,6 +96,28 @@ def test_other_validation_and_test_labels_change_no_prediction(run, tmp_path):
     ours, theirs = (stored_weights(path, STEPS) for path in (workdir, tmp_path / "again"))
     assert (theirs.pop("temperatures")[:, 1] > 2 * ours.pop("temperatures")[:, 1]).all()
     np.testing.assert_equal(theirs, ours)
+
+
+@pytest.mark.parametrize("split", ["validation", "test"])
+def test_held_out_neighbours_labels_change_no_probability(run, tmp_path, monkeypatch, split):
+    train = [row for row in made_up_rows() if row["split"] == "train"]
+    held_out = [row for row in made_up_rows() if row["split"] != "train"]
+    held_out += [row | {"comment": f"{row['comment']} too"} for row in held_out]
+    shutil.copytree(run[0] / "run", tmp_path / "run")
+    gather, found = evaluating._gather, []
+
+    def recording(*arguments):
+        found.append(gather(*arguments))
+        return found[-1]
+
+    monkeypatch.setattr(evaluating, "_gather", recording)
+    for name, labels in (("right", {}), ("wrong", {"opinion": "negative", "emotion": "fear"})):
+        source = write_source(tmp_path / name, train + [row | labels for row in held_out])
+        assert api.evaluate(tmp_path / "run", split, source)["examples"] == 2 * 72
+    right, wrong = found
+    # Logits too, since the probabilities saturate; sorted, since each source orders its own rows.
+    for name in ("opinion", "emotion", calibration.raw("opinion"), calibration.raw("emotion")):
+        np.testing.assert_allclose(np.sort(wrong[name], 0), np.sort(right[name], 0), atol=1e-4)
 
 
 def test_a_stopped_run_resumes_exactly(run, tmp_path, monkeypatch):
