@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from videotext import files
+from videotext.engine import heap
 from videotext.errors import InputError
 from videotext.files import PathLike
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from ml_collections import ConfigDict
 
 _log = logging.getLogger(__name__)
+heap.avoid_second_arena()  # now, since loading a config imports Arrow
 
 
 def _resolved(config: "ConfigDict") -> "ConfigDict":

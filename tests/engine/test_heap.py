@@ -31,10 +31,29 @@ np.empty(20 * heap.LARGE, np.uint8)  # over 2 GB, and never touched
 print(psutil.Process().memory_info().data / heap.LARGE)
 """
 
+_LISTS_ARENAS = """
+import ctypes
+from videotext import api, configs
+configs.load_config("configs/vc_csa.py:identity")
+import pyarrow
+from videotext.engine import loop, runtime
+runtime.configure()
+ctypes.CDLL(None).malloc_stats()
+"""
 
-@pytest.mark.skipif(
+needs_glibc = pytest.mark.skipif(
     platform.libc_ver()[0] != "glibc" or platform.libc_ver()[1] < "2.33", reason="needs glibc 2.33"
 )
+
+
+@needs_glibc
+def test_a_run_starts_with_one_arena():
+    command, env = [sys.executable, "-c", _LISTS_ARENAS], {"JAX_PLATFORMS": "cpu"}
+    found = subprocess.check_output(command, cwd=ROOT, env=env, stderr=subprocess.STDOUT, text=True)
+    assert [line for line in found.splitlines() if line.startswith("Arena")] == ["Arena 0:"]
+
+
+@needs_glibc
 def test_what_a_save_or_another_shape_freed_goes_back_to_the_system_before_the_next_step():
     found = subprocess.check_output([sys.executable, "-c", _FREES_A_SAVE], cwd=ROOT, env={})
     kept, left, for_the_same, for_another, reserved = map(float, found.split())
