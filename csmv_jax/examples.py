@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Int
 
 from csmv_jax import shapes
-from csmv_jax.packs import NOBODY, Context, Pack, Text, Video
+from csmv_jax.packs import NOBODY, Context, ContextPack, Pack, Text, Video
 from csmv_jax.shapes import Shape
 from tfds_builders.csmv import VideoFeatures
 from videotext.engine.task import NO_EXAMPLE, Examples, PlannedBatch
@@ -119,13 +119,13 @@ class CommentExamples(Examples):
 
     def pack(
         self, examples: Int[np.ndarray, " rows"], shape: Shape, seed: Sequence[int] = ()
-    ) -> Pack:
+    ) -> Pack | ContextPack:
         labels = {
             head: np.where(examples == NO_EXAMPLE, -1, known[examples]).astype(np.int32)
             for head, known in self.labels.items()
         }
-        context = self._context_of(examples, seed) if self._context_of else None
-        return Pack(self._text(examples, shape), self._video(examples, shape), labels, context)  # type: ignore[arg-type]
+        pack = Pack(self._text(examples, shape), self._video(examples, shape), labels)  # type: ignore[arg-type]
+        return ContextPack(*pack, self._context_of(examples, seed)) if self._context_of else pack
 
     def _text(self, examples: Int[np.ndarray, " rows"], shape: Shape) -> Text:
         grid = (shape.rows, shape.row_length)

@@ -85,4 +85,12 @@ class Pack(NamedTuple):
     text: Text
     video: Video | None
     labels: dict[str, Int[Array, " comments"]]  # by head; -1 where unknown, and on masked rows
-    context: Context | None = None
+
+
+class ContextPack(NamedTuple):
+    """A `Pack` for a model that reads context. It is its own type, since programs unpack those."""
+
+    text: Text
+    video: Video | None
+    labels: dict[str, Int[Array, " comments"]]
+    context: Context

@@ -20,7 +20,7 @@ from csmv_jax import heads, own_losses
 from csmv_jax.context import calibration
 from csmv_jax.context.surroundings import ContextSettings
 from csmv_jax.heads import LABELS, Heads
-from csmv_jax.packs import NOBODY, Context, Pack
+from csmv_jax.packs import NOBODY, Context, ContextPack
 from csmv_jax.streams import BiLSTM
 from videotext.layers.attention import linear
 from videotext.layers.dropout import NO_DROPOUT, Dropout
@@ -102,9 +102,8 @@ class Model(own_losses.WithOwnLosses):
             self.video = BiLSTM(video_width, settings.lstm_width, settings.max_steps, rngs=rngs)
             self.from_video = linear(video_width, width, rngs=rngs)
 
-    def __call__(self, pack: Pack, dropout: Dropout = NO_DROPOUT) -> dict[str, Array]:
+    def __call__(self, pack: ContextPack, dropout: Dropout = NO_DROPOUT) -> dict[str, Array]:
         text, context, rate = pack.text, pack.context, self.settings.dropout
-        assert context is not None
         tokens = self.text_encoder(text.ids, text.positions, text.attention_mask(), dropout)
         comment = dropout(self.comment_norm(text.mean_pool(tokens)), rate)
 
@@ -141,7 +140,7 @@ class Model(own_losses.WithOwnLosses):
         total = jnp.where(ids[..., None] != NOBODY, table[ids], 0).sum(-2)
         return total * jax.lax.rsqrt((total**2).mean(-1, keepdims=True) + 1e-12)
 
-    def _watch(self, pack: Pack, context: Context) -> Vectors | float:
+    def _watch(self, pack: ContextPack, context: Context) -> Vectors | float:
         if pack.video is None:
             return 0.0
         steps, present = pack.video.by_comment(self.step(pack.video.features))

@@ -19,7 +19,7 @@ def random_examples(seed):
 
 def assert_holds_whole_examples(examples, batch, tokens, features, video_of):
     for rows in batch.examples:
-        text, video, labels, _ = examples.pack(rows, batch.shape)
+        text, video, labels = examples.pack(rows, batch.shape)
         assert ((labels["opinion"] >= 0) == (rows >= 0)).all()
         for comment in np.flatnonzero(rows >= 0):
             row, timeline = text.row[comment], video.timeline[comment]
