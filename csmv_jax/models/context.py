@@ -20,7 +20,7 @@ from csmv_jax import heads, own_losses
 from csmv_jax.context import calibration
 from csmv_jax.context.surroundings import ContextSettings
 from csmv_jax.heads import LABELS, Heads
-from csmv_jax.packs import NOBODY, Context, ContextPack
+from csmv_jax.packs import NOBODY, ContextPack
 from csmv_jax.streams import BiLSTM
 from videotext.layers.attention import linear
 from videotext.layers.dropout import NO_DROPOUT, Dropout
@@ -112,7 +112,7 @@ class Model(own_losses.WithOwnLosses):
         present = (context.others != NOBODY).any(-1)
         section = _shrunk_mean(gelu(gists), present)
         read = self.from_texts(jnp.concatenate([comment, hashtag, section], axis=-1))
-        read += self._watch(pack, context)
+        read += self._watch(pack)
         likeness = self.likeness(comment, gists, (own[:, None] * others).mean(-1))
         weights = jnp.concatenate([jnp.ones_like(likeness[..., :1]), likeness], axis=-1)
 
@@ -140,11 +140,11 @@ class Model(own_losses.WithOwnLosses):
         total = jnp.where(ids[..., None] != NOBODY, table[ids], 0).sum(-2)
         return total * jax.lax.rsqrt((total**2).mean(-1, keepdims=True) + 1e-12)
 
-    def _watch(self, pack: ContextPack, context: Context) -> Vectors | float:
+    def _watch(self, pack: ContextPack) -> Vectors | float:
         if pack.video is None:
             return 0.0
         steps, present = pack.video.by_comment(self.step(pack.video.features))
-        present &= context.sees_video[:, None]
+        present &= pack.context.sees_video[:, None]
         watched = self.from_video(self.video(steps, present)[1])
         return jnp.where(present.any(-1, keepdims=True), watched, 0)
 
