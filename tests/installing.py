@@ -9,6 +9,8 @@ import sysconfig
 import venv
 from pathlib import Path
 
+import pytest
+
 from tests.support import ROOT
 
 
@@ -47,3 +49,12 @@ class Environment:
 
     def pip(self, *words):
         return run(sys.executable, "-m", "pip", "--python", self.python, *words)
+
+    def install_or_skip(self, requirement):
+        """Skips only if the index has no release at all; a missing version is still a failure."""
+        try:
+            self.pip("install", "--no-deps", requirement)
+        except AssertionError as failure:
+            if "(from versions: none)" not in str(failure):
+                raise
+            pytest.skip(f"NOT CHECKED: the package index offers this machine no {requirement}")

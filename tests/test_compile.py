@@ -3,8 +3,11 @@
 import importlib.metadata
 import importlib.util
 import json
+import os
 import subprocess
+import sys
 
+import jax
 import pytest
 import transformers
 
@@ -12,7 +15,15 @@ from tests import offline
 from tests.installing import Environment
 from tests.support import ROOT, flags
 from videotext import api, configs
-from videotext.errors import InputError
+from videotext.engine import compiling
+from videotext.errors import InputError, RunError
+
+_LAUNCH_WITH_CPUS_AS_CHIPS = """
+import runpy, jax
+from videotext.engine import compiling
+compiling._slice_devices = lambda topology: jax.devices()
+runpy.run_path("launch.py", run_name="__main__")
+"""
 
 
 @pytest.mark.parametrize(
@@ -44,7 +55,7 @@ def compile_for_tpu(tmp_path_factory):
     isolated, folder = offline.without_network(), tmp_path_factory.mktemp("tpu")
     environment = Environment(folder, inherits=True)
     (libtpu,) = {r.split(";")[0] for r in importlib.metadata.requires("jax") if "libtpu" in r}
-    environment.pip("install", "--no-deps", libtpu)
+    environment.install_or_skip(libtpu)
     variables = environment.variables() | {
         "JAX_PLATFORMS": "cpu",
         "TPU_SKIP_MDS_QUERY": "1",
@@ -61,18 +72,22 @@ def compile_for_tpu(tmp_path_factory):
     return launch
 
 
-@pytest.mark.slow
-def test_fully_sharded_a_chip_holds_its_share_of_the_state(compile_for_tpu):
-    done = compile_for_tpu("v5e:2x2", {"mesh.fsdp": -1})
+def assert_a_chip_holds_its_share_of_the_state(done, precision):
     assert done.returncode == 0, done.stderr
     report = json.loads(done.stdout)
     assert (report["chips"], report["mesh"]) == (4, {"data": 1, "fsdp": 4})
-    assert report["precision"] == "bfloat16"
+    assert report["precision"] == precision
     whole_state_gib = 3 * 4 * report["parameters"] / 2**30  # weights and Adam's two moments
     assert 1 / 4 < report["train"]["state_and_batch_per_chip_gib"] / whole_state_gib < 3 / 4
     for step in (report["train"], report["predict"]):
         assert step["state_and_batch_per_chip_gib"] < step["memory_per_chip_gib"] < 1
         assert step["flops_per_chip"] > report["parameters"]
+
+
+@pytest.mark.slow
+def test_fully_sharded_a_chip_holds_its_share_of_the_state(compile_for_tpu):
+    done = compile_for_tpu("v5e:2x2", {"mesh.fsdp": -1})
+    assert_a_chip_holds_its_share_of_the_state(done, "bfloat16")
 
 
 @pytest.mark.slow
@@ -98,3 +113,57 @@ def test_a_model_too_large_for_the_chip_gets_one_message(compile_for_tpu, tmp_pa
     done = compile_for_tpu("v5e:1x1", {"model.text_encoder": tmp_path})
     assert done.returncode == 1 and "Traceback" not in done.stderr, done.stderr
     assert "The train step does not fit on v5e:1x1" in done.stderr and "mesh.fsdp" in done.stderr
+
+
+# The tests below need no libtpu. They check our side of `compile`, and nothing of the TPU compiler.
+
+
+def compile_for_four_cpus(overrides):
+    words = [sys.executable, "-c", _LAUNCH_WITH_CPUS_AS_CHIPS, "compile", *flags(overrides)]
+    words += ["--config=configs/text_only.py", "--topology=v5e:2x2"]
+    variables = os.environ | {"JAX_NUM_CPU_DEVICES": "4"}
+    return subprocess.run(words, cwd=ROOT, env=variables, capture_output=True, text=True)
+
+
+@pytest.mark.slow
+def test_fully_sharded_a_cpu_device_holds_its_share_of_the_state():
+    done = compile_for_four_cpus({"mesh.fsdp": -1})
+    assert_a_chip_holds_its_share_of_the_state(done, "float32")
+
+
+@pytest.mark.slow
+def test_a_mesh_that_does_not_divide_the_devices_gets_one_message():
+    done = compile_for_four_cpus({"mesh.fsdp": 3})
+    assert done.returncode == 1 and "Traceback" not in done.stderr, done.stderr
+    assert "do not make up the 4 devices" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("status", "raised", "message"),
+    [
+        ("RESOURCE_EXHAUSTED", RunError, r"train step does not fit on v5e:1x1 \(Why\).*mesh.fsdp"),
+        ("INTERNAL", jax.errors.JaxRuntimeError, "INTERNAL: Why"),
+    ],
+)
+def test_only_a_lack_of_memory_is_reported_as_not_fitting(monkeypatch, status, raised, message):
+    def refuse(lowered):
+        raise jax.errors.JaxRuntimeError(f"{status}: Why.\nPages of detail")
+
+    monkeypatch.setattr(compiling, "_slice_devices", lambda topology: jax.devices())
+    monkeypatch.setattr(jax.stages.Lowered, "compile", refuse)
+    with pytest.raises(raised, match=message):
+        api.compile_steps(configs.load_config("configs/text_only.py"), "v5e:1x1")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["vc_csa", "context", "t5_vitevqa"])
+def test_the_steps_lower_for_a_tpu(monkeypatch, name):
+    monkeypatch.setattr(compiling, "_slice_devices", lambda topology: jax.devices())
+    monkeypatch.setattr(
+        compiling, "_measure", lambda _, traced, __: traced.lower(lowering_platforms=("tpu",))
+    )
+    config = configs.load_config(f"configs/{name}.py", {"train.precision": "bfloat16"})
+    report = api.compile_steps(config, "v5e:1x1")
+    for step in ("train", "predict"):
+        program = report[step].as_text()
+        assert "bf16" in program and "callback" not in program  # which would stall the chip
