@@ -12,7 +12,8 @@ from csmv_jax.shapes import Shape
 from csmv_jax.task import Task, assets_for
 from tests.csmv import made_up
 from videotext.configs import load_config
-from videotext.engine.blueprint import weights_of
+from videotext.engine.blueprint import Blueprint, weights_of
+from videotext.engine.devices import Devices
 from videotext.errors import InputError
 from videotext.layers.dropout import NO_DROPOUT
 from videotext.pretrained.text import SCRATCH, TextModel
@@ -44,6 +45,13 @@ def build(name):
 def packs_of(*rows):
     packs = [EXAMPLES.pack(np.array(own), Shape(2, 28, 24)) for own in rows]
     return jax.tree.map(lambda *x: np.stack(x), *packs)
+
+
+def test_self_mms_banks_are_not_counted_as_parameters():
+    task, model = build("self_mm")
+    parameters = sum(x.size for x in jax.tree.leaves(nnx.state(model, nnx.Param)))
+    stored = sum(x.size for x in weights_of(model).values())
+    assert Blueprint(task, Devices()).parameter_count == parameters < stored
 
 
 @pytest.mark.parametrize("name", SIZES)

@@ -60,6 +60,7 @@ class Blueprint:
         factors = {name: task.learning_rate_factor(name) for name in parameters}
         self.trained = {name: factor for name, factor in factors.items() if factor}
         self.updated_by_model = sorted(set(self.shapes) - set(parameters))
+        self.parameter_count = sum(self.shapes[name].size for name in parameters)
 
     def bind(self, weights: Weights) -> nnx.Module:
         """The model with these weights."""

@@ -111,7 +111,7 @@ def compile_steps(task: Task, topology: str) -> dict[str, Any]:
         "chips": devices.count,
         "mesh": dict(devices.mesh.shape),
         "precision": precision,
-        "parameters": sum(like.size for like in blueprint.shapes.values()),
+        "parameters": blueprint.parameter_count,
     }
     for name, step, examples, batches in (
         (

@@ -74,7 +74,7 @@ class Trainer:
     def run(self) -> None:
         _log.info(
             "%s parameters, %s steps of %d examples, %s on %d x %s.",
-            f"{sum(like.size for like in self.blueprint.shapes.values()):,}",
+            f"{self.blueprint.parameter_count:,}",
             f"{self._plan.steps:,}",
             self._settings.batch_size,
             self.blueprint.precision,
