@@ -61,9 +61,16 @@ def _does_without(task: Task, source: PathLike, present: Set[str], wanted: Colle
     return True
 
 
-def is_one_video(videos: PathLike) -> bool:
-    """A file or a folder of frames, as against a folder of videos."""
-    return Path(videos).expanduser() in ids.videos_in(videos).values()
+def is_one_video(videos: PathLike, named: Collection[str] = ()) -> bool:
+    """A file or a folder of frames, as against a folder of videos or pictures.
+
+    `named` is a table's ids. If they name a folder's pictures, each of those is a video.
+    """
+    path, present = Path(videos).expanduser(), ids.videos_in(videos, named)
+    if path not in present.values():
+        return False
+    # Ids that name nothing in a folder of pictures are mistakes, and no reason to join those.
+    return not named or path.is_file() or ids.are_frames(path) or any(i in present for i in named)
 
 
 def from_features(task: Task, folder: PathLike | None, wanted: Collection[str]) -> Footage:
@@ -100,7 +107,7 @@ def from_videos(
     if not task.settings.reads_video:
         _log.warning("%s reads no video, so --videos is not used.", task.config.model.name)
         return Footage(None)
-    present = ids.videos_in(videos)
+    present = ids.videos_in(videos, wanted)
     files = {video_id: present[video_id] for video_id in wanted if video_id in present}
     features = csmv.ExtractedFeatures(_backbone(task, backbone), files, task.limits.max_steps)
     if _does_without(task, videos, files.keys(), wanted):

@@ -1,10 +1,11 @@
-"""Streams upright frames, with their times, from a video file or a folder of pictures."""
+"""Streams upright frames, with their times, from a video file, a folder of frames or a picture."""
 
 import contextlib
 import dataclasses
 import functools
 import hashlib
 import re
+import struct
 from collections.abc import Callable, Generator
 from pathlib import Path
 from types import ModuleType
@@ -80,6 +81,8 @@ def probe(path: files.PathLike, limits: Limits = DEFAULT_LIMITS) -> VideoInfo:
     if local.is_dir():
         count = len(_pictures(local))
         return VideoInfo(first.width, first.height, count / FOLDER_FPS, count)
+    if is_picture(local):
+        return VideoInfo(first.width, first.height, 1 / FOLDER_FPS, 1)
     containers = _containers()
     with containers.open_video(local) as (container, stream):
         seconds = containers.duration(container)
@@ -98,7 +101,19 @@ def read_frames(
     local = _local(path)
     if local.is_dir():
         return _read_folder(local, limits, folder_fps)
-    return _read_file(local, limits)
+    return _read_still(local, limits) if is_picture(local) else _read_file(local, limits)
+
+
+def is_picture(path: files.PathLike) -> bool:
+    """Whether this is a picture's file, which is read as a video of one frame."""
+    local = Path(path).expanduser()
+    return local.suffix.lower() in PICTURE_SUFFIXES and not local.is_dir()
+
+
+def pictures_in(path: files.PathLike) -> list[Path]:
+    """The pictures that lie directly in a folder. A file has none."""
+    local = _local(path)
+    return list(filter(_is_picture, _entries(local))) if local.is_dir() else []
 
 
 def find_videos(path: files.PathLike) -> dict[str, Path]:
@@ -167,7 +182,7 @@ def _entries(folder: Path) -> list[Path]:
 
 
 def _is_picture(path: Path) -> bool:
-    return path.suffix.lower() in PICTURE_SUFFIXES and not path.name.startswith(".")
+    return is_picture(path) and not path.name.startswith(".")
 
 
 def _holds_frames(path: Path) -> bool:
@@ -215,10 +230,14 @@ def _read_file(path: Path, limits: Limits) -> Generator[Frame, None, None]:
             yield Frame(index, time_s, width, height, pixels)
 
 
+def _read_still(path: Path, limits: Limits) -> Generator[Frame, None, None]:
+    image = _upright(path, limits)
+    yield Frame(0, 0.0, *image.size, functools.partial(_scaled, image))
+
+
 def _read_folder(folder: Path, limits: Limits, fps: float) -> Generator[Frame, None, None]:
     pictures = _pictures(folder)
-    with _open_picture(pictures[0], limits) as first:
-        size = ImageOps.exif_transpose(first).size
+    size = _upright(pictures[0], limits).size
     limits.check(folder, size, len(pictures) / fps)
     for index, path in enumerate(pictures):
         yield Frame(index, index / fps, *size, functools.partial(_read_picture, path, limits))
@@ -231,26 +250,34 @@ def _pictures(folder: Path) -> list[Path]:
         parts = re.split(r"([0-9]+)", path.stem.lower())
         return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
-    pictures = list(filter(_is_picture, _entries(folder)))
+    pictures = pictures_in(folder)
     if not pictures:
         raise InputError(f"{folder} holds no frames. Put 1.jpg, 2.jpg and so on in it.")
     return sorted(pictures, key=order)
 
 
-@contextlib.contextmanager
-def _open_picture(path: Path, limits: Limits) -> Generator[Image.Image, None, None]:
+def _upright(path: Path, limits: Limits) -> Image.Image:
+    """The picture in RGB, as a viewer shows it."""
     try:
-        with Image.open(path, formats=("JPEG", "PNG", "WEBP", "BMP")) as image:
-            limits.check(path, image.size, 0)
-            yield image
-    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
-        raise InputError(f"{path} is not a readable picture ({error}). Copy it again.") from None
+        with Image.open(path, formats=("JPEG", "PNG", "WEBP", "BMP")) as stored:
+            limits.check(path, stored.size, 0)
+            image = ImageOps.exif_transpose(stored)
+    except InputError:
+        raise
+    except (OSError, SyntaxError, ValueError, struct.error, Image.DecompressionBombError) as error:
+        raise InputError(
+            f"{path} is not a readable picture ({error}). Copy it again, or save it as JPEG or PNG."
+        ) from None
+    if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip and not scale
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if image.has_transparency_data:  # else dark text would lie on black
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _scaled(image: Image.Image, size: Size) -> Pixels:
+    return np.array(image.resize(size, Image.Resampling.BILINEAR))
 
 
 def _read_picture(path: Path, limits: Limits, size: Size) -> Pixels:
-    with _open_picture(path, limits) as image:
-        upright = ImageOps.exif_transpose(image)
-        if upright.has_transparency_data:  # else dark text would lie on black
-            paper = Image.new("RGBA", upright.size, "white")
-            upright = Image.alpha_composite(paper, upright.convert("RGBA"))
-        return np.array(upright.convert("RGB").resize(size, Image.Resampling.BILINEAR))
+    return _scaled(_upright(path, limits), size)

@@ -38,7 +38,7 @@ def test_it_goes_on_where_it_stopped_and_notices_changes(tmp_path, model, decode
 
     def save_only_once(file, array, save=np.save):
         save(file, array)
-        if len(decoded) == 2:
+        if (tmp_path / "out/A title [b].npy").exists():
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):

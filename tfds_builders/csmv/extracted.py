@@ -1,4 +1,4 @@
-"""Features that are made from video files as they are needed, and then kept in the cache."""
+"""Features that are made from videos or pictures as they are needed, and then kept in the cache."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,7 +9,7 @@ from jaxtyping import Float32
 
 from tfds_builders.csmv.features import VideoFeatures
 from videotext.errors import InputError
-from videotext.features.backbone import Backbone, BackboneError
+from videotext.features.backbone import Backbone
 from videotext.features.caching import FeatureCache
 
 
@@ -20,16 +20,11 @@ class ExtractedFeatures(VideoFeatures):
         self, backbone: Backbone, videos: Mapping[str, Path], max_steps: int | None = None
     ) -> None:
         self.extractor, self.width = backbone.extractor, backbone.extractor.width
-        self.faults: dict[str, str] = {}
         self._cache = FeatureCache(backbone)
-        self._files: dict[str, tuple[Path, int]] = {}
-        for video_id in tqdm.tqdm(videos, "Features", unit="video", delay=2, disable=None):
-            try:
-                self._files[video_id] = self._cache.file_of(videos[video_id], max_steps)
-            except BackboneError:
-                raise
-            except InputError as fault:
-                self.faults[video_id] = str(fault)
+        each = self._cache.files_of(videos, max_steps)
+        found = dict(tqdm.tqdm(each, "Features", len(videos), unit="video", delay=2, disable=None))
+        self.faults = {i: str(found[i]) for i in videos if isinstance(found[i], InputError)}
+        self._files = {i: kept for i, kept in found.items() if not isinstance(kept, InputError)}
 
     def steps(self, video_id: str) -> int:
         return self._files[video_id][1]

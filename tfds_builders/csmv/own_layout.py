@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from etils import epath
 
@@ -57,38 +57,44 @@ def find_features(root: epath.Path, wanted: Collection[str]) -> tuple[epath.Path
 
 
 def find_videos(root: epath.Path, wanted: Collection[str]) -> Mapping[str, Path]:
-    """The wanted videos of the folder that has most of them."""
+    """The wanted videos of the folder that has most of them. A picture is a video too."""
 
     def videos_in(folder: epath.Path) -> dict[str, Path]:
         try:
-            present = ids.videos_in(folder)
+            present = ids.videos_in(folder, wanted)
         except InputError:
-            if any(path.stem in wanted and _is_video(path) for path in folder.iterdir()):
+            if any(path.stem in wanted and _is_footage(path) for path in folder.iterdir()):
                 raise
             return {}
         return {video_id: present[video_id] for video_id in wanted if video_id in present}
 
-    return {} if files.is_remote(root) else _fullest(root, videos_in)
+    def rank(found: dict[str, Path]) -> tuple[int, ...]:
+        # Else thumbnails, or one video's frames 1.jpg and 2.jpg, could pass for the videos.
+        return sum(not video.is_picture(path) for path in found.values()), len(found)
+
+    return {} if files.is_remote(root) else _fullest(root, videos_in, rank)
 
 
-def _is_video(path: epath.Path) -> bool:
-    return path.suffix.lower() in video.VIDEO_SUFFIXES
+def _is_footage(path: epath.Path) -> bool:
+    return path.suffix.lower() in (*video.VIDEO_SUFFIXES, *video.PICTURE_SUFFIXES)
 
 
 def _fullest(
-    root: epath.Path, look: Callable[[epath.Path], dict[str, _Found]]
+    root: epath.Path,
+    look: Callable[[epath.Path], dict[str, _Found]],
+    rank: Callable[[dict[str, _Found]], Any] = len,
 ) -> dict[str, _Found]:
-    found = {folder: look(folder) for folder in _folders(root)}
-    most = max(map(len, found.values()), default=0)
-    fullest = [folder for folder in found if len(found[folder]) == most]
+    found = {folder: there for folder in _folders(root) if (there := look(folder))}
+    most = max(map(rank, found.values()), default=None)
+    fullest = [folder for folder in found if rank(found[folder]) == most]
     depth = min((len(folder.parts) for folder in fullest), default=0)
     nearest = [folder for folder in fullest if len(folder.parts) == depth]
-    if most and len(nearest) > 1:
+    if len(nearest) > 1:
         raise InputError(
             f"Each of these folders has files for the table's videos. Keep one in {root}, or move "
             f"the table into one:\n{listing(nearest)}"
         )
-    return found[nearest[0]] if most else {}
+    return found[nearest[0]] if nearest else {}
 
 
 def _folders(folder: epath.Path, depth: int = 0) -> Iterator[epath.Path]:

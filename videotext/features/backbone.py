@@ -4,12 +4,13 @@ import abc
 import dataclasses
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from jaxtyping import Float, Float32
+from numpy.typing import ArrayLike
 
 from videotext import files
 from videotext.errors import InputError
@@ -29,8 +30,17 @@ class Backbone(abc.ABC):
     extractor: Extractor
     framing: windows.Framing
 
+    @property
+    def clips_at_once(self) -> int:
+        """The most that `encode_batch` is given."""
+        return 1
+
     @abc.abstractmethod
     def encode(self, clip: windows.Clip) -> Float[np.ndarray, " width"]: ...
+
+    def encode_batch(self, clips: Sequence[windows.Clip]) -> ArrayLike:
+        """A row for each clip. It may be a JAX array that the device is still working on."""
+        return [np.array(self.encode(clip), np.float32) for clip in clips]
 
     def features(self, path: files.PathLike, max_steps: int | None = None) -> Features:
         """A video's features. A step does not depend on the others, or on `max_steps`."""
@@ -40,6 +50,10 @@ class Backbone(abc.ABC):
             is_still = before is not None and np.array_equal(clip, before)
             steps.append(steps[-1] if is_still else np.array(self.encode(clip), np.float32))
             before = clip
+        return self.checked(steps, path)
+
+    def checked(self, steps: Sequence[np.ndarray], path: files.PathLike) -> Features:
+        """A video's steps as one array, if they are finite."""
         if not np.isfinite(steps).all():
             raise InputError(
                 f"{self.extractor.name} gives NaN or infinity for {path}. Check its weights and "

@@ -2,12 +2,15 @@
 
 import os
 import tempfile
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
 
 from videotext import files, video
-from videotext.features.backbone import Backbone
+from videotext.errors import InputError
+from videotext.features import batching
+from videotext.features.backbone import Backbone, Features
 
 FORMAT_VERSION = 1
 
@@ -23,12 +26,45 @@ class FeatureCache:
     def file_of(self, path: files.PathLike, max_steps: int | None = None) -> tuple[Path, int]:
         """A .npy file with the video's first `max_steps` steps or more, and its length."""
         content = video.content_hash(path)
-        whole = self._folder / f"{content}.npy"
-        start = self._folder / f"{content}.first-{max_steps}.npy"
-        for kept in (whole, start):
-            if steps := self._steps_in(kept):
-                return kept, steps
-        features = self._backbone.features(path, max_steps)
+        kept = self._kept(content, max_steps)
+        return kept or self._keep(content, max_steps, self._backbone.features(path, max_steps))
+
+    def files_of(
+        self, videos: Mapping[str, Path], max_steps: int | None = None
+    ) -> Iterator[tuple[str, tuple[Path, int] | InputError]]:
+        """Each id with its `file_of`, or with why it has none, in any order."""
+        lacking: dict[str, list[str]] = {}  # ids by content, so that copies are extracted once
+        for video_id, path in videos.items():
+            try:
+                content = video.content_hash(path)
+            except InputError as fault:
+                yield video_id, fault
+                continue
+            if kept := self._kept(content, max_steps):
+                yield video_id, kept
+            else:
+                lacking.setdefault(content, []).append(video_id)
+        paths = {content: videos[same[0]] for content, same in lacking.items()}
+        for content, made in batching.features_of(self._backbone, paths, max_steps):
+            if isinstance(made, InputError):
+                for video_id in lacking[content]:  # each copy's fault names its own file
+                    own = str(made).replace(str(paths[content]), str(videos[video_id]))
+                    yield video_id, InputError(own)
+            else:
+                kept = self._keep(content, max_steps, made)
+                yield from ((video_id, kept) for video_id in lacking[content])
+
+    def _paths(self, content: str, max_steps: int | None) -> tuple[Path, Path]:
+        return self._folder / f"{content}.npy", self._folder / f"{content}.first-{max_steps}.npy"
+
+    def _kept(self, content: str, max_steps: int | None) -> tuple[Path, int] | None:
+        for path in self._paths(content, max_steps):
+            if steps := self._steps_in(path):
+                return path, steps
+        return None
+
+    def _keep(self, content: str, max_steps: int | None, features: Features) -> tuple[Path, int]:
+        whole, start = self._paths(content, max_steps)
         target = start if len(features) == max_steps else whole
         # Under a name of its own, since another process may be at the same video.
         with tempfile.TemporaryDirectory(dir=self._folder) as scratch:

@@ -1,4 +1,4 @@
-"""`extract`: videos in, one VIDEO_ID.npy of features each out."""
+"""`extract`: videos or pictures in, one VIDEO_ID.npy of features each out."""
 
 import contextlib
 import errno
@@ -14,8 +14,8 @@ from etils import epath
 
 from videotext import files, video
 from videotext.errors import InputError, listing
-from videotext.features import choosing, records
-from videotext.features.backbone import Backbone, BackboneError
+from videotext.features import batching, choosing, ids, records
+from videotext.features.backbone import Backbone, Features
 
 _log = logging.getLogger(__name__)
 _SOURCES = ".sources"  # for each .npy, what it was made from; extractor.json has the format version
@@ -28,10 +28,9 @@ def extract(
 
     If a video is bad, it finishes the others and then raises InputError.
     """
-    found, folder = video.find_videos(videos), files.absolute(output)
+    found, folder = ids.without_table(videos), files.absolute(output)
     _recorded_in(folder)  # before a backbone is downloaded
     model = choosing.open_backbone(backbone)
-    faults, made = [], 0
     with _locked(folder):
         recorded = _recorded_in(folder)
         if recorded not in (None, model.extractor):
@@ -40,17 +39,7 @@ def extract(
                 f"{model.extractor}. Give that as --backbone, or choose another --output."
             )
         files.write_json(folder / records.FILE_NAME, (recorded or model.extractor).to_json())
-        for video_id in tqdm.tqdm(found, unit="video", delay=2, disable=None):
-            try:
-                made += _update(folder, video_id, found[video_id], model)
-            except BackboneError:
-                raise
-            except InputError as fault:
-                faults.append(str(fault))
-            except OSError as error:
-                if error.errno != errno.ENAMETOOLONG:
-                    raise
-                faults.append(f"{found[video_id]} has too long a name. Shorten it.")
+        made, faults = _update(folder, found, model)
     _log.info(
         "Extracted %s video(s) with %s into %s; %s were there already.",
         f"{made:,}",
@@ -97,19 +86,48 @@ def _locked(folder: epath.Path) -> Iterator[None]:
         yield
 
 
-def _update(folder: epath.Path, video_id: str, path: Path, model: Backbone) -> bool:
-    """Whether the video had to be extracted."""
+def _update(folder: epath.Path, found: dict[str, Path], model: Backbone) -> tuple[int, list[str]]:
+    """How many videos had to be extracted, and the faults of those that could not be."""
+    faults: dict[str, str] = {}
+    origins: dict[str, str] = {}
+
+    @contextlib.contextmanager
+    def noting_faults(video_id: str) -> Iterator[None]:
+        try:
+            yield
+        except InputError as fault:
+            faults[video_id] = str(fault)
+        except OSError as error:
+            if error.errno != errno.ENAMETOOLONG:
+                raise
+            faults[video_id] = f"{found[video_id]} has too long a name. Shorten it."
+
+    for video_id in tqdm.tqdm(found, "Checking", unit="video", delay=2, disable=None):
+        with noting_faults(video_id):
+            origin = f"{video.content_hash(found[video_id])} {model.extractor.digest}"
+            if not _is_current(folder, video_id, origin):
+                origins[video_id] = origin
+    each = batching.features_of(model, {video_id: found[video_id] for video_id in origins})
+    for video_id, made in tqdm.tqdm(each, total=len(origins), unit="video", delay=2, disable=None):
+        with noting_faults(video_id):
+            if isinstance(made, InputError):
+                raise made
+            _write(folder, video_id, origins[video_id], made)
+    return len(origins.keys() - faults.keys()), [faults[each] for each in sorted(faults)]
+
+
+def _state(origin: str, target: epath.Path) -> bytes:
+    return f"{origin} {target.stat().length}\n".encode()
+
+
+def _is_current(folder: epath.Path, video_id: str, origin: str) -> bool:
     target, note = folder / f"{video_id}.npy", folder / _SOURCES / video_id
-    content = video.content_hash(path)
+    return target.exists() and note.exists() and note.read_bytes() == _state(origin, target)
 
-    def state() -> bytes:
-        return f"{content} {model.extractor.digest} {target.stat().length}\n".encode()
 
-    if target.exists() and note.exists() and note.read_bytes() == state():
-        return False
-    features = model.features(path)
+def _write(folder: epath.Path, video_id: str, origin: str, features: Features) -> None:
+    target, note = folder / f"{video_id}.npy", folder / _SOURCES / video_id
     note.unlink(missing_ok=True)
     with files.atomic_writer(target) as file:
         np.save(file, features)
-    note.write_bytes(state())
-    return True
+    note.write_bytes(_state(origin, target))

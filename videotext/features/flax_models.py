@@ -2,19 +2,16 @@
 
 import abc
 import dataclasses
-import functools
 import os
-from collections.abc import Callable
 from typing import Any
 
-import jax
-import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
 from videotext import files
 from videotext.errors import InputError
 from videotext.features import backbone, windows
+from videotext.features.jitted import Clips, JittedBackbone
 from videotext.features.records import Extractor
 from videotext.pretrained import dinov2, hub, loading, videomae, vit
 
@@ -22,9 +19,7 @@ _PROCESSOR = "preprocessor_config.json"
 _DINOV2_SIDE = 224  # its own, 518, is five times the work
 
 
-class _FlaxBackbone(backbone.Backbone):
-    """The weights are read only when the first clip comes, so a cached video costs little."""
-
+class _FlaxBackbone(JittedBackbone):
     def __init__(self, model: str, config: dict[str, Any], processor: dict[str, Any]) -> None:
         settings, frames = self._read_config(model, config, processor)
         self.settings: Any = dataclasses.replace(
@@ -51,26 +46,8 @@ class _FlaxBackbone(backbone.Backbone):
     @abc.abstractmethod
     def _load(self, source: hub.Weights, origin: str) -> nnx.Module: ...
 
-    @abc.abstractmethod
-    def _pooled(self, model: Any, clip: Array) -> Float[Array, " width"]: ...
-
-    @functools.cached_property
-    def _compiled(self) -> Callable[[windows.Clip], Array]:
-        try:
-            model = self._load(hub.read_safetensors(self._path), str(self._path))
-        except InputError as error:
-            raise backbone.BackboneError(str(error)) from None
-        structure, state = nnx.split(model)
-
-        def encode(state: nnx.State, clip: Array) -> Array:
-            # Else an accelerator would round, and its features would not be a CPU's.
-            with jax.default_matmul_precision("highest"):
-                return self._pooled(nnx.merge(structure, state), clip)
-
-        return functools.partial(jax.jit(encode), state)
-
-    def encode(self, clip: windows.Clip) -> Float[np.ndarray, " width"]:
-        return np.asarray(self._compiled(clip))
+    def _model(self) -> nnx.Module:
+        return self._load(hub.read_safetensors(self._path), str(self._path))
 
 
 class Dinov2(_FlaxBackbone):
@@ -86,8 +63,8 @@ class Dinov2(_FlaxBackbone):
         weights = dinov2.rename_weights(source, self.settings, origin)
         return loading.with_weights(lambda rngs: vit.ViT(self.settings, rngs=rngs), weights, origin)
 
-    def _pooled(self, model: vit.ViT, clip: Array) -> Float[Array, " width"]:
-        return model(clip[0])[0]
+    def _pooled(self, model: vit.ViT, clips: Clips) -> Float[Array, "batch width"]:
+        return model(clips[:, 0])[:, 0]
 
 
 class VideoMAE(_FlaxBackbone):
@@ -103,8 +80,8 @@ class VideoMAE(_FlaxBackbone):
             lambda rngs: videomae.VideoMAE(self.settings, rngs=rngs), weights, origin
         )
 
-    def _pooled(self, model: videomae.VideoMAE, clip: Array) -> Float[Array, " width"]:
-        return model(clip)
+    def _pooled(self, model: videomae.VideoMAE, clips: Clips) -> Float[Array, "batch width"]:
+        return model(clips)
 
 
 def _side(size: Any) -> int | None:

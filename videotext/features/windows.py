@@ -48,7 +48,7 @@ class Framing:
 
 def resampled(path: files.PathLike) -> Generator[video.Frame, None, None]:
     """The frame on show at each 24th of a second, whatever the video's own rate."""
-    promised_s = video.probe(path).duration_s
+    promised_s = 0 if video.is_picture(path) else video.probe(path).duration_s  # saves a decoding
     tick = 0
     with contextlib.closing(video.read_frames(path)) as frames:
         shown = next(frames)

@@ -1,0 +1,91 @@
+"""Batches across videos, against each video on its own."""
+
+import threading
+
+import numpy as np
+import pytest
+import transformers
+from PIL import Image
+
+from tests.features.made_up import write_bad_videos, write_video
+from tests.features.test_backbones import SIZES, saved
+from videotext.errors import InputError
+from videotext.features import batching, choosing, windows
+from videotext.features.backbone import Backbone
+from videotext.features.records import Extractor
+
+
+class Means(Backbone):
+    extractor, framing = Extractor("means", 3, "own", "means"), windows.Framing(1, 4, 4, 4)
+
+    def encode(self, clip):
+        assert threading.current_thread() is threading.main_thread()
+        if clip.min() == 255:
+            raise InputError("It is too bright.")
+        return clip.mean((0, 1, 2))
+
+
+@pytest.fixture
+def videos(tmp_path):
+    write_bad_videos(tmp_path)
+    for number in range(7):
+        Image.new("RGB", (9, 7), (30 * number, 0, 9)).save(tmp_path / f"{number}.png")
+        write_video(tmp_path / f"{number}.mkv", np.repeat([5, 5, 90, 9, 9, 255, 7][number:], 16))
+    return {path.name: path for path in sorted(tmp_path.iterdir())}
+
+
+def assert_as_alone(backbone, videos, together, max_steps=None):
+    assert sorted(key for key, _ in together) == sorted(videos)
+    for key, made in together:
+        try:
+            alone = backbone.features(videos[key], max_steps)
+        except InputError as fault:
+            assert str(made) == str(fault)
+        else:
+            np.testing.assert_allclose(made, alone, atol=1e-5, strict=True)
+
+
+@pytest.mark.parametrize("max_steps", [None, 2])
+def test_a_backbone_needs_only_encode(videos, max_steps):
+    together = list(batching.features_of(Means(), videos, max_steps))
+    assert_as_alone(Means(), videos, together, max_steps)
+
+
+def test_a_backbone_may_read_videos_itself(videos):
+    class Sizes(Means):
+        def features(self, path, max_steps=None):
+            return np.full((1, 3), path.stat().st_size, np.float32)
+
+    assert_as_alone(Sizes(), videos, list(batching.features_of(Sizes(), videos)))
+
+
+def test_a_feature_does_not_depend_on_its_batch(tmp_path, videos):
+    config = transformers.Dinov2Config(image_size=8, **SIZES)
+    saved(tmp_path / "model", transformers.Dinov2Model, config)
+    backbone = choosing.open_backbone(tmp_path / "model")
+    together = list(batching.features_of(backbone, videos))
+    assert_as_alone(backbone, videos, together)
+    assert backbone._compiled.func._cache_size() == 2  # a whole batch, and one clip
+
+
+@pytest.mark.parametrize(("suffix", "length"), [("jpg", 1), ("mp4", 200)])
+def test_decoding_stays_a_little_ahead_and_stops_with_its_reader(monkeypatch, suffix, length):
+    decoded, leads = [], []
+
+    def clips(*_):
+        for shade in range(length):
+            decoded.append(shade)
+            yield np.full((1, 4, 4, 3), shade, np.uint8)
+
+    class Watched(Means):
+        def encode(self, clip):
+            leads.append(len(decoded) - len(leads))
+            if len(leads) == 300:
+                raise KeyboardInterrupt
+            return super().encode(clip)
+
+    monkeypatch.setattr(windows, "clips", clips)
+    with pytest.raises(KeyboardInterrupt):
+        list(batching.features_of(Watched(), {str(n): f"{n}.{suffix}" for n in range(999)}))
+    assert 1 < max(leads) <= 12
+    assert not any(thread.name.startswith("decode") for thread in threading.enumerate())

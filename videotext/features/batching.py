@@ -1,0 +1,111 @@
+"""The features of many videos, in batches that span them, so that short ones keep a device busy."""
+
+import contextlib
+import dataclasses
+from collections.abc import Generator, Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from videotext.errors import InputError
+from videotext.features import decoding, windows
+from videotext.features.backbone import Backbone, BackboneError, Features
+
+Result = tuple[str, Features | InputError]
+
+
+@dataclasses.dataclass
+class _Video:
+    before: windows.Clip | None = None
+    distinct: int = 0
+    shown: list[int] = dataclasses.field(default_factory=list)  # each step's place in `vectors`
+    vectors: list[np.ndarray] = dataclasses.field(default_factory=list)
+    fault: InputError | None = None
+
+    def is_new(self, clip: windows.Clip) -> bool:
+        """Adds a step. One that looks like the last is not encoded again."""
+        is_new = self.before is None or not np.array_equal(clip, self.before)
+        self.before, self.distinct = clip, self.distinct + is_new
+        self.shown.append(self.distinct - 1)
+        return is_new
+
+
+@dataclasses.dataclass
+class _Batch:
+    clips: list[windows.Clip] = dataclasses.field(default_factory=list)
+    owners: list[_Video] = dataclasses.field(default_factory=list)
+    ended: dict[str, _Video] = dataclasses.field(default_factory=dict)  # no later batch has theirs
+    vectors: ArrayLike = ()
+
+
+def features_of(
+    backbone: Backbone, videos: Mapping[str, Path], max_steps: int | None = None
+) -> Iterator[Result]:
+    """Each key with its video's features, or with why it has none, as they are finished."""
+    if type(backbone).features is not Backbone.features:
+        yield from _one_by_one(backbone, videos, max_steps)
+        return
+    running = _Batch()
+    with contextlib.closing(_batches(backbone, videos, max_steps)) as batches:
+        for batch in batches:
+            _start(backbone, batch)  # first, so that the device works while the caller writes
+            yield from _finish(backbone, running, videos)
+            running = batch
+    yield from _finish(backbone, running, videos)
+
+
+def _batches(
+    backbone: Backbone, videos: Mapping[str, Path], max_steps: int | None
+) -> Generator[_Batch, None, None]:
+    size, batch = backbone.clips_at_once, _Batch()
+    begun: dict[str, _Video] = {}
+    pieces = decoding.clips_of(videos, backbone.framing, max_steps, ahead=2 * size)
+    with contextlib.closing(pieces):
+        for key, piece in pieces:
+            video = begun.setdefault(key, _Video())
+            if not isinstance(piece, np.ndarray):
+                video.fault = video.fault or piece
+                batch.ended[key] = begun.pop(key)
+            elif video.is_new(piece):
+                if len(batch.clips) == size:
+                    yield batch
+                    batch = _Batch()
+                batch.clips.append(piece)
+                batch.owners.append(video)
+    yield batch
+
+
+def _start(backbone: Backbone, batch: _Batch) -> None:
+    try:
+        batch.vectors = backbone.encode_batch(batch.clips) if batch.clips else ()
+    except BackboneError:
+        raise
+    except InputError as fault:
+        for video in batch.owners:
+            video.fault = fault
+        batch.owners.clear()
+
+
+def _finish(backbone: Backbone, batch: _Batch, videos: Mapping[str, Path]) -> Iterator[Result]:
+    for video, vector in zip(batch.owners, np.asarray(batch.vectors, np.float32), strict=True):
+        video.vectors.append(vector)
+    for key, video in batch.ended.items():
+        steps = [] if video.fault else [video.vectors[place] for place in video.shown]
+        try:
+            yield key, video.fault or backbone.checked(steps, videos[key])
+        except InputError as fault:
+            yield key, fault
+
+
+def _one_by_one(
+    backbone: Backbone, videos: Mapping[str, Path], max_steps: int | None
+) -> Iterator[Result]:
+    """For a subclass that reads videos in a way of its own."""
+    for key, path in videos.items():
+        try:
+            yield key, backbone.features(path, max_steps)
+        except BackboneError:
+            raise
+        except InputError as fault:
+            yield key, fault
