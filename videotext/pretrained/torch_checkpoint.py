@@ -1,10 +1,12 @@
 """Reads PyTorch checkpoints without PyTorch, and without running any code that they name."""
 
 import collections
+import functools
 import io
 import os
 import pickle
 import zipfile
+from collections.abc import Callable
 from typing import IO, Any
 
 import ml_dtypes
@@ -20,9 +22,12 @@ _STORAGES = {
     "BFloat16Storage": ml_dtypes.bfloat16,
     "LongStorage": np.int64,
     "IntStorage": np.int32,
+    "ShortStorage": np.int16,
+    "CharStorage": np.int8,
     "ByteStorage": np.uint8,
     "BoolStorage": np.bool_,
 }
+_LEGACY_MAGIC = 0x1950A86A20F9469CFC6C  # starts the format of PyTorch before 1.6
 
 
 class _Ignored(dict[Any, Any]):
@@ -37,45 +42,78 @@ class _Ignored(dict[Any, Any]):
 class _Tensor:
     """A view of a storage, read only if the tensor turns out to be a weight."""
 
-    def __init__(self, storage: tuple[Any, str], offset: int, shape: Any, strides: Any, *_: Any):  # noqa: ANN204
+    def __init__(
+        self, storage: tuple[Any, str, int], offset: int, shape: Any, strides: Any, *_: Any
+    ) -> None:
         self.storage, self.offset, self.shape, self.strides = storage, offset, shape, strides
 
-    def read(self, archive: zipfile.ZipFile, folder: str) -> np.ndarray:
-        dtype, key = np.dtype(self.storage[0]), self.storage[1]
-        content = archive.read(f"{folder}data/{key}")
+    def read(self, storage_of: Callable[[str], bytes]) -> np.ndarray:
+        kind, key, start = self.storage
+        dtype, content = np.dtype(kind), storage_of(key)
         strides = [stride * dtype.itemsize for stride in self.strides]
         # The constructor refuses a view that reaches outside its buffer.
         view: np.ndarray = np.ndarray(
-            self.shape, dtype, content, self.offset * dtype.itemsize, strides
+            self.shape, dtype, content, (start + self.offset) * dtype.itemsize, strides
         )
         return view if dtype.kind in "iub" else view.astype(np.float32, copy=False)
 
 
 class _Unpickler(pickle.Unpickler):
+    def __init__(self, file: IO[bytes]) -> None:
+        super().__init__(file, encoding="latin1")  # for Python 2's strings
+        self.kinds: dict[str, Any] = {}  # of the storages, by key
+
     def find_class(self, module: str, name: str) -> Any:
         if module == "torch" and name in _STORAGES:
             return _STORAGES[name]
         known = {
             ("collections", "OrderedDict"): collections.OrderedDict,
+            ("torch._utils", "_rebuild_tensor"): _Tensor,
             ("torch._utils", "_rebuild_tensor_v2"): _Tensor,
             ("torch._utils", "_rebuild_parameter"): lambda tensor, *_: tensor,
         }
         return known.get((module, name), _Ignored)
 
-    def persistent_load(self, identity: Any) -> tuple[Any, str]:
-        return identity[1], identity[2]
+    def persistent_load(self, identity: Any) -> tuple[Any, str, int] | None:
+        if identity[0] != "storage":  # the old format also keeps a module's source this way
+            return None
+        self.kinds[identity[2]] = identity[1]
+        view = identity[5] if len(identity) > 5 else None  # there, of part of another storage
+        return identity[1], identity[2], view[1] if view else 0
+
+
+def _weights(content: Any, storage_of: Callable[[str], bytes]) -> hub.Weights:
+    tensors = content.get("state_dict", content)
+    return {name: x.read(storage_of) for name, x in tensors.items() if isinstance(x, _Tensor)}
 
 
 def _read_archive(file: IO[bytes]) -> hub.Weights:
     with zipfile.ZipFile(file) as archive:
         index = next(name for name in archive.namelist() if name.endswith("data.pkl"))
         content = _Unpickler(io.BytesIO(archive.read(index))).load()
-        tensors = content.get("state_dict", content)
-        return {
-            name: tensor.read(archive, index.removesuffix("data.pkl"))
-            for name, tensor in tensors.items()
-            if isinstance(tensor, _Tensor)
-        }
+        folder = index.removesuffix("data.pkl")
+        return _weights(content, lambda key: archive.read(f"{folder}data/{key}"))
+
+
+def _read_legacy(file: IO[bytes]) -> hub.Weights:
+    """Five pickles, the last with the storages' keys; then each storage after its length."""
+    magic, _version, _system = (_Unpickler(file).load() for _ in range(3))
+    if magic != _LEGACY_MAGIC:
+        raise ValueError("it is some other pickle")
+    unpickler = _Unpickler(file)
+    content, spans = unpickler.load(), {}
+    for key in _Unpickler(file).load():
+        size = int.from_bytes(file.read(8), "little") * np.dtype(unpickler.kinds[key]).itemsize
+        spans[key] = (file.tell(), size)
+        if file.seek(size, os.SEEK_CUR) > os.fstat(file.fileno()).st_size:
+            raise ValueError("it is cut short")
+
+    @functools.cache
+    def storage_of(key: str) -> bytes:
+        file.seek(spans[key][0])
+        return file.read(spans[key][1])
+
+    return _weights(content, storage_of)
 
 
 def read_state_dict(path: str | os.PathLike[str]) -> hub.Weights:
@@ -89,10 +127,11 @@ def read_state_dict(path: str | os.PathLike[str]) -> hub.Weights:
             weights = hub.read_safetensors(path)
         else:
             try:
-                weights = _read_archive(file)
+                file.seek(0)
+                weights = (_read_legacy if start[:1] == pickle.PROTO else _read_archive)(file)
             except Exception as error:  # a damaged pickle can raise anything
                 raise InputError(
-                    f"{path} is neither safetensors nor a whole checkpoint of PyTorch 1.6 or later "
+                    f"{path} is neither safetensors nor a whole PyTorch checkpoint "
                     f"({error or type(error).__name__}). Copy it again, or save it as safetensors."
                 ) from None
     return {name.removeprefix("module."): weight for name, weight in weights.items()}
