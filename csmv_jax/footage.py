@@ -152,5 +152,6 @@ def _no_extractor(dataset: str, width: int) -> str:
     features = f"CSMV's {release} features" if release else "features"
     return (
         f"This model was trained on {features}, {width} wide, whose extractor is not recorded. "
-        f"Give that model as an ONNX file with --backbone, give --features, or {_TRAIN_ON_YOURS}."
+        "Give that model's checkpoint (I3D or R(2+1)D) or an ONNX file with --backbone, give "
+        f"--features, or {_TRAIN_ON_YOURS}."
     )

@@ -32,7 +32,9 @@ def clips_of(
 
     def give_turn(key: str, pieces: Generator[Piece, None, None], clips: int) -> None:
         count = 2 if video.is_picture(videos[key]) else clips  # a picture's end comes with it
-        turns.append((key, pieces, clips, pool.submit(list, itertools.islice(pieces, count))))
+        turns.append(
+            (key, pieces, clips, pool.submit(lambda: list(itertools.islice(pieces, count))))
+        )
 
     try:
         while waiting or turns:

@@ -10,7 +10,7 @@ from jaxtyping import Array, Float
 
 from videotext import files
 from videotext.errors import InputError
-from videotext.features import backbone, windows
+from videotext.features import backbone, framings, windows
 from videotext.features.jitted import Clips, JittedBackbone
 from videotext.features.records import Extractor
 from videotext.pretrained import dinov2, hub, loading, videomae, vit
@@ -29,6 +29,9 @@ class _FlaxBackbone(JittedBackbone):
         )
         side = settings.image_side
         self.framing = windows.Framing(frames, side, side, _side(processor.get("size")) or side)
+        if "stretch" in processor:  # a key of our own, so that no other folder's digest changes
+            where = f"{model}/{_PROCESSOR}"
+            self.framing = framings.stretched(self.framing, processor["stretch"], where)
         self._path = hub.model_file(model, "model.safetensors")
         scaling = (self.settings.pixel_mean, self.settings.pixel_std)
         digest = backbone.digest_of([self._path], self.framing, *scaling, settings.heads)

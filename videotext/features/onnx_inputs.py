@@ -12,14 +12,13 @@ import numpy as np
 
 from videotext import files, settings
 from videotext.errors import InputError
-from videotext.features import backbone, windows
+from videotext.features import backbone, framings, windows
 
 _log = logging.getLogger(__name__)
 
 _LAYOUTS = ("NCTHW", "NTCHW", "NTHWC", "NCHW", "NHWC")
 _TYPES = {"float": "float32", "float16": "float16", "double": "float64", "uint8": "uint8"}
-_KEYS = ("size", "resize", "mean", "std", "layout")
-_MAX_SIDE = 2048
+_KEYS = ("size", "resize", "stretch", "mean", "std", "layout")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,6 +62,8 @@ def describe(model: Path, shape: Sequence[Any], onnx_type: str) -> ModelInput:
         _log.warning("%s gives no mean and std for the pixels, so ImageNet's are used.", path)
     frames = fixed.get("T", 1) or windows.WINDOW
     framing = windows.Framing(frames, height, width, given.get("resize", min(height, width)))
+    if "stretch" in given:
+        framing = framings.stretched(framing, given["stretch"], path)
     mean = tuple(map(float, np.broadcast_to(given.get("mean", backbone.IMAGENET_MEAN), 3)))
     std = tuple(map(float, np.broadcast_to(given.get("std", backbone.IMAGENET_STD), 3)))
     return ModelInput(layout, fixed["N"] or 1, dtype, framing, mean, std)
@@ -93,11 +94,13 @@ def _read(path: Path) -> dict[str, Any]:
     for key, value in given.items():
         if key not in _KEYS:
             raise InputError(f"{path} has an unknown key {key}. {settings.suggestion(key, _KEYS)}")
+        if key == "stretch":  # checked against the model's size
+            continue
         if key == "layout":
             holds, rule = value in _LAYOUTS, f"one of {', '.join(_LAYOUTS)}"
         elif key in ("size", "resize"):
-            holds = type(value) is int and 0 < value <= _MAX_SIDE
-            rule = f"a number of pixels, up to {_MAX_SIDE}"
+            holds = type(value) is int and 0 < value <= framings.MAX_SIDE
+            rule = f"a number of pixels, up to {framings.MAX_SIDE}"
         else:
             numbers = value if isinstance(value, list) else [value] * 3
             least = 0 if key == "std" else -math.inf
@@ -109,4 +112,6 @@ def _read(path: Path) -> dict[str, Any]:
             raise InputError(f"{path}: {key} is {value!r}, but it must be {rule}.")
     if ("mean" in given) != ("std" in given):
         raise InputError(f"{path} gives only one of mean and std. Give both.")
+    if given.keys() >= {"resize", "stretch"}:
+        raise InputError(f"{path} gives both resize and stretch. Keep one.")
     return given
