@@ -1,5 +1,6 @@
 """What the task's config files share: their options, and a schedule for each size."""
 
+import copy
 import dataclasses
 
 from ml_collections import ConfigDict
@@ -10,7 +11,10 @@ from videotext import settings
 from videotext.pretrained.text import SCRATCH
 
 FEATURE_OPTIONS = ("i3d", "r21d", "videomae", "identity")
-DATA_OPTIONS = (*FEATURE_OPTIONS, "comments", "custom")
+DATA_OPTIONS = (*FEATURE_OPTIONS, "comments", "custom", "multiclimate")
+OWN_TABLES = {"custom": "csmv_custom", "multiclimate": "multiclimate"}
+# Defaults of `custom` that were different in workdirs of format 1: then, and now.
+_CHANGED_DEFAULTS = {"train.epochs": (10, 0)}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,13 +42,18 @@ def base_config(
     model: str, sizes: CommentSettings, data: str, small: bool, by_video: bool = False
 ) -> ConfigDict:
     """`data` is one of DATA_OPTIONS, or "" for the demo set."""
-    custom = "csmv_custom/videos" if sizes.reads_video else "csmv_custom/comments"
-    dataset = {"": "csmv_demo", "comments": "csmv", "custom": custom}.get(data, f"csmv/{data}")
-    dataset = csmv.by_video_name(dataset) if by_video else dataset
+    dataset = {"": "csmv_demo", "comments": "csmv"}.get(data, f"csmv/{data}")
+    if data in OWN_TABLES:
+        dataset = f"{OWN_TABLES[data]}/{'videos' if sizes.reads_video else 'comments'}"
+    if by_video and data != "multiclimate":  # which is split so already
+        dataset = csmv.by_video_name(dataset)
     config = settings.base_config("csmv_jax", model, sizes, dataset)
     with config.unlocked():
         config.init_from = ""  # a workdir whose best weights the run starts from
-        if data == "custom":
+        config.data.labels = ""  # a table's label columns, with commas; "": opinion and emotion
+        config.data.accept_predictions = False  # train on what `predict` wrote into the table too
+        config.data.neighbours = True  # rows of one `source_video` help to label each other
+        if data in OWN_TABLES:
             config.data.backbone = ""  # extracts the videos' features; "": DINOv2-small
     if not data:
         config.model.update(text_encoder=SCRATCH, dropout=0.0, loss="cross_entropy")
@@ -57,6 +66,19 @@ def base_config(
         config.optimizer.update(learning_rate=4e-4, clip_norm=1.0)
     else:
         config.train.update(batch_size=16, epochs=120)  # the authors', as is the optimiser
-    if data == "custom":  # tables of one's own are far smaller than CSMV
-        config.train.update(batch_size=16, epochs=10, log_every=10)
+    if data in OWN_TABLES:  # which are far smaller than CSMV
+        config.train.update(batch_size=16, epochs=0, log_every=10)
+    return config
+
+
+def with_first_defaults(config: ConfigDict, stored: ConfigDict) -> ConfigDict:
+    """So that the command which began a run in workdir format 1 still resumes it."""
+    if "neighbours" not in config.data or "neighbours" in stored.data:
+        return config
+    config = copy.deepcopy(config)
+    with config.unlocked():
+        del config.data["neighbours"]  # it had none, and its absence marks the run next time too
+    for key, (then, now) in _CHANGED_DEFAULTS.items():
+        if config[key] == now and stored[key] == then:
+            config[key] = then
     return config

@@ -7,37 +7,38 @@ import numpy as np
 from jaxtyping import Array, Float
 from ml_collections import ConfigDict
 
-from csmv_jax import metrics, report
+from csmv_jax import confidence, metrics, report
 from csmv_jax.context import calibration
 from csmv_jax.examples import CommentExamples
-from csmv_jax.heads import LABELS
+from csmv_jax.heads import LABELS, head_of
+from tfds_builders.csmv import Classes, Place
 from videotext.engine.task import Evaluation, Predictor
 from videotext.errors import RunError
 
 
-def predictions_of(outputs: Mapping[str, Array]) -> dict[str, Array]:
-    """Each head's probabilities; and if the model has temperatures, what it takes to fit them."""
+def predictions_of(outputs: Mapping[str, Array], classes: Classes = LABELS) -> dict[str, Array]:
+    """Each label's probabilities; and if the model has temperatures, what it takes to fit them."""
     if calibration.TEMPERATURES not in outputs:
-        return {head: jax.nn.softmax(outputs[head]) for head in LABELS}
+        return {label: jax.nn.softmax(outputs[head_of(label)]) for label in classes}
     found = {calibration.AIDED: outputs[calibration.AIDED]}
-    for head, temperature in zip(LABELS, outputs[calibration.TEMPERATURES].T, strict=True):
-        found[head] = jax.nn.softmax(outputs[head] / temperature[:, None])
-        found[calibration.raw(head)] = outputs[head]
-        found[calibration.unaided(head)] = outputs[calibration.unaided(head)]
+    for label, temperature in zip(classes, outputs[calibration.TEMPERATURES].T, strict=True):
+        found[label] = jax.nn.softmax(outputs[head_of(label)] / temperature[:, None])
+        found[calibration.raw(label)] = outputs[head_of(label)]
+        found[calibration.unaided(label)] = outputs[calibration.unaided(label)]
     return found
 
 
 def _gather(
-    predictor: Predictor, examples: CommentExamples, only_heads: bool = False
+    predictor: Predictor, examples: CommentExamples, classes: Classes, only_labels: bool = False
 ) -> dict[str, np.ndarray]:
-    found = {head: np.zeros((len(examples), len(LABELS[head])), np.float32) for head in LABELS}
+    found = {label: np.zeros((len(examples), len(classes[label])), np.float32) for label in classes}
     for indices, outputs in predictor(examples):
-        for name in LABELS if only_heads else outputs:
+        for name in classes if only_labels else outputs:
             rows = outputs[name]
             if name not in found:
                 found[name] = np.zeros((len(examples), *rows.shape[1:]), rows.dtype)
             found[name][indices] = rows
-    broken = np.flatnonzero(~np.isfinite(np.hstack([found[head] for head in LABELS])).all(1))
+    broken = np.flatnonzero(~np.isfinite(np.hstack([found[label] for label in classes])).all(1))
     if len(broken):
         raise RunError(
             f"The model's outputs are not finite for {len(broken):,} comments, of which the first "
@@ -48,49 +49,76 @@ def _gather(
 
 
 def probabilities(
-    predictor: Predictor, examples: CommentExamples
+    predictor: Predictor, examples: CommentExamples, classes: Classes = LABELS
 ) -> dict[str, Float[np.ndarray, "comments classes"]]:
-    """Each head's probabilities, in the order of the examples."""
-    return _gather(predictor, examples, only_heads=True)
+    """The model's probabilities for each label, in the order of the examples."""
+    return _gather(predictor, examples, classes, only_labels=True)
 
 
 def evaluation(
-    config: ConfigDict, predictor: Predictor, examples: CommentExamples, ids: Sequence[str]
+    config: ConfigDict,
+    predictor: Predictor,
+    examples: CommentExamples,
+    ids: Sequence[str],
+    classes: Classes = LABELS,
+    places: Sequence[Place] | None = None,
+    fits: Mapping[str, confidence.Fit] | None = None,
+    refits: bool = False,
 ) -> Evaluation:
-    found, labels = _gather(predictor, examples), examples.labels
-    chosen = {head: found[head].argmax(1) for head in LABELS}
-    confusions = {
-        head: metrics.confusion_matrix(labels[head], chosen[head], len(names))
-        for head, names in LABELS.items()
-        if (labels[head] >= 0).any()
-    }
-    scores: dict[str, float] = {"examples": len(examples)} | {
-        f"{head}_{name}": score
-        for head, confusion in confusions.items()
-        for name, score in metrics.averaged_scores(confusion).items()
-    }
+    """Scores the examples after `fits`, or with `refits`, after fitting those to the examples."""
+    found, labels = _gather(predictor, examples, classes), examples.labels
+    fits = _fits(found, labels, places) if refits else fits or {}
+    scores: dict[str, float] = {"examples": len(examples)}
+    chosen, confusions = {}, {}
+    for label, names in classes.items():
+        chances = confidence.apply(fits.get(label, {}), found[label], places)
+        chosen[label], true = chances.argmax(1), labels[label]
+        if not (known := true >= 0).any():
+            continue
+        confusions[label] = metrics.confusion_matrix(true, chosen[label], len(names))
+        own = metrics.averaged_scores(confusions[label])
+        own["ece"] = calibration.calibration_error(chances[known], true[known])
+        if "together" in fits.get(label, {}) and places:
+            own |= _scores_of("alone", found[label], true)
+        if calibration.AIDED in found:
+            own |= _scores_of("unaided", found[calibration.unaided(label)], true)
+        scores |= {f"{label}_{name}": score for name, score in own.items()}
     fitted = {}
     if calibration.AIDED in found:
-        fitted[calibration.TEMPERATURES] = calibration.fit(found, labels)
-        for head in confusions:
-            scores |= _context_scores(head, found, labels[head])
+        in_order = {label: labels[label] for label in classes}
+        fitted[calibration.TEMPERATURES] = calibration.fit(found, in_order)
     predictions = [
-        {"id": comment_id} | {head: LABELS[head][chosen[head][row]] for head in LABELS}
+        {"id": comment_id} | {_key(label): classes[label][chosen[label][row]] for label in classes}
         for row, comment_id in enumerate(ids)
     ]
-    score = sum(scores[f"{head}_micro_f1"] for head in confusions)
     return Evaluation(
-        scores, score, predictions, lambda: report.sections(config, scores, confusions), fitted
+        scores,
+        sum(scores[f"{label}_micro_f1"] for label in confusions),
+        predictions,
+        lambda: report.sections(config, scores, confusions, classes),
+        fitted,
+        dict(fits),
     )
 
 
-def _context_scores(
-    head: str, found: Mapping[str, np.ndarray], labels: np.ndarray
-) -> dict[str, float]:
-    known, name = labels >= 0, calibration.unaided(head)
-    confusion = metrics.confusion_matrix(labels, found[name].argmax(1), len(LABELS[head]))
-    unaided = metrics.averaged_scores(confusion)
-    return {
-        f"{head}_ece": calibration.calibration_error(found[head][known], labels[known]),
-        **{f"{name}_{score}": unaided[score] for score in ("micro_f1", "macro_f1")},
-    }
+def _key(label: str) -> str:
+    return "id_label" if label == "id" else label
+
+
+def _fits(
+    found: Mapping[str, np.ndarray],
+    labels: Mapping[str, np.ndarray],
+    places: Sequence[Place] | None,
+) -> dict[str, confidence.Fit]:
+    fits: dict[str, confidence.Fit] = {}
+    for label, true in labels.items():
+        fits[label] = fitted = dict(confidence.fit(found[label], true, places))
+        if calibration.AIDED in found and (true >= 0).sum() >= calibration.FEWEST:
+            fitted["alone"] = [1.0]  # the model's own temperatures do that
+    return fits
+
+
+def _scores_of(kind: str, logits: np.ndarray, labels: np.ndarray) -> dict[str, float]:
+    confusion = metrics.confusion_matrix(labels, logits.argmax(1), logits.shape[1])
+    scores = metrics.averaged_scores(confusion)
+    return {f"{kind}_{name}": scores[name] for name in ("micro_f1", "macro_f1")}

@@ -1,4 +1,4 @@
-"""What every model of the task has: its basic settings, two heads, and their loss."""
+"""What every model of the task has: its basic settings, a head for each label, and their loss."""
 
 import dataclasses
 from typing import ClassVar
@@ -8,11 +8,16 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
-from tfds_builders.csmv import EMOTIONS, OPINIONS
+from tfds_builders import csmv
 from videotext.layers.attention import linear
 from videotext.settings import require, require_at_least, require_choice
 
-LABELS = {"opinion": OPINIONS, "emotion": EMOTIONS}
+LABELS = csmv.LABELS
+
+
+def head_of(label: str) -> str:
+    """The name of a label's head and logits. A user's label cannot take that of another output."""
+    return label if label in LABELS else f"label_{label}"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,10 +31,12 @@ class CommentSettings:
     max_tokens: int = 512
     dropout: float = 0.2
     loss: str = "focal"  # or the paper's "cross_entropy"
+    # Above 0, the encoder's matrices stay frozen, and adapters of this rank learn.
+    adapter_rank: int = dataclasses.field(default=0, kw_only=True)
 
     def __post_init__(self) -> None:
         require_at_least("model", self, 3, "max_tokens")
-        require_at_least("model", self, 0, "text_encoder_rate")
+        require_at_least("model", self, 0, "text_encoder_rate", "adapter_rank")
         require(0 <= self.dropout < 1, "model.dropout", self.dropout, "from 0 to below 1")
         require_choice("model.loss", self.loss, "focal", "cross_entropy")
 
@@ -46,14 +53,29 @@ class VideoSettings(CommentSettings):
         require_at_least("model", self, 1, "max_steps")
 
 
-class Heads(nnx.Module):
+class SizedByClasses(nnx.Module):
+    """A module that is built for CSMV's labels. The task tells it of any others."""
+
+    def set_classes(self, classes: csmv.Classes, rngs: nnx.Rngs) -> None:
+        raise NotImplementedError
+
+
+class Heads(SizedByClasses):
     def __init__(self, width: int, *, init_std: float | None = 0.02, rngs: nnx.Rngs) -> None:
-        self.opinion = linear(width, len(OPINIONS), init_std=init_std, rngs=rngs)
-        self.emotion = linear(width, len(EMOTIONS), init_std=init_std, rngs=rngs)
+        self.width, self.init_std = width, init_std
+        self.names: tuple[str, ...] = ()
+        self.set_classes(LABELS, rngs)
+
+    def set_classes(self, classes: csmv.Classes, rngs: nnx.Rngs) -> None:
+        for head in self.names:
+            delattr(self, head)
+        self.names = tuple(map(head_of, classes))
+        for head, names in zip(self.names, classes.values(), strict=True):
+            setattr(self, head, linear(self.width, len(names), init_std=self.init_std, rngs=rngs))
 
     def __call__(self, x: Float[Array, "comments width"]) -> dict[str, Float[Array, "comments _"]]:
         """The logits, by head."""
-        return {head: getattr(self, head)(x).astype(jnp.float32) for head in LABELS}
+        return {head: getattr(self, head)(x).astype(jnp.float32) for head in self.names}
 
 
 def loss_sum(

@@ -24,11 +24,15 @@ def class_scores(confusion: Confusion) -> dict[str, Float[np.ndarray, " classes"
 
 
 def averaged_scores(confusion: Confusion) -> dict[str, float]:
-    """Macro scores average over the classes that are in the labels or the predictions."""
+    """Macro scores average over the classes that are in the labels or the predictions.
+
+    Weighted ones weigh each class by its number of labels.
+    """
     occurs = confusion.sum(0) + confusion.sum(1) > 0
     accuracy = float(np.trace(confusion) / max(confusion.sum(), 1))
     scores = {}
     for name, by_class in class_scores(confusion).items():
         scores[f"micro_{name}"] = accuracy  # with one label a comment, all three are this
         scores[f"macro_{name}"] = float(by_class[occurs].sum() / max(occurs.sum(), 1))
+        scores[f"weighted_{name}"] = float(by_class @ confusion.sum(1) / max(confusion.sum(), 1))
     return scores

@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from csmv_jax import configs, tallies
+from csmv_jax import configs, multiclimate_table, tallies
 from csmv_jax.paper_scores import FEATURES, MODELS, TABLE_3, TEXT_ENCODERS
 from videotext.configs import load_config
 from videotext.settings import parse_options
@@ -142,4 +142,4 @@ def table_4(options: str) -> Table:
     )
 
 
-TABLES = {"csmv3": table_3, "csmv4": table_4}
+TABLES = {"multiclimate": multiclimate_table.table, "csmv3": table_3, "csmv4": table_4}

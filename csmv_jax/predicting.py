@@ -4,35 +4,43 @@ import collections
 import copy
 import itertools
 import logging
+import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Array
 
-from csmv_jax import footage
+from csmv_jax import confidence, footage
+from csmv_jax.added_columns import ERROR, AddedColumns
 from csmv_jax.context.columns import ContextColumns
 from csmv_jax.evaluating import probabilities
 from csmv_jax.examples import CommentExamples
-from csmv_jax.heads import LABELS
 from csmv_jax.packs import Pack
 from csmv_jax.summary import GROUNDING, Summary
 from csmv_jax.task import Task
+from tfds_builders.csmv import extras
 from videotext import files, tables
 from videotext.engine import runtime, trained
 from videotext.engine.task import Examples, Predictor
 from videotext.engine.workdir import Workdir
 from videotext.errors import InputError, listing
 from videotext.files import PathLike
+from videotext.tables.table import Columns
 
 _log = logging.getLogger(__name__)
-_ADDED = (*LABELS, *(f"{head}_probs" for head in LABELS))
-_ERROR = "error"
 # Comments in memory at a time. A video is encoded once for each batch that has comments on it.
 _BATCH = 32_768
 
 Row = dict[str, Any]
+
+
+class _Comment(NamedTuple):
+    video: str
+    text: str
+    persons_labels: dict[str, str]
+    place: extras.Place | None
 
 
 def predict_file(
@@ -56,15 +64,20 @@ def predict_file(
     tables.check_output(output)
     if report is not None:
         tables.check_output(report, (".html",))
+    for written in filter(None, (output, report)):
+        if all(map(os.path.exists, (written, comments))) and os.path.samefile(written, comments):
+            raise InputError(f"{written} is the table of comments. Write to another file.")
     runtime.configure()
-    only = videos if videos is not None and footage.is_one_video(videos) else None
+    only = videos if videos is not None and _is_one_video(videos, comments) else None
     required = ["comment"] if only else ["video_id", "comment"]
     with tables.spool_table(comments, required, ["video_id"] if only else []) as table:
         video_of = _video_of(table, only)
+        tables.check_rows(output, (row for _, row in table))
         counts = collections.Counter(itertools.starmap(video_of, table))
         columns = None
         if task.settings.reads_context:
-            columns = ContextColumns(table, video_of, task.trained_sections, _aliases(table, only))
+            aliases = _aliases(table, only)
+            columns = ContextColumns(table, video_of, task.trained_sections, aliases, task.classes)
         if videos is None:
             seen = footage.from_features(task, features, counts)
         else:
@@ -72,11 +85,20 @@ def predict_file(
         faults = f"{len(seen.faults):,} of {len(counts):,} videos could not be read"
         if len(seen.faults) == len(counts):
             raise InputError(f"{faults}, so nothing was written:\n{listing(seen.faults.values())}")
+        added = AddedColumns(table, task.classes, bool(seen.faults))
         summary = None if report is None else Summary(task, counts, seen)
-        predictor = trained.best_predictor(_with_grounding(task) if summary else task, folder)[0]
-        about = ((video_of(place, row), row["comment"]) for place, row in table)
-        added = _labels(task, predictor, about, seen, summary, columns)
-        tables.write_table(output, _joined(table, added, bool(seen.faults)))
+        task = _with_grounding(task) if summary else task
+        predictor = trained.best_predictor(task, folder)[0]
+        _warn_of_limits(task)
+        places = _places(task, table)
+        about = (
+            _Comment(video_of(at, row), row["comment"], added.persons_labels(row), place)
+            for (at, row), place in zip(table, places or itertools.repeat(None), strict=False)
+        )
+        # Neighbours may be anywhere in the table, so such a one is scored whole.
+        found = _chances(task, predictor, about, len(places) or _BATCH, seen, summary, columns)
+        rows = zip(table, found, strict=True)
+        tables.write_table(output, (added.joined(row, *result) for (_, row), result in rows))
     _log.info("Wrote %s comments to %s.", f"{counts.total():,}", output)
     if summary and report:
         files.write_text(report, summary.render())
@@ -84,10 +106,20 @@ def predict_file(
     if seen.faults:
         failed = sum(counts[video] for video in seen.faults)
         raise InputError(
-            f"{faults}. Their {failed:,} row(s) are in {output} with an `{_ERROR}` and no labels:\n"
+            f"{faults}. Their {failed:,} row(s) are in {output} with an `{ERROR}` and no labels:\n"
             + listing(seen.faults.values())
         )
     return counts.total()
+
+
+def _is_one_video(videos: PathLike, comments: PathLike) -> bool:
+    """A folder of pictures is one video's frames, unless the table's ids name the pictures."""
+    if not footage.is_one_video(videos):
+        return False
+    if not Path(videos).expanduser().is_dir():
+        return True
+    with tables.spool_table(comments, ["comment"], ["video_id"]) as table:
+        return footage.is_one_video(videos, _named_videos(table))
 
 
 def _video_of(table: tables.SpooledTable, only: PathLike | None) -> Callable[[str, Row], str]:
@@ -132,36 +164,67 @@ def _with_grounding(task: Task) -> Task:
     return grounded
 
 
-def _labels(
+def _warn_of_limits(task: Task) -> None:
+    for label in task.classes:
+        if label in task.assets.get("untrained_heads", ()):
+            _log.warning("The model was trained on no %s labels, so that column is blank.", label)
+        elif not (task.calibration or {}).get(label) and not task.settings.reads_context:
+            _log.warning(
+                "%s_confidence is not calibrated, and may be too high. A new run calibrates it, "
+                "if its validation split has %d labels or more.",
+                label,
+                confidence.FEWEST,
+            )
+
+
+def _places(task: Task, table: tables.SpooledTable) -> list[extras.Place]:
+    """Each row's, if the model has learnt to use neighbours and the table says which they are."""
+    if not any("together" in fit for fit in (task.calibration or {}).values()):
+        return []
+    spelt = Columns((), ("source_video", "position")).renamed(table.columns, table.path)
+    if "source_video" not in spelt:
+        _log.info("The model does better if a column source_video says which rows are neighbours.")
+        return []
+    names = dict(zip(table.columns, spelt, strict=True))
+    return [
+        extras.place_of({names[name]: cell for name, cell in row.items()}, index, table.line(at))
+        for index, (at, row) in enumerate(table)
+    ]
+
+
+def _chances(
     task: Task,
     predictor: Predictor,
-    about: Iterator[tuple[str, str]],
+    comments: Iterator[_Comment],
+    batch_size: int,
     seen: footage.Footage,
     summary: Summary | None,
     columns: ContextColumns | None,
-) -> Iterator[Row]:
-    """What is added to the row of each (video, comment)."""
-    heads = [head for head in LABELS if head not in task.assets.get("untrained_heads", ())]
-    for head in LABELS.keys() - heads:
-        _log.warning("The model was trained on no %s labels, so that column is left blank.", head)
-    while batch := list(itertools.islice(about, _BATCH)):
-        usable = [pair for pair in batch if pair[0] not in seen.faults]
-        if usable:
-            found = _probabilities(
-                predictor, _examples(task, usable, seen, columns), usable, summary
-            )
+) -> Iterator[tuple[dict[str, np.ndarray], str | None]]:
+    """For each comment, its probabilities by label, or else its video's fault."""
+    fits, untrained = task.calibration or {}, task.assets.get("untrained_heads", ())
+    while batch := list(itertools.islice(comments, batch_size)):
+        found = {}
+        if usable := [comment for comment in batch if comment.video not in seen.faults]:
+            about = [(comment.video, comment.text) for comment in usable]
+            places = [comment.place for comment in usable if comment.place]
+            examples = _examples(task, about, seen, columns)
+            found = {
+                label: confidence.apply(fits.get(label, {}), chances, places)
+                for label, chances in _probabilities(
+                    task, predictor, examples, about, summary
+                ).items()
+                if label not in untrained
+            }
             if summary:
-                summary.add(usable, {head: found[head] for head in heads})
+                summary.add(about, found, [comment.persons_labels for comment in usable])
         numbers = itertools.count()
-        for video, _ in batch:
-            added: Row = dict.fromkeys(_ADDED) | {_ERROR: seen.faults.get(video)}
-            if video not in seen.faults:
+        for comment in batch:
+            if fault := seen.faults.get(comment.video):
+                yield {}, fault
+            else:
                 number = next(numbers)
-                for head in heads:
-                    chances = found[head][number]
-                    added[head] = LABELS[head][chances.argmax()]
-                    added[f"{head}_probs"] = dict(zip(LABELS[head], chances.tolist(), strict=True))
-            yield added
+                yield {label: chances[number] for label, chances in found.items()}, None
 
 
 def _examples(
@@ -179,6 +242,7 @@ def _examples(
 
 
 def _probabilities(
+    task: Task,
     predictor: Predictor,
     examples: CommentExamples,
     about: Sequence[tuple[str, str]],
@@ -192,17 +256,4 @@ def _probabilities(
                     shown[index].weights = weights.astype(np.float32)
             yield indices, outputs
 
-    return probabilities(watched, examples)
-
-
-def _joined(table: tables.SpooledTable, added: Iterator[Row], has_errors: bool) -> Iterator[Row]:
-    names = (*_ADDED, _ERROR) if has_errors else _ADDED
-    kept_as = {}
-    for name in set(names) & set(table.columns):
-        kept_as[name] = f"input_{name}"
-        while kept_as[name] in table.columns:
-            kept_as[name] = f"input_{kept_as[name]}"
-        _log.warning("The table's own column %s is kept as %s.", name, kept_as[name])
-    for (_, row), labels in zip(table, added, strict=True):
-        kept = {kept_as.get(name, name): value for name, value in row.items()}
-        yield kept | {name: labels[name] for name in names}
+    return probabilities(watched, examples, task.classes)

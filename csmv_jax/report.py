@@ -11,31 +11,15 @@ _HEADLINE = ("opinion_micro_f1", "opinion_macro_f1", "emotion_micro_f1", "emotio
 
 
 def sections(
-    config: ConfigDict, scores: dict[str, float], confusions: dict[str, metrics.Confusion]
+    config: ConfigDict,
+    scores: dict[str, float],
+    confusions: dict[str, metrics.Confusion],
+    classes: csmv.Classes = LABELS,
 ) -> list[Section]:
-    paper, figures = paper_scores.nearest_row(config)
-    note = f"{scores['examples']:,} comments. The paper's row is on CSMV's real test split."
-    if sources.dataset_of(config) == "csmv/identity":
-        note += " The identity control holds nothing of the videos' content."
-    if config.data.name.endswith(csmv.BY_VIDEO):
-        note += " This split is by video, and the paper's is by comment."
-    rows: list[list[str | float]] = [
-        [f"This run, on {config.data.name}", *(scores.get(name, "") for name in _HEADLINE)]
-    ]
-    unaided = [scores.get(name.replace("_", "_unaided_", 1), "") for name in _HEADLINE]
-    if any(score != "" for score in unaided):
-        rows.append(["This run, with the other comments' labels hidden", *unaided])
-        note += " The paper's models read no other comment and no label."
-    parts: list[Section] = [
-        Table(
-            "Scores, %",
-            ["", *(name.replace("_", " ").replace("f1", "F1") for name in _HEADLINE)],
-            [*rows, [f"Paper: {paper}", *figures]],
-            note,
-        )
-    ]
+    is_csmv = not config.data.get("labels") and classes.keys() == LABELS.keys()
+    parts: list[Section] = [(_beside_the_paper if is_csmv else _by_label)(config, scores)]
     for head, confusion in confusions.items():
-        labels, by_class = LABELS[head], metrics.class_scores(confusion)
+        labels, by_class = classes[head], metrics.class_scores(confusion)
         parts += [
             Table(
                 f"{head.capitalize()} by class, %",
@@ -53,3 +37,37 @@ def sections(
             ),
         ]
     return parts
+
+
+def _by_label(config: ConfigDict, scores: dict[str, float]) -> Table:
+    kinds = ("micro_f1", "macro_f1", "weighted_f1")
+    labels = [name.removesuffix("_weighted_f1") for name in scores if name.endswith("_weighted_f1")]
+    variants = {"": "", "_alone": ", without neighbours", "_unaided": ", context labels hidden"}
+    rows: list[list[str | float]] = [
+        [label + words, *(scores.get(f"{label}{variant}_{kind}", "") for kind in kinds)]
+        for label in labels
+        for variant, words in variants.items()
+        if f"{label}{variant}_micro_f1" in scores
+    ]
+    note = f"{scores['examples']:,} rows of {config.data.name}. Micro F1 is the accuracy."
+    if config.data.name.startswith("multiclimate"):
+        rows.append(["Paper: BERT with ViT, on the test split", 0.747, "", 0.749])
+    return Table("Scores, %", ["", "micro F1", "macro F1", "weighted F1"], rows, note)
+
+
+def _beside_the_paper(config: ConfigDict, scores: dict[str, float]) -> Table:
+    paper, figures = paper_scores.nearest_row(config)
+    note = f"{scores['examples']:,} comments. The paper's row is on CSMV's real test split."
+    if sources.dataset_of(config) == "csmv/identity":
+        note += " The identity control holds nothing of the videos' content."
+    if config.data.name.endswith(csmv.BY_VIDEO):
+        note += " This split is by video, and the paper's is by comment."
+    rows: list[list[str | float]] = [
+        [f"This run, on {config.data.name}", *(scores.get(name, "") for name in _HEADLINE)]
+    ]
+    unaided = [scores.get(name.replace("_", "_unaided_", 1), "") for name in _HEADLINE]
+    if any(score != "" for score in unaided):
+        rows.append(["This run, with the other comments' labels hidden", *unaided])
+        note += " The paper's models read no other comment and no label."
+    header = ["", *(name.replace("_", " ").replace("f1", "F1") for name in _HEADLINE)]
+    return Table("Scores, %", header, [*rows, [f"Paper: {paper}", *figures]], note)

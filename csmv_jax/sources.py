@@ -25,6 +25,16 @@ def load(config: ConfigDict) -> csmv.Dataset:
         return choosing.open_backbone(backbone)
 
     own: dict[str, Any] = {"open_backbone": open_backbone, "prefers_videos": bool(backbone)}
+    if labels := config.data.get("labels"):
+        if not is_custom(config):
+            raise InputError(
+                f"Config key data.labels is for the option custom, and not for {name}."
+            )
+        own["labels"] = labels
+    if config.data.get("accept_predictions"):
+        own["accepts_predictions"] = True
+    if not config.data.get("neighbours"):
+        own["reads_places"] = False
     return csmv.load(name, config.data.source or None, **(own if is_custom(config) else {}))
 
 

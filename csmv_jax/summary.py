@@ -2,21 +2,23 @@
 
 import collections
 import dataclasses
-from collections.abc import Sequence
+import heapq
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from jaxtyping import Float
 
 from csmv_jax import sources
 from csmv_jax.footage import Footage
-from csmv_jax.heads import LABELS
 from csmv_jax.task import Task
 from videotext.features import strips, windows
 from videotext.report import comments as page
 
 GROUNDING = "grounding_weights"
-MAX_VIDEOS, MAX_DETAILED_VIDEOS, MAX_COMMENTS, MAX_FAULTS = 200, 24, 20, 20
+MAX_VIDEOS, MAX_DETAILED_VIDEOS, MAX_COMMENTS, MAX_FAULTS = 5000, 24, 20, 20
+MAX_TO_CHECK = 50
 _MAX_CHARACTERS, _MAX_BARS = 300, 48
+_OTHER = "(another class)"  # a person's, that the model lacks
 
 
 @dataclasses.dataclass
@@ -24,6 +26,7 @@ class _Shown:
     text: str
     labels: dict[str, tuple[str, float]] = dataclasses.field(default_factory=dict)
     weights: Float[np.ndarray, " longest"] | None = None
+    persons_labels: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
 
 class Summary:
@@ -32,8 +35,14 @@ class Summary:
     def __init__(self, task: Task, counts: collections.Counter[str], seen: Footage) -> None:
         self._task, self._counts, self._seen = task, counts, seen
         self._readable = [video for video, _ in counts.most_common() if video not in seen.faults]
-        self._total = _tallies()
-        self._tallies = {video: _tallies() for video in self._readable[:MAX_VIDEOS]}
+        self._total = {label: dict.fromkeys(names, 0) for label, names in task.classes.items()}
+        self._tallies: dict[str, collections.Counter[tuple[str, str]]] = {
+            video: collections.Counter() for video in self._readable[:MAX_VIDEOS]
+        }
+        self._labelled: collections.Counter[str] = collections.Counter()  # by a person, by label
+        self._agreed: collections.Counter[str] = collections.Counter()
+        self._doubtful: list[page.Finding] = []
+        self._disputed: list[page.Finding] = []
         self._shown: dict[str, list[_Shown]] = {v: [] for v in self._readable[:MAX_DETAILED_VIDEOS]}
         self._chosen: dict[int, _Shown] = {}
 
@@ -50,15 +59,32 @@ class Summary:
         self,
         about: Sequence[tuple[str, str]],
         found: dict[str, Float[np.ndarray, "comments classes"]],
+        persons_labels: Sequence[Mapping[str, str]] | None = None,
     ) -> None:
-        for head, chances in found.items():
-            for index, best in enumerate(chances.argmax(1)):
-                label, video = LABELS[head][best], about[index][0]
-                self._total[head][label] += 1
+        """Counts a person's label where there is one, and the model's elsewhere."""
+        for label, chances in found.items():
+            names, total = self._task.classes[label], self._total[label]
+            for index, ((video, text), own) in enumerate(zip(about, chances, strict=True)):
+                best, sure = names[own.argmax()], float(own.max())
+                persons = persons_labels[index].get(label, "") if persons_labels else ""
+                counted = persons if persons in names else _OTHER if persons else best
+                total[counted] = total.get(counted, 0) + 1
                 if video in self._tallies:
-                    self._tallies[video][head][label] += 1
+                    self._tallies[video][label, counted] += 1
                 if index in self._chosen:
-                    self._chosen[index].labels[head] = (label, float(chances[index, best]))
+                    self._chosen[index].labels[label] = (best, sure)
+                    self._chosen[index].persons_labels = (
+                        persons_labels[index] if persons_labels else {}
+                    )
+                self._labelled[label] += bool(persons)
+                self._agreed[label] += persons == best
+                if persons != best:
+                    finding = page.Finding(
+                        _short(video), _short(text), label, best, sure, _short(persons)
+                    )
+                    (self._disputed if persons else self._doubtful).append(finding)
+        self._doubtful = heapq.nsmallest(MAX_TO_CHECK, self._doubtful, lambda f: f.confidence)
+        self._disputed = heapq.nlargest(MAX_TO_CHECK, self._disputed, lambda f: f.confidence)
 
     def render(self) -> str:
         config, extractor = self._task.config, sources.extractor_in(self._task.assets)
@@ -66,10 +92,16 @@ class Summary:
         about += f" with features from {extractor.name}" if extractor else ""
         faults = [_short(fault) for fault in list(self._seen.faults.values())[:MAX_FAULTS]]
         videos = [self._video(video) for video in self._tallies]
-        return page.render(about, _mixes(self._total), videos, self._notes(), faults)
+        checks = self._doubtful, self._disputed
+        return page.render(about, _mixes(self._total), videos, self._notes(), faults, *checks)
 
     def _notes(self) -> list[str]:
-        notes = []
+        notes = [
+            f"You gave the {label} of {count:,} comment(s), and the counts use yours. The model "
+            f"agrees on {self._agreed[label]:,} of them ({self._agreed[label] / count:.0%})."
+            for label, count in self._labelled.items()
+            if count
+        ]
         dataset = sources.dataset_of(self._task.config)
         if dataset == "csmv_demo":
             notes.append("The model knows only the generated demo set.")
@@ -90,18 +122,23 @@ class Summary:
     def _video(self, video: str) -> page.Video:
         shown, features = self._shown.get(video, []), self._seen.features
         steps = min(features.steps(video), self._task.limits.max_steps) if features else 0
-        comments = [page.Comment(one.text, one.labels, _bars(one.weights, steps)) for one in shown]
+        comments = [
+            page.Comment(one.text, one.labels, _bars(one.weights, steps), one.persons_labels)
+            for one in shown
+        ]
         path, strip, span = self._seen.files.get(video), None, ""
-        if any(comment.weights for comment in comments):
+        if steps == 1:  # a picture has no time to show weights over
+            comments = [dataclasses.replace(comment, weights=[]) for comment in comments]
+            strip = strips.thumbnail(path) if path and comments else None
+        elif any(comment.weights for comment in comments):
             strip = strips.strip(path, steps) if path else None
             span = f"{steps * windows.STEP_S:.1f} s" if path else f"step {steps}"
             span += ", all that the model keeps" * (steps == self._task.limits.max_steps)
-        mixes = _mixes(self._tallies[video])
+        mixes = {
+            label: {name: self._tallies[video][label, name] for name in counts}
+            for label, counts in _mixes(self._total).items()
+        }
         return page.Video(_short(video), self._counts[video], mixes, comments, strip, span)
-
-
-def _tallies() -> dict[str, dict[str, int]]:
-    return {head: dict.fromkeys(labels, 0) for head, labels in LABELS.items()}
 
 
 def _mixes(tallies: dict[str, dict[str, int]]) -> dict[str, dict[str, int]]:

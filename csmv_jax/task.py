@@ -10,17 +10,19 @@ from flax import nnx
 from jaxtyping import Array, Float, Int
 from ml_collections import ConfigDict
 
-from csmv_jax import evaluating, heads, models, own_losses, sources, starting
+from csmv_jax import configs, evaluating, heads, models, own_losses, sources, starting
 from csmv_jax.context.sections import Sections
 from csmv_jax.context.surroundings import Surroundings
 from csmv_jax.evaluating import probabilities as probabilities
 from csmv_jax.examples import CommentExamples, Limits
-from csmv_jax.heads import LABELS
+from csmv_jax.heads import LABELS, head_of
 from csmv_jax.packs import Pack
 from tfds_builders import csmv
+from tfds_builders.csmv.classes import warn_of_rare
 from videotext import settings
 from videotext.engine import task
 from videotext.errors import InputError
+from videotext.layers import adapters
 from videotext.layers.dropout import Dropout
 from videotext.pretrained.hub import Weights
 from videotext.pretrained.renaming import under
@@ -38,8 +40,18 @@ class Task(task.Task):
     def __init__(self, config: ConfigDict, assets: dict[str, Any] | None = None) -> None:
         super().__init__(config, assets)
         self._module = settings.model_module(models, config.model.name)
+        self.model_class = self._module.Model
         self.settings = settings.settings_from(self._module.Settings, config.model)
         self._splits: dict[str, CommentExamples] = {}
+
+    @classmethod
+    def config_to_resume(cls, config: ConfigDict, stored: ConfigDict) -> ConfigDict:
+        return configs.with_first_defaults(config, stored)
+
+    @functools.cached_property
+    def classes(self) -> csmv.Classes:
+        """By label. Imported weights and workdirs of format 1 have CSMV's."""
+        return self.assets.get("classes", LABELS)
 
     @functools.cached_property
     def data(self) -> csmv.Dataset:
@@ -61,16 +73,22 @@ class Task(task.Task):
         text_model = earlier or TextModel.load(self.settings.text_encoder, lambda: train.texts)
         features = self.data.features if self.settings.reads_video else None
         extractor = features.extractor if features else None
-        labels = {"opinion": train.opinions, "emotion": train.emotions}
         assets = assets_for(text_model, features.width if features else 0)
+        assets["classes"] = {label: list(names) for label, names in self.data.classes.items()}
+        for label, numbers in (train.own_labels or {}).items():
+            warn_of_rare(label, self.data.classes[label], numbers.tolist())
         if self.settings.reads_context:
             sections = Sections.of(train, self.settings.context_size, labelled=True)
             assets["sections"] = sections.to_json()
         return assets | {
             "extractor": extractor.to_json() if extractor else None,
-            "untrained_heads": [head for head in LABELS if (labels[head] < 0).all()],
+            "untrained_heads": [label for label, x in train.labels.items() if (x < 0).all()],
             "train_examples": len(train.texts),
         }
+
+    def assets_to_share(self) -> dict[str, Any]:
+        shared = {name: asset for name, asset in self.assets.items() if name != "sections"}
+        return shared | {"classes": self.classes, "train_examples": 1}
 
     def data_fingerprint(self) -> str:
         return self.data.fingerprint
@@ -87,8 +105,7 @@ class Task(task.Task):
         self, comments: csmv.Comments, shown: Sequence[str], masks: bool = False
     ) -> CommentExamples:
         """A split's comments, each with the features of the video that is `shown` to it."""
-        labels = {"opinion": comments.opinions, "emotion": comments.emotions}
-        made = self.examples_of(comments.texts, shown, self.data.features, labels)
+        made = self.examples_of(comments.texts, shown, self.data.features, self.labels_of(comments))
         if not self.settings.reads_context:
             return made
         # So the only labels in a context are those that the workdir keeps: the train split's.
@@ -97,12 +114,33 @@ class Task(task.Task):
             self.surroundings(comments.texts, comments.video_ids, given, masks)
         )
 
+    def labels_of(self, comments: csmv.Comments) -> dict[str, Int[np.ndarray, " comments"]]:
+        """The comments' labels as the model numbers its classes, which other data may not."""
+        if self.data.classes.keys() != self.classes.keys():
+            raise InputError(
+                f"The model has the labels {', '.join(self.classes)}, and {self.data.name} has "
+                f"{', '.join(self.data.classes)}. Name data with the model's."
+            )
+        labels = {}
+        for label, names in self.classes.items():
+            ours, theirs = [name.casefold() for name in names], self.data.classes[label]
+            if unknown := [name for name in theirs if name.casefold() not in ours]:
+                raise InputError(
+                    f"The data has the {label} {unknown[0]!r}, and the model knows only "
+                    f"{', '.join(names)}. Correct those rows, or train on them with init_from."
+                )
+            numbers = [*(ours.index(name.casefold()) for name in theirs), -1]
+            labels[label] = np.array(numbers, np.int32)[comments.labels[label]]
+        return labels
+
     def surroundings(
         self, texts: Sequence[str], video_ids: Sequence[str], given: Sections, masks: bool = False
     ) -> Surroundings:
         """The context of any comments: what is `given`, and what training saw of their videos."""
         earlier, tokenizer = self.trained_sections, self.text_model.tokenizer
-        return Surroundings(texts, video_ids, given, earlier, tokenizer, self.settings, masks)
+        return Surroundings(
+            texts, video_ids, given, earlier, tokenizer, self.settings, masks, self.classes
+        )
 
     @functools.cached_property
     def trained_sections(self) -> Sections:
@@ -154,7 +192,13 @@ class Task(task.Task):
 
     def build_model(self, rngs: nnx.Rngs) -> nnx.Module:
         text, feature_width = self.text_model.settings, self.assets["feature_width"]
-        model = self._module.Model(self.settings, text, feature_width, rngs=rngs)
+        model = self.model_class(self.settings, text, feature_width, rngs=rngs)
+        if _listed(self.classes) != _listed(LABELS):
+            for _, module in list(nnx.iter_modules(model)):
+                if isinstance(module, heads.SizedByClasses):
+                    module.set_classes(self.classes, rngs)
+        if self.settings.adapter_rank:
+            adapters.add_adapters(model.text_encoder, self.settings.adapter_rank, rngs)
         if isinstance(model, own_losses.WithOwnLosses):
             model.make_state(self.assets["train_examples"])
         return model
@@ -165,24 +209,43 @@ class Task(task.Task):
         return under("text_encoder", self.text_model.pretrained_weights())
 
     def learning_rate_factor(self, path: str) -> float:
-        return self.settings.text_encoder_rate if path.startswith("text_encoder.") else 1.0
+        if not path.startswith("text_encoder."):
+            return 1.0
+        frozen = self.settings.adapter_rank and adapters.is_frozen(path)
+        return 0.0 if frozen else self.settings.text_encoder_rate
 
     def loss_sums(self, model: Any, packs: Pack, dropout: Dropout) -> dict[str, Float[Array, ""]]:
         outputs = task.over_packs(model, packs, dropout)
-        return own_losses.sums(model, outputs, packs) | {
-            head: heads.loss_sum(outputs[head], packs.labels[head], self.settings.loss)
-            for head in LABELS
+        return own_losses.sums(model, outputs, packs, self.classes) | {
+            head: heads.loss_sum(outputs[head], packs.labels[label], self.settings.loss)
+            for label, head in zip(self.classes, map(head_of, self.classes), strict=True)
         }
 
     def loss_counts(self, packs: Pack) -> dict[str, Array]:
-        known = {head: (packs.labels[head] >= 0).sum() for head in LABELS}
-        return own_losses.counts(self._module.Model, packs) | known
+        known = {head_of(label): (packs.labels[label] >= 0).sum() for label in self.classes}
+        return own_losses.counts(self.model_class, packs) | known
 
     def predict(self, model: Any, pack: Pack) -> dict[str, Array]:
-        return evaluating.predictions_of(model(pack))
+        return evaluating.predictions_of(model(pack), self.classes)
 
     def evaluate(self, predictor: task.Predictor, split: str) -> task.Evaluation:
         examples, comments = self.examples(split), self.data.comments(split)
         if split == "train" and self.settings.reads_context:  # without training's masks
             examples = self.examples_in(comments, comments.video_ids)
-        return evaluating.evaluation(self.config, predictor, examples, comments.ids)
+        places = comments.places if self.config.data.get("neighbours") else None
+        # A workdir of format 1 goes on giving the probabilities that it gave.
+        refits = self.calibration is None and split == "validation" and "classes" in self.assets
+        return evaluating.evaluation(
+            self.config,
+            predictor,
+            examples,
+            comments.ids,
+            self.classes,
+            places,
+            self.calibration,
+            refits,
+        )
+
+
+def _listed(classes: csmv.Classes) -> list[tuple[str, ...]]:
+    return [(label, *names) for label, names in classes.items()]

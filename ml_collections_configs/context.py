@@ -3,7 +3,8 @@
 comments                        CSMV's annotations alone
 i3d, r21d, videomae, identity   CSMV with these features as well
 custom                          your own labelled table, named by data.source
-videos                          with `custom`: your videos or their features as well
+multiclimate                    MultiClimate's transcript lines, labelled by stance
+videos                          with those two: your videos or their features as well
 by_video                        a split in which no video is in two parts
 small                           MiniLM in place of distilroberta-base
 """
@@ -17,9 +18,9 @@ from videotext.errors import InputError
 
 def get_config(options: str = "") -> ConfigDict:
     chosen = configs.parse_options(options, "videos")
-    if "videos" in chosen.own and chosen.data != "custom":
+    if "videos" in chosen.own and chosen.data not in configs.OWN_TABLES:
         raise InputError("The option videos goes with custom. For CSMV, name features such as i3d.")
-    use_video = "videos" in chosen.own or chosen.data not in ("comments", "custom")
+    use_video = "videos" in chosen.own or chosen.data not in ("comments", *configs.OWN_TABLES)
     config = chosen.config("context", context.Settings(use_video=use_video))
     if not chosen.data:
         config.model.update(width=128, gist_width=32, lstm_width=32, max_steps=32)
@@ -30,6 +31,6 @@ def get_config(options: str = "") -> ConfigDict:
         config.model.max_steps = 720
     config.model.update(max_tokens=64, text_encoder_rate=0.15 if chosen.small else 0.07)
     config.optimizer.update(learning_rate=1e-3, clip_norm=1.0)
-    if chosen.data != "custom":
+    if chosen.data not in configs.OWN_TABLES:
         config.train.update(batch_size=64, epochs=1)
     return config

@@ -1,9 +1,10 @@
 """The text encoder alone. With no option it trains a tiny model on the demo set.
 
-comments   CSMV's comments. i3d, r21d, videomae and identity mean the same: it reads no features
-custom     your own labelled table, named by data.source
-by_video   a split in which no video is in two parts
-small      MiniLM, for a CPU
+comments       CSMV's comments. i3d, r21d, videomae and identity mean the same here
+custom         your own labelled table, named by data.source
+multiclimate   MultiClimate's transcript lines, labelled by stance
+by_video       a split in which no video is in two parts
+small          MiniLM, for a CPU
 """
 
 from ml_collections import ConfigDict

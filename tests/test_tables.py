@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from videotext.errors import InputError
 from videotext.tables import (
     check_output,
+    check_rows,
     encodings,
     json_stream,
     read_table,
@@ -225,7 +226,7 @@ def test_a_failed_write_keeps_the_old_file(tmp_path, name):
 def test_check_output(tmp_path):
     (tmp_path / "file").touch()
     (tmp_path / "folder.csv").mkdir()
-    for name in ("out.xlsx", "file/out.csv", "folder.csv"):
+    for name in ("out.xls", "file/out.csv", "folder.csv"):
         with pytest.raises(InputError, match=f"Cannot write .*{name}"):
             check_output(tmp_path / name)
     check_output(tmp_path / "new/out.csv")
@@ -287,3 +288,17 @@ def test_a_spooled_table_takes_no_memory_for_its_rows(tmp_path, form):
 def test_a_row_without_probabilities_adds_no_column(tmp_path):
     write_table(tmp_path / "out.csv", [{"probs": None, "a": None}, {"probs": {"joy": 1.0}}])
     assert (tmp_path / "out.csv").read_text("utf-8-sig").splitlines()[0] == '"a","probs_joy"'
+
+
+def test_a_workbook_keeps_text_as_text(tmp_path):
+    texts = ["=1+1", "#N/A", "@x", "a\x00b\x1b\r\nc", " 007 ", "😀", "", "_x0041_"]
+    rows = [{"video_id": 7120000000000000001, "comment": text, "p": {"a": 0.5}} for text in texts]
+    write_table(tmp_path / "out.xlsx", rows)
+    wanted = [{"video_id": "7120000000000000001", "comment": t, "p_a": "0.5"} for t in texts]
+    assert read_table(tmp_path / "out.xlsx").rows == wanted
+    sheet = openpyxl.load_workbook(tmp_path / "out.xlsx").active
+    assert [cell.data_type for cell in sheet[2]] == ["s", "s", "n"]
+    for write in (write_table, check_rows):
+        with pytest.raises(InputError, match=r"row 1 passes .* 32,767 characters"):
+            write(tmp_path / "long.xlsx", [{"comment": "a" * 32_768}])
+    assert not (tmp_path / "long.xlsx").exists()

@@ -55,7 +55,7 @@ def train(config: "ConfigDict", workdir: PathLike) -> dict[str, Any]:
         hosts.check_shared(folder.path)
         resumes = hosts.on_any_host(hosts.is_writer() and folder.has_run())
         if resumes:
-            task = trained.open_task(folder, config)
+            task = trained.open_task(folder, task.config_to_resume(config, folder.config()))
             folder.check_same_run(task)
         elif hosts.is_writer():
             folder.create(task, task.data_fingerprint())
@@ -65,6 +65,7 @@ def train(config: "ConfigDict", workdir: PathLike) -> dict[str, Any]:
         trainer = Trainer(task, folder)
         trainer.run()
         weights, step = folder.checkpoints.best_weights(trainer.blueprint.shapes)
+        task.calibration = folder.checkpoints.calibration(step)
         predictor = trainer.inference.predictor(weights)
         splits = [split for split in ("validation", "test") if len(task.examples(split))]
         evaluations = {split: task.evaluate(predictor, split) for split in splits}
@@ -127,18 +128,32 @@ def prepare(
 
 
 def predict(
-    workdir: PathLike,
-    comments: PathLike,
-    output: PathLike,
+    workdir: PathLike | None = None,
+    comments: PathLike | None = None,
+    output: PathLike | None = None,
     features: PathLike | None = None,
     videos: PathLike | None = None,
     backbone: PathLike | None = None,
     report: PathLike | None = None,
 ) -> int:
-    """Writes the table of comments with their opinions and emotions added; returns its length."""
-    from csmv_jax import predicting
+    """Writes the table of `comments` to `output` with their labels added, and returns its length.
 
+    With no `workdir`, the built-in model labels them, and a report is written beside the output.
+    """
+    from csmv_jax import built_in, predicting
+
+    if comments is None or output is None:
+        raise TypeError("predict() needs comments and output.")
+    if workdir is None:
+        workdir, report = built_in.FOLDER, report or files.absolute(output).with_suffix(".html")
     return predicting.predict_file(workdir, comments, output, features, videos, backbone, report)
+
+
+def export(workdir: PathLike, output: PathLike) -> None:
+    """Writes the best weights and what else predicting needs to a new folder, for sharing."""
+    from videotext.engine import exports
+
+    exports.export(workdir, output)
 
 
 def extract(videos: PathLike, output: PathLike, backbone: PathLike | None = None) -> int:

@@ -57,24 +57,30 @@ def _parser() -> argparse.ArgumentParser:
 
     predict = command(
         "predict",
-        "Label comments with their opinion and emotion.",
-        workdir=workdir,
+        "Label comments, with a model of yours or with the built-in one.",
         comments="a table with the columns video_id and comment",
-        output="a .jsonl or .csv file",
+        output="a .jsonl, .csv or .xlsx file",
     )
+    predict.add_argument("--workdir", help="a run or an export; default: the built-in model")
     seen = predict.add_mutually_exclusive_group()
     seen.add_argument("--features", help="a folder with one VIDEO_ID.npy for each video")
-    seen.add_argument("--videos", help="a video file, or a folder of videos named by their ids")
+    seen.add_argument(
+        "--videos", help="a video, or a folder of videos or pictures named by their ids"
+    )
     predict.add_argument("--backbone", help="where the run's feature extractor is now")
     predict.add_argument("--report", help="an .html file to write too")
+
+    command("export", "Write a run's model for sharing.", workdir=workdir, output="a new folder")
 
     extract = command(
         "extract",
         "Write the features of videos, one VIDEO_ID.npy each.",
-        videos="a video file, or a folder of videos",
+        videos="a video, or a folder of videos or pictures",
         output="a folder",
     )
-    extract.add_argument("--backbone", help="a hub name, a folder or an .onnx file")
+    extract.add_argument(
+        "--backbone", help="a hub name, a folder, a PyTorch checkpoint or an .onnx file"
+    )
 
     read = command(
         "read",

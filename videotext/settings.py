@@ -40,7 +40,7 @@ def require_at_least(section: str, settings: object, least: int, *names: str) ->
 @dataclasses.dataclass(frozen=True)
 class TrainSettings:
     batch_size: int = 16  # over all devices and accumulation steps
-    epochs: int = 1
+    epochs: int = 1  # 0: as many as suit the size of the data
     steps: int = 0  # if set, it replaces `epochs`
     accumulation: int = 1
     group_size: int = 1  # examples of one video that share a batch
@@ -54,9 +54,9 @@ class TrainSettings:
     dropout: bool = True
 
     def __post_init__(self) -> None:
-        counts = ("batch_size", "epochs", "accumulation", "group_size", "eval_batch_size")
+        counts = ("batch_size", "accumulation", "group_size", "eval_batch_size")
         require_at_least("train", self, 1, *counts, "log_every", "checkpoint_every")
-        require_at_least("train", self, 0, "steps", "eval_every", "patience")
+        require_at_least("train", self, 0, "epochs", "steps", "eval_every", "patience")
         require_choice("train.precision", self.precision, "auto", "float32", "bfloat16", "float16")
         divides = self.batch_size % self.group_size == 0
         require(divides, "train.group_size", self.group_size, "a divisor of train.batch_size")

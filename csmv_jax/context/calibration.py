@@ -7,8 +7,6 @@ import scipy.optimize
 import scipy.special
 from jaxtyping import Float, Int
 
-from csmv_jax.heads import LABELS
-
 AIDED = "aided"
 """A model's output: whether each comment has a labelled one in its context."""
 TEMPERATURES = "temperatures"
@@ -16,7 +14,7 @@ TEMPERATURES = "temperatures"
 
 # So that a validation split with no mistake in it does not make a model certain of everything.
 _LOWEST, _HIGHEST = 0.25, 4.0
-_FEWEST = 50  # labelled comments that a temperature is fitted to
+FEWEST = 50  # labelled comments that a temperature is fitted to
 
 
 def unaided(head: str) -> str:
@@ -45,11 +43,11 @@ def fit(
     outputs: Mapping[str, np.ndarray], labels: Mapping[str, Int[np.ndarray, " comments"]]
 ) -> Float[np.ndarray, "heads 2"]:
     """Each head's temperatures: unaided, then aided. With few aided comments, the same twice."""
-    temperatures = np.ones((len(LABELS), 2), np.float32)
-    for row, head in zip(temperatures, LABELS, strict=True):
-        if (known := labels[head] >= 0).sum() >= _FEWEST:
+    temperatures = np.ones((len(labels), 2), np.float32)
+    for row, head in zip(temperatures, labels, strict=True):
+        if (known := labels[head] >= 0).sum() >= FEWEST:
             row[:] = best_temperature(outputs[unaided(head)][known], labels[head][known])
-        if (aided := known & outputs[AIDED]).sum() >= _FEWEST:
+        if (aided := known & outputs[AIDED]).sum() >= FEWEST:
             row[1] = best_temperature(outputs[raw(head)][aided], labels[head][aided])
     return temperatures
 

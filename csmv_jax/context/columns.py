@@ -5,16 +5,14 @@ import logging
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
-from csmv_jax.context.sections import UNLABELLED, Labels, Sections
+from csmv_jax.context.sections import Labels, Sections
 from csmv_jax.heads import LABELS
-from tfds_builders.csmv import labelled
+from tfds_builders.csmv import Classes, labelled
 from videotext import tables
 from videotext.errors import InputError, listing
 from videotext.tables.table import Columns
 
 _log = logging.getLogger(__name__)
-_LABEL_COLUMNS = {head: f"{head}_label" for head in LABELS}
-_KNOWN = ("hashtag", *_LABEL_COLUMNS.values())
 
 
 class ContextColumns:
@@ -29,14 +27,16 @@ class ContextColumns:
         video_of: Callable[[str, dict[str, Any]], str],
         trained: Sections,
         aliases: Mapping[str, str],
+        classes: Classes = LABELS,
     ) -> None:
+        self._classes = classes
         self._table, self._video_of, self._aliases = table, video_of, aliases
-        self._size, self._columns = trained.size, _find_columns(table)
+        self._size, self._columns = trained.size, _find_columns(table, classes)
         faults, labelled_rows, known_rows = [], 0, 0
         for place, row in table:
             known_rows += self.id_of(video_of(place, row)) in trained
             try:
-                labelled_rows += self._labels(place, row) != UNLABELLED
+                labelled_rows += max(self._labels(place, row)) >= 0
             except InputError as fault:
                 faults.append(fault)
         if faults:
@@ -64,23 +64,27 @@ class ContextColumns:
         return row.get(self._columns[known]) if known in self._columns else None
 
     def _labels(self, place: str, row: Mapping[str, Any]) -> Labels:
-        opinion, emotion = (
-            labelled.label_of(self._cell(row, known), head, f"{self._table.line(place)}: {known}")
-            for head, known in _LABEL_COLUMNS.items()
+        where = self._table.line(place)
+        return tuple(
+            labelled.label_of(
+                self._cell(row, f"{label}_label"), label, f"{where}: {label}_label", self._classes
+            )
+            for label in self._classes
         )
-        return opinion, emotion
 
 
-def _find_columns(table: tables.SpooledTable) -> dict[str, str]:
+def _find_columns(table: tables.SpooledTable, labels: Collection[str]) -> dict[str, str]:
     """The table's spelling of each known column that it has."""
+    column_of = {label: f"{label}_label" for label in labels}
+    wanted = ("hashtag", *column_of.values())
     # Unlike in training, a plain `opinion` is no label: it may be an earlier prediction.
-    names = [name for name in table.columns if name.strip().casefold() not in LABELS]
-    spelt = Columns((), _KNOWN).renamed(names, table.path)
-    found = {known: names[spelt.index(known)] for known in _KNOWN if known in spelt}
-    missing = [known for known in _KNOWN if known not in found]
+    names = [name for name in table.columns if name.strip().casefold() not in labels]
+    spelt = Columns((), wanted).renamed(names, table.path)
+    found = {known: names[spelt.index(known)] for known in wanted if known in spelt}
+    missing = [known for known in wanted if known not in found]
     for name in table.columns:
         word = name.strip().casefold()
-        near = difflib.get_close_matches(_LABEL_COLUMNS.get(word, word), missing, 1, 0.85)
+        near = difflib.get_close_matches(column_of.get(word, word), missing, 1, 0.85)
         if near and name not in found.values():
             _log.warning("The column %s is not context. Name it %s if it is.", name, near[0])
     return found

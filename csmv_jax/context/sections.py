@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import itertools
 import re
 import unicodedata
 import zlib
@@ -10,7 +11,7 @@ from typing import Any
 
 from tfds_builders import csmv
 
-Labels = tuple[int, int]  # opinion and emotion; -1 where unknown
+Labels = tuple[int, ...]  # one for each of the run's labels; -1 where unknown
 UNLABELLED: Labels = (-1, -1)
 
 
@@ -24,7 +25,7 @@ class Section:
 
         def rank(text: str) -> tuple[bool, int, str]:
             return (
-                self.comments[text] == UNLABELLED,
+                max(self.comments[text]) < 0,
                 zlib.crc32(text.encode(errors="replace")),
                 text,
             )
@@ -43,8 +44,7 @@ class Sections:
         section = self._videos[video_id]
         section.hashtags.update(_words(hashtag))
         # Of copies that disagree, any label would do; the higher one does not depend on the order.
-        opinion, emotion = map(max, section.comments.get(text, UNLABELLED), labels)
-        section.comments[text] = opinion, emotion
+        section.comments[text] = tuple(map(max, _pairs(section.comments.get(text, ()), labels)))
         if len(section.comments) > 2 * self._kept:
             section.comments = section.first(self._kept)
 
@@ -56,9 +56,8 @@ class Sections:
         here, there = (each._videos.get(video_id, Section()) for each in (self, earlier))
         merged = Section(here.hashtags or there.hashtags, dict(there.comments))
         for text, given in here.first(self._kept).items():
-            known = merged.comments.get(text, UNLABELLED)
-            opinion, emotion = (g if g >= 0 else k for g, k in zip(given, known, strict=True))
-            merged.comments[text] = opinion, emotion
+            pairs = _pairs(given, merged.comments.get(text, ()))
+            merged.comments[text] = tuple(g if g >= 0 else known for g, known in pairs)
         return Section(merged.hashtags, merged.first(self._kept))
 
     @classmethod
@@ -66,7 +65,7 @@ class Sections:
         made = cls(size)
         labels: Iterable[Labels] = [UNLABELLED] * len(comments)
         if labelled:
-            labels = zip(comments.opinions.tolist(), comments.emotions.tolist(), strict=True)
+            labels = zip(*(column.tolist() for column in comments.labels.values()), strict=True)
         for row in zip(comments.video_ids, comments.texts, comments.hashtags, labels, strict=True):
             made.add(*row)
         return made
@@ -81,11 +80,13 @@ class Sections:
     def from_json(cls, stored: dict[str, Any], size: int) -> "Sections":
         made = cls(size)
         for video_id, section in stored.items():
-            comments = {
-                text: (labels[0], labels[1]) for text, labels in section["comments"].items()
-            }
+            comments = {text: tuple(labels) for text, labels in section["comments"].items()}
             made._videos[video_id] = Section(set(section["hashtags"]), comments)
         return made
+
+
+def _pairs(first: Labels, second: Labels) -> Iterable[tuple[int, int]]:
+    return itertools.zip_longest(first, second, fillvalue=-1)
 
 
 def _words(hashtag: str) -> list[str]:

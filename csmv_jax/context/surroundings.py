@@ -2,7 +2,7 @@
 
 import dataclasses
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -24,7 +24,7 @@ class ContextSettings(CommentSettings):
     context_tokens: int = 24  # of each of them
     label_masking: float = 0.15  # in training, the chance that another comment's labels are hidden
     # In training, the chance for each of these to be left out: the hashtag, the video, all other
-    # comments, all opinions, all emotions. So the model can do without any of them.
+    # comments, all of each label. So the model can do without any of them.
     absence: float = 0.05
 
     def __post_init__(self) -> None:
@@ -47,8 +47,9 @@ class Surroundings:
         tokenizer: Tokenizer,
         settings: ContextSettings,
         masks: bool = False,
+        labels: Collection[str] = tuple(LABELS),
     ) -> None:
-        self._settings, self._masks = settings, masks
+        self._settings, self._masks, self._labels = settings, masks, labels
         numbers: dict[str, int] = {}
 
         def number(text: str) -> int:
@@ -60,12 +61,14 @@ class Surroundings:
         self._own = np.array([*map(number, texts), NOBODY], np.int32)
         self._hashtags = np.full(len(videos) + 1, NOBODY, np.int32)
         # For each comment of a section: its text's number, then its labels.
-        self._sections = np.full((len(videos) + 1, settings.context_size + 1, 3), NOBODY, np.int32)
+        shape = (len(videos) + 1, settings.context_size + 1, 1 + len(labels))
+        self._sections = np.full(shape, NOBODY, np.int32)
         for video_id, place in videos.items():
             section = given.section(video_id, earlier)
             self._hashtags[place] = number(" ".join(sorted(section.hashtags)))
-            for slot, (text, labels) in enumerate(section.comments.items()):
-                self._sections[place, slot] = number(text), *labels
+            for slot, (text, known) in enumerate(section.comments.items()):
+                entry = (number(text), *known[: len(labels)])
+                self._sections[place, slot, : len(entry)] = entry
         # A comment sees no copy of itself, which would show it its own label.
         first_alike: dict[str, int] = {}
         alike = (first_alike.setdefault(_plainly(text), n) for text, n in numbers.items())
@@ -84,7 +87,8 @@ class Surroundings:
         sees_video = np.ones(len(examples), bool)
         for row in np.flatnonzero(examples != NO_EXAMPLE) if self._masks else ():
             rng = np.random.default_rng([*seed, examples[row]])
-            no_hashtag, no_video, no_others, *no_labels = rng.random(5) < self._settings.absence
+            absent = rng.random(3 + len(self._labels)) < self._settings.absence
+            no_hashtag, no_video, no_others, *no_labels = absent
             hidden = (rng.random((size, 1)) < self._settings.label_masking) | np.array(no_labels)
             others[row, :, 1:][hidden] = -1
             sees_video[row] = not no_video
@@ -93,7 +97,7 @@ class Surroundings:
             if no_others:
                 others[row] = NOBODY
         bags = (self._bags[texts] for texts in (own, hashtags, others[..., 0]))
-        labels = {head: others[..., column] for column, head in enumerate(LABELS, 1)}
+        labels = {head: others[..., column] for column, head in enumerate(self._labels, 1)}
         return Context(*bags, labels, sees_video)  # type: ignore[arg-type,call-arg]
 
 

@@ -63,8 +63,9 @@ def _table(spec: str, config: ConfigDict) -> Table:
         row("by_video_no_video", "Split by video, no video", by_video | no_video),
     ]
     title = f"Controls for {config.model.name}, test scores in percent"
-    columns = tallies.columns("micro F1", "macro F1")
-    return Table("controls", title, columns, rows, "given", tallies.SCORER, notes=notes)
+    columns = tallies.columns("micro F1", "macro F1", classes=task.data.classes)
+    scorer = tallies.scorer_for(task.data.classes)
+    return Table("controls", title, columns, rows, "given", scorer, notes=notes)
 
 
 def _grid(parts: Parts) -> Grid:
@@ -109,8 +110,9 @@ def run_controls(
             f"The controls are for CSMV's models, and the task of {config} is {given.task}. "
             "Give a config such as configs/vc_csa.py, and do not set its task."
         )
-    store = runs.Runs(train, workdir or "workdirs/tables", tallies.SCORER)
-    measured = measuring.measure(_table(config, given), store, seeds, overrides or {})
+    table = _table(config, given)
+    store = runs.Runs(train, workdir or "workdirs/tables", table.scorer)
+    measured = measuring.measure(table, store, seeds, overrides or {})
     writing.require_a_result(measured)
     parts: Parts = {}
     if measured.failures():

@@ -7,7 +7,9 @@ scores are trained, so one model serves sections with labels and without.
 """
 
 import dataclasses
+import itertools
 import math
+from collections.abc import Iterable
 from typing import ClassVar
 
 import einops
@@ -19,16 +21,16 @@ from jaxtyping import Array, Bool, Float, Int
 from csmv_jax import heads, own_losses
 from csmv_jax.context import calibration
 from csmv_jax.context.surroundings import ContextSettings
-from csmv_jax.heads import LABELS, Heads
+from csmv_jax.heads import LABELS, Heads, SizedByClasses, head_of
 from csmv_jax.packs import NOBODY, ContextPack
 from csmv_jax.streams import BiLSTM
+from tfds_builders.csmv import Classes
 from videotext.layers.attention import linear
 from videotext.layers.dropout import NO_DROPOUT, Dropout
 from videotext.layers.transformer import gelu, layer_norm
 from videotext.pretrained.text_encoder import TextEncoder, TextEncoderSettings
 from videotext.settings import require, require_at_least
 
-_CLASSES = sum(map(len, LABELS.values()))
 _LIKENESSES = 4  # ways in which another comment can be like this one
 
 Vectors = Float[Array, "comments width"]
@@ -77,8 +79,10 @@ class Likeness(nnx.Module):
         return 2 * jax.nn.sigmoid(learnt + self.sharpness[...] * (cosines[..., None] - 0.6))
 
 
-class Model(own_losses.WithOwnLosses):
+class Model(own_losses.WithOwnLosses, SizedByClasses):
     loss_terms = tuple(map(calibration.unaided, LABELS))
+    # `init_from` takes these only from a run with the same classes.
+    weights_by_class = ("label.", "from_labels.", "trust")
 
     def __init__(
         self, settings: Settings, text: TextEncoderSettings, feature_width: int, *, rngs: nnx.Rngs
@@ -89,21 +93,33 @@ class Model(own_losses.WithOwnLosses):
         self.comment_norm = layer_norm(text.width, 1e-6, rngs=rngs)
         self.gist = linear(text.width, gist_width, rngs=rngs)
         self.likeness = Likeness(text.width, gist_width, rngs=rngs)
-        self.label = linear(_CLASSES, gist_width, init_std=0.5, rngs=rngs)
-        self.from_texts = linear(2 * text.width + gist_width, width, rngs=rngs)
-        self.from_labels = linear((1 + _LIKENESSES) * _CLASSES + gist_width, width, rngs=rngs)
+        self.set_classes(LABELS, rngs)
         self.mix = linear(width, width, rngs=rngs)
         self.heads = Heads(text.width + width, rngs=rngs)
-        self.trust = nnx.Param(jnp.full((1 + _LIKENESSES, _CLASSES), 0.2))
-        self.temperatures = nnx.Variable(jnp.ones((len(LABELS), 2)))  # see `calibration.fit`
         if settings.use_video:
             video_width = 2 * settings.lstm_width
             self.step = linear(feature_width, video_width, rngs=rngs)
             self.video = BiLSTM(video_width, settings.lstm_width, settings.max_steps, rngs=rngs)
             self.from_video = linear(video_width, width, rngs=rngs)
 
+    def set_classes(self, classes: Classes, rngs: nnx.Rngs) -> None:
+        """Makes the layers that read the context."""
+        self.class_counts = tuple((label, len(names)) for label, names in classes.items())
+        total = sum(map(len, classes.values()))
+        width, gist_width = self.settings.width, self.settings.gist_width
+        self.label = linear(total, gist_width, init_std=0.5, rngs=rngs)
+        self.from_texts = linear(2 * self.gist.in_features + gist_width, width, rngs=rngs)
+        self.from_labels = linear((1 + _LIKENESSES) * total + gist_width, width, rngs=rngs)
+        self.trust = nnx.Param(jnp.full((1 + _LIKENESSES, total), 0.2))
+        self.temperatures = nnx.Variable(jnp.ones((len(classes), 2)))  # see `calibration.fit`
+
+    @classmethod
+    def loss_terms_for(cls, labels: Iterable[str]) -> tuple[str, ...]:
+        return tuple(map(calibration.unaided, labels))
+
     def __call__(self, pack: ContextPack, dropout: Dropout = NO_DROPOUT) -> dict[str, Array]:
         text, context, rate = pack.text, pack.context, self.settings.dropout
+        counts = dict(self.class_counts)
         tokens = self.text_encoder(text.ids, text.positions, text.attention_mask(), dropout)
         comment = dropout(self.comment_norm(text.mean_pool(tokens)), rate)
 
@@ -124,13 +140,14 @@ class Model(own_losses.WithOwnLosses):
             hidden = gelu(read + self.from_labels(evidence))
             hidden = dropout(hidden + gelu(self.mix(hidden)), rate)
             logits = self.heads(jnp.concatenate([comment, hidden], axis=-1))
-            direct = jnp.split((votes * self.trust[...]).sum(1), [len(LABELS["opinion"])], axis=-1)
-            return {head: logits[head] + x for head, x in zip(LABELS, direct, strict=True)}
+            ends = list(itertools.accumulate(counts.values()))
+            direct = jnp.split((votes * self.trust[...]).sum(1), ends[:-1], axis=-1)
+            return {h: logits[h] + x for h, x in zip(map(head_of, counts), direct, strict=True)}
 
-        one_hots = [jax.nn.one_hot(context.labels[h], len(names)) for h, names in LABELS.items()]
+        one_hots = [jax.nn.one_hot(context.labels[label], n) for label, n in counts.items()]
         labels = jnp.concatenate(one_hots, axis=-1)
         aided, unaided = labels.any((1, 2)), score(jnp.zeros_like(labels))
-        outputs = score(labels) | {calibration.unaided(head): unaided[head] for head in LABELS}
+        outputs = score(labels) | {calibration.unaided(x): unaided[head_of(x)] for x in counts}
         temperatures = self.temperatures[...].T[aided.astype(int)]
         return outputs | {calibration.AIDED: aided, calibration.TEMPERATURES: temperatures}
 
@@ -151,9 +168,10 @@ class Model(own_losses.WithOwnLosses):
     def own_losses(self, batch: own_losses.Batch) -> own_losses.Terms:
         assert batch.labels is not None
         rows, kind = jnp.maximum(batch.known.sum(), 1), self.settings.loss
+        terms = self.loss_terms_for(batch.labels)
         return {
-            name: heads.loss_sum(batch.outputs[name], batch.labels[head], kind) / rows
-            for name, head in zip(self.loss_terms, LABELS, strict=True)
+            name: heads.loss_sum(batch.outputs[name], labels, kind) / rows
+            for name, labels in zip(terms, batch.labels.values(), strict=True)
         }
 
 

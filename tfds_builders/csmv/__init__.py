@@ -1,9 +1,11 @@
 """CSMV: comments on micro videos, labelled with opinion and emotion (Jia et al., NeurIPS 2024)."""
 
-from tfds_builders.csmv.annotations import EMOTIONS, OPINIONS, Record
+from tfds_builders.csmv.annotations import EMOTIONS, LABELS, OPINIONS, Record
+from tfds_builders.csmv.classes import Classes
 from tfds_builders.csmv.custom import CsmvCustom
 from tfds_builders.csmv.demo import write_demo
 from tfds_builders.csmv.extracted import ExtractedFeatures
+from tfds_builders.csmv.extras import Place
 from tfds_builders.csmv.features import FeatureFolder, VideoFeatures
 from tfds_builders.csmv.identity import IdentityFeatures
 from tfds_builders.csmv.loading import Comments, Dataset, Example, is_custom, load
@@ -12,7 +14,9 @@ from tfds_builders.csmv.splitting import BY_VIDEO, by_video_name
 __all__ = [
     "BY_VIDEO",
     "EMOTIONS",
+    "LABELS",
     "OPINIONS",
+    "Classes",
     "Comments",
     "CsmvCustom",
     "Dataset",
@@ -20,6 +24,7 @@ __all__ = [
     "ExtractedFeatures",
     "FeatureFolder",
     "IdentityFeatures",
+    "Place",
     "Record",
     "VideoFeatures",
     "by_video_name",

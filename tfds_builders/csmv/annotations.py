@@ -11,9 +11,8 @@ from videotext.errors import InputError, listing
 
 OPINIONS = ("positive", "neutral", "negative")
 EMOTIONS = ("joy", "disgust", "surprise", "sadness", "trust", "fear", "anger", "anticipation")
+LABELS = {"opinion": OPINIONS, "emotion": EMOTIONS}
 NO_LABEL = -1
-
-_LABELS = {"opinion": OPINIONS, "emotion": EMOTIONS}
 
 
 class Record(NamedTuple):
@@ -76,7 +75,7 @@ def _check_label_maps(found: layout.AnnotationFiles) -> None:
     for task, name in layout.LABEL_MAPS.items():
         if name in found:
             where, content = found[name]
-            expected = {label: index for index, label in enumerate(_LABELS[task])}
+            expected = {label: index for index, label in enumerate(LABELS[task])}
             if _parse_object(content, where) != expected:
                 raise InputError(
                     f"{where} differs from the release's. It must be {json.dumps(expected)}."
@@ -137,7 +136,7 @@ def _text(entry: dict[str, Any], key: str) -> str:
 
 
 def _label(entry: dict[str, Any], task: str) -> int:
-    key, labels = f"{task}_label", _LABELS[task]
+    key, labels = f"{task}_label", LABELS[task]
     if key not in entry:
         raise InputError(f"has no {key} (write null where there is no label)")
     if entry[key] is None:

@@ -13,6 +13,7 @@ from etils import epath
 
 from tfds_builders import base, fingerprints, preparing, rows
 from tfds_builders.csmv import annotations, demo, features, layout, release, splitting, store
+from tfds_builders.csmv.extras import Extras
 from videotext.errors import InputError
 from videotext.features import records as extractors
 
@@ -26,6 +27,7 @@ _CITATION = """@inproceedings{jia2024csmv,
   year = {2024}
 }"""
 _MAX_SHARDS = 8
+_ABSENT: dict[str, list[Any]] = {"hashtag": [""], "opinion": [-1], "emotion": [-1]}  # in a subclass
 
 Examples = Iterator[tuple[str, dict[str, Any]]]
 
@@ -112,6 +114,7 @@ class Csmv(base.SourcedBuilder):
         if split in layout.SPLIT_FILES and split not in self.info.splits:
             return
         for row in rows.read_rows(self, split):
+            row = _ABSENT | row
             cells = (row[name][0] for name in annotations.Record._fields)
             yield annotations.Record._make(x.decode() if type(x) is bytes else x for x in cells)
 
@@ -133,6 +136,10 @@ class Csmv(base.SourcedBuilder):
                 "Name the release's Comments_Anno folder, or no source to download it."
             )
         return None if found is None else annotations.parse(found)
+
+    @property
+    def _source_extras(self) -> Extras:
+        return Extras()
 
     @functools.cached_property
     def _twin(self) -> "Csmv":
@@ -192,15 +199,18 @@ class Csmv(base.SourcedBuilder):
         return features.FeatureFolder(folder, videos, width)
 
     def _write(self, splits: annotations.Splits, source: Any, dl_manager: Any, config: Any) -> None:
-        digests = [annotations.fingerprint(splits)]
+        digests = [annotations.fingerprint(splits), *self._source_extras.digests()]
+        self._source_extras.write(self.data_path)
         if self.stores_features:
             videos = videos_of(splits)
             digests.append(store.write(self._features(source, videos), videos, self.data_path))
         self._write_comments(splits, digests, dl_manager, config)
 
     def _write_by_video(self, dl_manager: Any, config: Any) -> None:
-        twin = self._twin
-        splits = splitting.by_video(r for split in layout.SPLIT_FILES for r in twin.records(split))
+        twin, extras = self._twin, Extras.read(self._twin.data_path)
+        records = (record for split in layout.SPLIT_FILES for record in twin.records(split))
+        splits = splitting.by_video(records, extras.places)
+        extras.write(self.data_path)
         self.generated_from = twin.origin
         if self.stores_features:
             store.share(twin.data_path, self.data_path)

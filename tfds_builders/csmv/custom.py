@@ -1,15 +1,16 @@
 """The TFDS builder `csmv_custom`: a user's labelled table, with videos or features beside it."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
 from etils import epath
 
 from tfds_builders import fingerprints
-from tfds_builders.csmv import annotations, builder, features, labelled, own_layout
+from tfds_builders.csmv import annotations, builder, features, label_columns, labelled, own_layout
 from tfds_builders.csmv.extracted import ExtractedFeatures
+from tfds_builders.csmv.extras import Extras
 from videotext import video
 from videotext.errors import InputError, listing
 from videotext.features.backbone import Backbone
@@ -18,7 +19,9 @@ from videotext.features.backbone import Backbone
 class CsmvCustom(builder.Csmv):
     """`open_backbone` is called only for a source with videos, since it may load JAX.
 
-    Where a source has both, its features are used unless `prefers_videos` is set.
+    Where a source has both, its features are used unless `prefers_videos` is set. `labels` names
+    the table's label columns, if they are not CSMV's two. What `predict` wrote into the table is
+    trained on only with `accepts_predictions`. Without `reads_places`, no rows are neighbours.
     """
 
     BUILDER_CONFIGS: ClassVar = builder.with_splits_by_video(
@@ -26,7 +29,7 @@ class CsmvCustom(builder.Csmv):
         builder.CsmvConfig(name="comments", description="The comments alone."),
     )
     MANUAL_DOWNLOAD_INSTRUCTIONS = "Name the table, or its folder, as `source` or `manual_dir`."
-    _DESCRIPTION = "A user's own comments on videos, labelled as CSMV's are."
+    _DESCRIPTION = "A user's own comments on videos, with their labels."
     _LICENSE = "That of its source."
 
     def __init__(
@@ -34,11 +37,21 @@ class CsmvCustom(builder.Csmv):
         *,
         open_backbone: Callable[[], Backbone] | None = None,
         prefers_videos: bool = False,
+        labels: Sequence[str] = (),
+        accepts_predictions: bool = False,
+        reads_places: bool = True,
         **kwargs: Any,
     ) -> None:
         self._open_backbone, self._prefers_videos = open_backbone, prefers_videos
+        self._labels = label_columns.names_in(
+            labels if isinstance(labels, str) else ",".join(labels)
+        )
+        self._accepts_predictions, self._extras = accepts_predictions, Extras()
+        self._reads_places = reads_places
         super().__init__(**kwargs)
         self._twin_options = {"open_backbone": open_backbone, "prefers_videos": prefers_videos}
+        self._twin_options |= {"labels": labels, "accepts_predictions": accepts_predictions}
+        self._twin_options |= {"reads_places": reads_places}
 
     @property
     def stores_features(self) -> bool:
@@ -46,7 +59,14 @@ class CsmvCustom(builder.Csmv):
 
     def read_splits(self, table: epath.Path) -> annotations.Splits:
         """The records of each split. A dataset in a layout of its own overrides this."""
-        return labelled.read(table)
+        splits, self._extras = labelled.read_with_extras(
+            table, self._labels, self._accepts_predictions, self._reads_places
+        )
+        return splits
+
+    @property
+    def _source_extras(self) -> Extras:
+        return self._extras  # `read_splits` has run, for the fingerprint
 
     @functools.cached_property
     def _table(self) -> epath.Path:
@@ -71,8 +91,8 @@ class CsmvCustom(builder.Csmv):
             return folder
         raise InputError(
             f"{len(wanted) - len(videos):,} of {len(wanted):,} videos of {self._table} have no "
-            "file. Put ID.mp4, or features as ID.npy, for all of them beside the table or in one "
-            f"folder there:\n{listing(each for each in wanted if each not in videos)}"
+            "file. Put ID.mp4 or ID.jpg, or features as ID.npy, for all of them beside the table "
+            f"or in one folder there:\n{listing(each for each in wanted if each not in videos)}"
         )
 
     @functools.cached_property
@@ -94,6 +114,9 @@ class CsmvCustom(builder.Csmv):
 
     def _own_fingerprint(self) -> str | None:
         of_comments = annotations.fingerprint(self._source_splits)
+        if self._labels and tuple(self._extras.classes) != self._labels:
+            raise InputError(f"{self.name} has labels of its own. Leave data.labels out.")
+        of_comments = "".join([*self._extras.digests(), of_comments])
         if not self.stores_features:
             return of_comments
         if not isinstance(self._seen, Mapping):

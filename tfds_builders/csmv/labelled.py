@@ -1,20 +1,20 @@
 """Reads a user's table of labelled comments."""
 
 import collections
+import difflib
 import logging
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tfds_builders import fingerprints
-from tfds_builders.csmv import splitting
-from tfds_builders.csmv.annotations import EMOTIONS, NO_LABEL, OPINIONS, Record, Splits
+from tfds_builders.csmv import classes, extras, label_columns, splitting
+from tfds_builders.csmv.annotations import LABELS, NO_LABEL, Record, Splits
 from videotext import files, tables
 from videotext.errors import InputError, listing
 
 logger = logging.getLogger(__name__)
 
-_LABELS = {"opinion": OPINIONS, "emotion": EMOTIONS}
 _BLANKS = ("", "null", "none", "nan", "na", "n/a", "#n/a", "-")
 _SPLIT_NAMES = {
     "train": ("train", "training"),
@@ -26,43 +26,120 @@ _ENOUGH_VIDEOS = 10  # for one in validation and two in test
 
 
 def read(path: files.PathLike) -> Splits:
-    """The records of each split: by the column `split` if there is one, else by a fixed rule."""
-    table = tables.read_table(path, optional=(*_LABELS, "split", "hashtag"))
-    if not set(_LABELS) & set(table.columns):
-        raise InputError(
-            f"{path} has no column opinion or emotion (it has {', '.join(table.columns[:12])}). "
-            "Add one or both, or rename the columns that hold the labels."
-        )
-    for head in _LABELS:
-        if {head, f"{head}_label"} <= set(table.columns):  # as in what `predict` writes
-            raise InputError(f"{path} has both {head} and {head}_label. Keep the one to train on.")
+    """The records of each split of a table with CSMV's labels."""
+    return read_with_extras(path)[0]
+
+
+def read_with_extras(
+    path: files.PathLike,
+    names: Sequence[str] = (),
+    accepts_predictions: bool = False,
+    reads_places: bool = True,
+) -> tuple[Splits, extras.Extras]:
+    """Reads the labels `names`, with the classes that their columns hold, or else CSMV's two.
+
+    The split is by the column `split` if there is one, and else by a fixed rule.
+    """
+    table = tables.read_table(path, optional=label_columns.OTHER_COLUMNS[2:])
+    cells = _label_cells(table, str(path), names, accepts_predictions)
+    own = {name: classes.classes_in(cells[name], f"{path}: the column {name}") for name in names}
+    numbers = {name: {c.casefold(): n for n, c in enumerate(own[name])} for name in names}
     has_splits = any(word_of(row.get("split")) for row in table.rows)
     splits: Splits = {split: [] for split in _SPLIT_NAMES}
-    faults, unlabelled = [], 0
+    labels, places, faults = {}, {}, []
     copies: collections.Counter[str] = collections.Counter()
     for index, row in enumerate(table.rows):
+        where = table.line(index)
         try:
-            record = _record(row, table.line(index), copies)
-            if record.opinion == record.emotion == NO_LABEL:
-                unlabelled += 1
+            found = [
+                numbers[name].get(classes.key_of(column[index]), NO_LABEL)
+                if own
+                else label_of(column[index], name, f"{where}: {name}")
+                for name, column in cells.items()
+            ]
+            record = _record(row, where, found, copies)
+            if max(found) == NO_LABEL:
+                continue
+            if own:
+                labels[record.id] = found
             else:
-                splits[_split(row, table.line(index)) if has_splits else "train"].append(record)
+                record = record._replace(opinion=found[0], emotion=found[1])
+            splits[_split(row, where) if has_splits else "train"].append(record)
+            if reads_places and (place := extras.place_of(row, index, where)).source_video:
+                places[record.id] = place
         except InputError as fault:
             faults.append(fault)
     if faults:
-        raise InputError(f"Correct {len(faults):,} row(s):\n{listing(faults)}")
+        cure = "" if own else " To learn other classes, name the column in --config.data.labels."
+        raise InputError(f"Correct {len(faults):,} row(s).{cure}\n{listing(faults)}")
     if not splits["train"]:
-        raise InputError(f"{path} has no labelled row to train on. Fill in opinion or emotion.")
-    if unlabelled:
+        raise InputError(f"{path} has no labelled row to train on. Fill in {' or '.join(cells)}.")
+    if unlabelled := len(table.rows) - sum(map(len, splits.values())):
         logger.warning("%s: %s row(s) with no label are left out.", path, f"{unlabelled:,}")
     if has_splits:
-        return {split: sorted(records) for split, records in splits.items()}
-    return _fixed_split(splits["train"])
+        splits = {split: sorted(records) for split, records in splits.items()}
+    else:
+        splits = _fixed_split(splits["train"], places)
+    return splits, extras.Extras({name: list(own[name]) for name in own}, labels, places)
 
 
-def _fixed_split(records: list[Record]) -> Splits:
-    if len({record.video_id for record in records}) >= _ENOUGH_VIDEOS:
-        return splitting.by_video(records)
+def _label_cells(
+    table: tables.Table, path: str, names: Sequence[str], accepts_predictions: bool
+) -> dict[str, list[Any]]:
+    """Each label's cell in every row: the person's, or a prediction where those are accepted."""
+    found = [label_columns.LabelColumns.find(name, table.columns) for name in names or LABELS]
+    absent = [columns.name for columns in found if not columns.own and not columns.predicted]
+    others = [header for header in table.columns if header not in label_columns.OTHER_COLUMNS]
+    spelt = {label_columns.name_of(header).removesuffix("_label"): header for header in others}
+    near = {
+        name: spelt[match]
+        for name in absent
+        for match in difflib.get_close_matches(name, spelt, 1, 0.75)
+    }
+    if absent and (names or len(absent) == len(found)):
+        slips = "".join(f"If {header} is {name}, rename it. " for name, header in near.items())
+        raise InputError(
+            f"{path} has no column {' or '.join(absent)} (it has {', '.join(table.columns[:12])}). "
+            f"{slips}Name the columns that hold your labels in --config.data.labels."
+        )
+    for name, header in near.items():
+        logger.warning("%s: the column %s is not read. If it is %s, rename it.", path, header, name)
+    cells = {each.name: _cells(table, path, each, accepts_predictions) for each in found}
+    predicted = [columns.name for columns in found if columns.predicted]
+    empty = [name for name in cells if not any(map(classes.key_of, cells[name]))]
+    if only := [name for name in predicted if name in empty and (names or empty == list(cells))]:
+        raise InputError(
+            f"{path}: {only[0]} holds what `predict` wrote, and none of your labels. Put yours in "
+            f"a column {only[0]}_label. To train on the predictions, set "
+            "--config.data.accept_predictions=true."
+        )
+    return cells
+
+
+def _cells(
+    table: tables.Table, path: str, columns: label_columns.LabelColumns, accepts_predictions: bool
+) -> list[Any]:
+    own, name = columns.only_own(table.rows, path), columns.name
+    cells = [columns.persons_cell(row, own, table.line(i)) for i, row in enumerate(table.rows)]
+    if columns.predicted:
+        logger.info(
+            "%s: %s row(s) have your own %s. The predictions for the others are %s.",
+            path,
+            f"{sum(cell is not None for cell in cells):,}",
+            name,
+            "used too" if accepts_predictions else "not used",
+        )
+    if columns.predicted and accepts_predictions:
+        cells = [r.get(name) if c is None else c for c, r in zip(cells, table.rows, strict=True)]
+    for index, cell in enumerate(cells):
+        if isinstance(cell, list | dict):
+            raise InputError(f"{table.line(index)}: {name} is {cell!r}. Give a row one class.")
+    return cells
+
+
+def _fixed_split(records: list[Record], places: Mapping[str, extras.Place]) -> Splits:
+    if len({splitting.whole_video(record, places) for record in records}) >= _ENOUGH_VIDEOS:
+        return splitting.by_video(records, places)
     logger.warning(
         "With under %d videos and no column `split`, the split is by comment. The scores then say "
         "nothing of new videos.",
@@ -71,14 +148,16 @@ def _fixed_split(records: list[Record]) -> Splits:
     return splitting.by_comment(records)
 
 
-def _record(row: Mapping[str, Any], where: str, copies: collections.Counter[str]) -> Record:
+def _record(
+    row: Mapping[str, Any], where: str, labels: list[int], copies: collections.Counter[str]
+) -> Record:
+    """The row without its labels."""
     video_id = tables.video_id_of(row["video_id"], where)
-    opinion, emotion = (label_of(row.get(head), head, f"{where}: {head}") for head in _LABELS)
     # An id by content keeps the data, and so a run, the same when the rows are sorted anew.
-    stem = f"{video_id}_{fingerprints.of_values([row['comment'], opinion, emotion])[:8]}"
+    stem = f"{video_id}_{fingerprints.of_values([row['comment'], *labels])[:8]}"
     copies[stem] += 1
     hashtag = str(row.get("hashtag") or "").encode(errors="replace").decode()
-    return Record(f"{stem}_{copies[stem]}", video_id, row["comment"], hashtag, opinion, emotion)
+    return Record(f"{stem}_{copies[stem]}", video_id, row["comment"], hashtag, NO_LABEL, NO_LABEL)
 
 
 def word_of(cell: Any) -> str:
@@ -87,11 +166,12 @@ def word_of(cell: Any) -> str:
     return "" if word in _BLANKS else word
 
 
-def label_of(cell: Any, head: str, where: str) -> int:
-    word, labels = word_of(cell), _LABELS[head]
-    if word and word not in labels:
-        raise InputError(f"{where} is {cell!r}. Use {', '.join(labels)}, or leave it blank.")
-    return labels.index(word) if word else NO_LABEL
+def label_of(cell: Any, head: str, where: str, known: classes.Classes = LABELS) -> int:
+    """The number of the cell's class among those that are `known`; -1 for a blank."""
+    keys, key = [name.casefold() for name in known[head]], classes.key_of(cell)
+    if key not in keys and word_of(cell):
+        raise InputError(f"{where} is {cell!r}. Use {', '.join(known[head])}, or leave it blank.")
+    return keys.index(key) if key in keys else NO_LABEL
 
 
 def _split(row: Mapping[str, Any], where: str) -> str:

@@ -10,13 +10,16 @@ from jaxtyping import Float32, Int32
 from tfds_builders import base, fingerprints, preparing
 from tfds_builders.csmv import builder as builders
 from tfds_builders.csmv import custom, features, identity, store
+from tfds_builders.csmv.annotations import LABELS
+from tfds_builders.csmv.classes import Classes
+from tfds_builders.csmv.extras import Extras, Place
 from videotext import files
 from videotext.errors import InputError
 
 
 @dataclasses.dataclass(frozen=True)
 class Comments:
-    """A split, column by column. Labels index OPINIONS and EMOTIONS; -1 is no label."""
+    """A split, column by column. Labels index the dataset's `classes`; -1 is no label."""
 
     ids: list[str]
     video_ids: list[str]
@@ -24,15 +27,21 @@ class Comments:
     hashtags: list[str]
     opinions: Int32[np.ndarray, " comments"]
     emotions: Int32[np.ndarray, " comments"]
+    own_labels: dict[str, Int32[np.ndarray, " comments"]] | None = None  # in place of those two
+    places: list[Place] | None = None  # if the table says which rows are neighbours
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    @property
+    def labels(self) -> dict[str, Int32[np.ndarray, " comments"]]:
+        return self.own_labels or {"opinion": self.opinions, "emotion": self.emotions}
 
 
 class Example(NamedTuple):
     comment: str
     features: Float32[np.ndarray, "steps width"] | None
-    labels: dict[str, int]  # opinion and emotion
+    labels: dict[str, int]  # opinion and emotion, or the table's own
 
 
 class Dataset:
@@ -42,7 +51,8 @@ class Dataset:
         self.name = name
         self.fingerprint: str = builder.info.metadata["content_fingerprint"]
         self.features: features.VideoFeatures | None = None
-        self._builder = builder
+        self._builder, self._extras = builder, Extras.read(builder.data_path)
+        self.classes: Classes = self._extras.classes or LABELS
         if builder.stores_features:
             self.features = store.StoredFeatures(builder.data_path)
         elif builder.kind == "identity":
@@ -53,7 +63,12 @@ class Dataset:
 
     def comments(self, split: str) -> Comments:
         """The comments of train, validation or test, in a fixed, shuffled order."""
-        records = list(self._builder.records(split))
+        records, extras = list(self._builder.records(split)), self._extras
+        own_labels = {
+            name: np.array([extras.labels[record.id][column] for record in records], np.int32)
+            for column, name in enumerate(extras.classes)
+        }
+        places = [extras.places.get(record.id, Place("", 0)) for record in records]
         return Comments(
             ids=[record.id for record in records],
             video_ids=[record.video_id for record in records],
@@ -61,16 +76,18 @@ class Dataset:
             hashtags=[record.hashtag for record in records],
             opinions=np.array([record.opinion for record in records], np.int32),
             emotions=np.array([record.emotion for record in records], np.int32),
+            own_labels=own_labels or None,
+            places=places if extras.places else None,
         )
 
     def examples(self, split: str) -> Iterator[Example]:
         """(comment, features, labels) for each comment, in the order of `comments`."""
         comments = self.comments(split)
-        for text, video_id, opinion, emotion in zip(
-            comments.texts, comments.video_ids, comments.opinions, comments.emotions, strict=True
+        for row, (text, video_id) in enumerate(
+            zip(comments.texts, comments.video_ids, strict=True)
         ):
             array = self.features.read(video_id) if self.features else None
-            yield Example(text, array, {"opinion": int(opinion), "emotion": int(emotion)})
+            yield Example(text, array, {name: int(x[row]) for name, x in comments.labels.items()})
 
 
 def is_custom(name: str) -> bool:

@@ -1,9 +1,10 @@
 """Fixed 7:1:2 splits, which depend on the set of records and on nothing else."""
 
 import hashlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from tfds_builders.csmv.annotations import Record, Splits
+from tfds_builders.csmv.extras import Place
 
 BY_VIDEO = "_by_video"
 """The end of a config's name, if no video is in two of its splits."""
@@ -17,8 +18,14 @@ def by_video_name(dataset: str) -> str:
     return defaults.get(dataset, dataset).removesuffix(BY_VIDEO) + BY_VIDEO
 
 
-def by_video(records: Iterable[Record]) -> Splits:
-    return _split(records, lambda record: record.video_id)
+def whole_video(record: Record, places: Mapping[str, Place]) -> str:
+    """The video that the record's clip was cut from, or else the clip itself."""
+    return places[record.id].source_video if record.id in places else record.video_id
+
+
+def by_video(records: Iterable[Record], places: Mapping[str, Place] | None = None) -> Splits:
+    """Clips of one source video stay together."""
+    return _split(records, lambda record: whole_video(record, places or {}))
 
 
 def by_comment(records: Iterable[Record]) -> Splits:

@@ -45,6 +45,7 @@ class Progress:
     best_step: int | None = None
     best_score: float | None = None
     validations_since_best: int = 0
+    calibration: dict[str, Any] | None = dataclasses.field(default=None, hash=False)  # best_step's
 
 
 @jax.jit
@@ -220,6 +221,11 @@ class Checkpoints:
             return self._read(step, "weights", shapes), step
 
         return self._newest_whole(read)
+
+    def calibration(self, step: int) -> dict[str, Any]:
+        """What the task fitted on validation to the weights of `step`, if they were the best."""
+        progress = self._progress(step)
+        return progress.calibration or {} if progress.best_step == step else {}
 
     def resume(self, shapes: TrainState) -> tuple[TrainState, Progress] | None:
         """The newest whole state, if there is one. Corrupt newer ones are set aside."""

@@ -183,7 +183,7 @@ class Trainer:
             changes["validations_since_best"] = progress.validations_since_best + 1
             if progress.best_score is None or evaluation.score > progress.best_score:
                 changes |= {"best_step": progress.step, "best_score": float(evaluation.score)}
-                changes["validations_since_best"] = 0
+                changes |= {"validations_since_best": 0, "calibration": evaluation.calibration}
             _log.info("Step %d: validation score %.4f.", progress.step, evaluation.score)
         self._progress = dataclasses.replace(progress, **changes)
 

@@ -16,7 +16,13 @@ from videotext.settings import TrainSettings
 
 _SWAP_ROUNDS = 160
 _EPOCHS_LOOKED_AHEAD = 128
+_FINE_TUNING_STEPS = 600
 _SHORT_RUN = 64  # steps; so few never repay the compilation of a second shape
+
+
+def epochs_for(steps_per_epoch: int) -> int:
+    """Enough to fine-tune on a small set, and no more than a larger one needs."""
+    return min(max(round(_FINE_TUNING_STEPS / steps_per_epoch), 2), 10)
 
 
 def _even_out(
@@ -79,7 +85,8 @@ class TrainingPlan:
     def __init__(self, examples: Examples, settings: TrainSettings, seed: int, packs: int) -> None:
         self._examples, self._settings, self._seed, self._packs = examples, settings, seed, packs
         self.steps_per_epoch = math.ceil(len(examples) / settings.batch_size)
-        self.steps = settings.steps or settings.epochs * self.steps_per_epoch
+        epochs = settings.epochs or epochs_for(self.steps_per_epoch)
+        self.steps = settings.steps or epochs * self.steps_per_epoch
         self._epoch = functools.lru_cache(maxsize=2)(self._plan_epoch)
 
     def batch(self, step: int) -> PlannedBatch:

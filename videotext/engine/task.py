@@ -84,6 +84,8 @@ class Evaluation:
     # Values for variables that are not `nnx.Param`, by dotted path, such as a calibration.
     # Training stores those of each validation with the weights; nothing else uses them.
     fitted: Weights = dataclasses.field(default_factory=dict)
+    # What the task fitted outside the model, as JSON. That of the best step is `Task.calibration`.
+    calibration: dict[str, Any] = dataclasses.field(default_factory=dict)
 
 
 class Task(abc.ABC):
@@ -92,6 +94,12 @@ class Task(abc.ABC):
     def __init__(self, config: ConfigDict, assets: dict[str, Any] | None = None) -> None:
         self.config = config
         self._assets = assets
+        self.calibration: dict[str, Any] | None = None  # of the weights in use; None in training
+
+    @classmethod
+    def config_to_resume(cls, config: ConfigDict, stored: ConfigDict) -> ConfigDict:
+        """`config`, with any defaults that were different when the `stored` run began."""
+        return config
 
     @functools.cached_property
     def assets(self) -> dict[str, Any]:
@@ -101,6 +109,10 @@ class Task(abc.ABC):
     @abc.abstractmethod
     def make_assets(self) -> dict[str, Any]:
         """Tokenizer, vocabulary, feature widths and the like, from the config and the data."""
+
+    def assets_to_share(self) -> dict[str, Any]:
+        """The assets of an export, with nothing of the training examples."""
+        return self.assets
 
     @abc.abstractmethod
     def data_fingerprint(self) -> str:

@@ -38,4 +38,5 @@ def best_predictor(task: Task, workdir: Workdir) -> tuple[Predictor, int]:
     precision = choose_precision(task.config.train.precision, devices.first)
     blueprint = Blueprint(task, devices, precision)
     weights, step = workdir.checkpoints.best_weights(blueprint.shapes)
+    task.calibration = workdir.checkpoints.calibration(step)
     return Inference(task, blueprint, devices).predictor(weights), step

@@ -1,5 +1,6 @@
 """A run's folder: its format, config and assets, and what may change when it resumes."""
 
+import functools
 import json
 import logging
 from typing import Any
@@ -8,10 +9,12 @@ from ml_collections import ConfigDict
 
 from videotext import files
 from videotext.engine.checkpoints import Checkpoints
+from videotext.engine.exported import ExportedWeights
 from videotext.engine.task import Task
 from videotext.errors import InputError, listing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""2 added a run's own classes, its calibration and exports. 1 lacks them, and opens as it is."""
 
 _log = logging.getLogger(__name__)
 _FIXED = ("task", "seed", "model.", "data.", "train.batch_size", "train.group_size")
@@ -31,7 +34,13 @@ def _flatten(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 class Workdir:
     def __init__(self, path: files.PathLike) -> None:
         self.path = files.absolute(path)
-        self.checkpoints = Checkpoints(self.path / "checkpoints")
+
+    @functools.cached_property
+    def checkpoints(self) -> Checkpoints:
+        export = self.manifest().get("export") if (self.path / "manifest.json").exists() else None
+        return (
+            ExportedWeights(self.path, export) if export else Checkpoints(self.path / "checkpoints")
+        )
 
     def manifest(self) -> dict[str, Any]:
         path = self.path / "manifest.json"
@@ -39,7 +48,7 @@ class Workdir:
         if not isinstance(manifest, dict) or not isinstance(manifest.get("format_version"), int):
             raise InputError(
                 f"{self.path} is not a workdir: it has no manifest.json with a format version. "
-                "Give the folder of a `train` or an `import`."
+                "Give the folder of a `train`, an `import` or an `export`."
             )
         if manifest["format_version"] > FORMAT_VERSION:
             raise InputError(
@@ -53,7 +62,10 @@ class Workdir:
         return ConfigDict(files.read_json(self.path / "config.json"))
 
     def assets(self) -> dict[str, Any]:
-        return files.read_json(self.path / "assets.json")
+        assets = files.read_json(self.path / "assets.json")
+        if isinstance(self.checkpoints, ExportedWeights) and "text_model" in assets:
+            assets["text_model"]["tokenizer"] = self.checkpoints.tokenizer()
+        return assets
 
     def has_run(self) -> bool:
         """Whether there is a checkpoint. Until then, a new run may take the folder over."""
@@ -94,18 +106,27 @@ class Workdir:
 
     def check_same_run(self, task: Task) -> None:
         fingerprint = self.manifest()["data_fingerprint"]
+        if isinstance(self.checkpoints, ExportedWeights):
+            raise InputError(f"{self.path} is an export, which cannot resume.{self._cure(task)}")
         if fingerprint is None:
             raise InputError(f"{self.path} holds imported weights. Train in another --workdir.")
         changes = self._changes(task.config)
         fixed = [key for key in changes if key.startswith(_FIXED) and key not in _MAY_MOVE]
         faults = [f"{key}: was {changes[key][0]!r}, now {changes[key][1]!r}" for key in fixed]
         if not faults and task.data_fingerprint() != fingerprint:
-            faults = [f"data.source: {task.config.data.source!r} now holds other data"]
+            raise InputError(
+                f"data.source: {task.config.data.source!r} now holds other data than the run in "
+                f"{self.path} was trained on.{self._cure(task)}"
+            )
         if faults:
             raise InputError(
                 f"{self.path} holds a run of another model or other data. Restore these keys, or "
                 f"choose another --workdir:\n{listing(faults)}"
             )
+
+    def _cure(self, task: Task) -> str:
+        start = f", with --config.init_from={self.path} to start from these weights"
+        return f" Train in another --workdir{start if 'init_from' in task.config else ''}."
 
     def record_changes(self, config: ConfigDict, step: int) -> None:
         """Stores the config that the run goes on with, and keeps what it replaces."""

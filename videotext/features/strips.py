@@ -24,3 +24,11 @@ def strip(path: files.PathLike, steps: int) -> Image.Image:
                 pass
             tiles.append(frame.rgb((_WIDTH // count, _HEIGHT)))
     return Image.fromarray(np.hstack(tiles))
+
+
+def thumbnail(path: files.PathLike) -> Image.Image:
+    """The first frame, small."""
+    with contextlib.closing(windows.resampled(path)) as frames:
+        frame = next(frames)
+        width = min(max(round(2 * _HEIGHT * frame.width / frame.height), 1), _WIDTH)
+        return Image.fromarray(frame.rgb((width, 2 * _HEIGHT)))

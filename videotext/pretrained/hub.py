@@ -23,9 +23,14 @@ _SHORT_NAMES = {
 
 
 def locate(model: str) -> str:
-    """The folder or the full hub name that `model` means."""
-    folder = os.path.expanduser(model)
-    return folder if os.path.isdir(folder) else _SHORT_NAMES.get(model, model)
+    """The folder or the full hub name that `model` means, without its revision."""
+    folder, name = os.path.expanduser(model), model.partition("@")[0]
+    return folder if os.path.isdir(folder) else _SHORT_NAMES.get(name, name)
+
+
+def revision_of(model: str) -> str | None:
+    """The commit, tag or branch of a hub name that is written NAME@REVISION."""
+    return None if os.path.isdir(locate(model)) else model.partition("@")[2] or None
 
 
 def model_file(model: str, name: str) -> Path:
@@ -35,7 +40,7 @@ def model_file(model: str, name: str) -> Path:
             raise InputError(f"{location} has no {name}. Save the model with save_pretrained.")
         return Path(location, name)
     try:
-        return Path(huggingface_hub.hf_hub_download(location, name))
+        return Path(huggingface_hub.hf_hub_download(location, name, revision=revision_of(model)))
     except (OSError, ValueError, huggingface_hub.errors.EntryNotFoundError) as error:
         cause = str(error).strip().splitlines()[0]
         raise InputError(

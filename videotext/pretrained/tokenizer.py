@@ -71,7 +71,8 @@ class Tokenizer:
         import transformers  # slow to import, and only a new run needs it
 
         try:
-            loaded = getattr(transformers, _class_name(model)).from_pretrained(hub.locate(model))
+            kind = getattr(transformers, _class_name(model))
+            loaded = kind.from_pretrained(hub.locate(model), revision=hub.revision_of(model))
         except Exception as error:  # the tokenizers library raises bare Exceptions
             raise InputError(f"The tokenizer of {model} could not be read: {error}") from None
         if len(loaded) <= len(loaded.all_special_ids):

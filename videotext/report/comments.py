@@ -2,13 +2,21 @@
 
 import dataclasses
 import io
+from collections.abc import Mapping, Sequence
 
 from PIL import Image
 
 from videotext.report import page
 
 Mixes = dict[str, dict[str, int]]
-"""The number of comments by head and label."""
+"""The number of comments by label and class."""
+
+_USUAL_COLOURS = {
+    **{"positive": "#2a9d6f", "neutral": "#a9b1bf", "negative": "#d1495b"},
+    **{"support": "#2a9d6f", "oppose": "#d1495b"},
+    **{"joy": "#f2c230", "disgust": "#9a62c4", "surprise": "#49b6d6", "sadness": "#3a5fb0"},
+    **{"trust": "#8cc152", "fear": "#246b52", "anger": "#c8372d", "anticipation": "#f08a3c"},
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -16,6 +24,19 @@ class Comment:
     text: str
     labels: dict[str, tuple[str, float]]  # by head: the label and its probability
     weights: list[float]  # from 0 to 1, over equal spans of time; empty if the model has none
+    persons_labels: Mapping[str, str] = dataclasses.field(default_factory=dict)
+
+
+@dataclasses.dataclass(frozen=True)
+class Finding:
+    """One label of a comment that deserves a person's look."""
+
+    video: str
+    text: str
+    label: str
+    predicted: str
+    confidence: float
+    persons: str  # "" if they gave none
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,8 +56,29 @@ class Video:
 
 
 def render(
-    model: str, total: Mixes, videos: list[Video], notes: list[str], faults: list[str]
+    model: str,
+    total: Mixes,
+    videos: list[Video],
+    notes: list[str],
+    faults: list[str],
+    doubtful: Sequence[Finding] = (),
+    disputed: Sequence[Finding] = (),
 ) -> str:
+    colours = {
+        label: {
+            name: _USUAL_COLOURS.get(name.casefold(), f"hsl({(210 + 137 * n) % 360} 55% 52%)")
+            for n, name in enumerate(counts)
+        }
+        for label, counts in total.items()
+    }
     return page.render(
-        "comments.html.jinja", model=model, total=total, videos=videos, notes=notes, faults=faults
+        "comments.html.jinja",
+        model=model,
+        total=total,
+        videos=videos,
+        notes=notes,
+        faults=faults,
+        colours=colours,
+        doubtful=doubtful,
+        disputed=disputed,
     )

@@ -50,7 +50,7 @@ def essence(config: ConfigDict) -> dict[str, Any]:
         "train": settings.settings_from(settings.TrainSettings, config.train),
         "optimizer": settings.settings_from(settings.OptimizerSettings, config.optimizer),
     }
-    defaults = {
+    defaults = {"data.accept_predictions": False, "data.neighbours": True} | {
         f"{name}.{field.name}": field.default
         for name, section in sections.items()
         if section is not None

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from videotext.errors import InputError
+from videotext.tables import workbooks
 from videotext.tables.spool import SpooledTable
 from videotext.tables.table import Columns
 
@@ -135,7 +136,7 @@ def _cell_text(value: Any) -> str:
         return str(int(value))
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         return value.date().isoformat()
-    return "" if value is None else str(value).replace("_x000D_", "\r")
+    return "" if value is None else workbooks.unescaped(str(value))
 
 
 def _fill(table: SpooledTable, rows: Iterator[_Row], columns: Columns) -> None:

@@ -1,4 +1,4 @@
-"""Writes rows as JSON Lines or CSV: a whole file, or none."""
+"""Writes rows as JSON Lines, CSV or xlsx: a whole file, or none."""
 
 import codecs
 import csv
@@ -7,16 +7,19 @@ import os
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import IO, Any
+from typing import Any
 
 from videotext import files
 from videotext.errors import InputError
+from videotext.tables import workbooks
 
 _FORMULA_START = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?([eE][+-]?\d+)?")
 
 
-def check_output(path: files.PathLike, suffixes: Sequence[str] = (".jsonl", ".csv")) -> None:
+def check_output(
+    path: files.PathLike, suffixes: Sequence[str] = (".jsonl", ".csv", ".xlsx")
+) -> None:
     """Refuses a path that `write_table` could not write. Changes nothing on disk."""
     target = files.absolute(path)
     if target.suffix.lower() not in suffixes:
@@ -34,12 +37,27 @@ def check_output(path: files.PathLike, suffixes: Sequence[str] = (".jsonl", ".cs
         ) from None
 
 
+def check_rows(path: files.PathLike, rows: Iterable[Mapping[str, Any]]) -> None:
+    """Refuses, before any work on them, rows that the format of `path` cannot hold."""
+    for number, row in enumerate(rows, 1) if _is_workbook(path) else ():
+        workbooks.check_row(os.fspath(path), number, list(row.values()))
+
+
+def _is_workbook(path: files.PathLike) -> bool:
+    return os.fspath(path).lower().endswith(".xlsx")
+
+
 def write_table(path: files.PathLike, rows: Iterable[Mapping[str, Any]]) -> None:
     """Writes the rows, one in memory at a time, in the format that the extension names."""
     check_output(path)
     with files.atomic_writer(path) as file:
         if os.fspath(path).lower().endswith(".csv"):
-            _write_csv(file, rows)
+            # Without a byte order mark, Excel garbles emoji.
+            text = codecs.getwriter("utf-8-sig")(file, "backslashreplace")
+            writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+            writer.writerows(map(_guarded, cells) for cells in _grid(rows))
+        elif _is_workbook(path):
+            workbooks.write(file, os.fspath(path), _grid(rows))
         else:
             for row in rows:
                 file.write(_json_line(row))
@@ -56,7 +74,8 @@ def _json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=lambda array: array.tolist())
 
 
-def _write_csv(file: IO[bytes], rows: Iterable[Mapping[str, Any]]) -> None:
+def _grid(rows: Iterable[Mapping[str, Any]]) -> Iterator[list[Any]]:
+    """The header, and then each row's cells."""
     # The header needs every row's keys, so the rows wait on disk until the last has been seen.
     columns: dict[str, None] = {}
     nested: set[str] = set()
@@ -71,12 +90,9 @@ def _write_csv(file: IO[bytes], rows: Iterable[Mapping[str, Any]]) -> None:
         waiting.seek(0)
         for name in nested - filled:  # null in some rows, and a column for each key in the others
             columns.pop(name, None)
-        # Without a byte order mark, Excel garbles emoji.
-        text = codecs.getwriter("utf-8-sig")(file, "backslashreplace")
-        writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-        writer.writerow(map(_cell, columns))
+        yield list(columns)
         for flat in map(json.loads, waiting):
-            writer.writerow(_cell(flat.get(column)) for column in columns)
+            yield [_cell(flat.get(column)) for column in columns]
 
 
 def _flatten(row: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -92,6 +108,10 @@ def _cell(value: Any) -> Any:
         return _json(value)
     if isinstance(value, int) and abs(value) >= 10**15:
         return str(value)  # quoted, as text: too long for a spreadsheet's numbers
+    return value
+
+
+def _guarded(value: Any) -> Any:
     if isinstance(value, str) and _FORMULA_START.match(value) and not _NUMBER.fullmatch(value):
         return f"'{value}"
     return value

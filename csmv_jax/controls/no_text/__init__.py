@@ -1,0 +1,1 @@
+"""The same model, with an empty text for every comment."""

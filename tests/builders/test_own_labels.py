@@ -1,0 +1,158 @@
+"""Label columns of a user's own, and telling them from earlier predictions."""
+
+import json
+import random
+
+import pytest
+
+from tfds_builders import csmv
+from tfds_builders.csmv import classes, label_columns, labelled
+from videotext import tables
+from videotext.errors import InputError
+
+
+@pytest.fixture
+def read(tmp_path):
+    """The classes, and each comment's labels by name, of a table's text or rows."""
+
+    def read(table, labels="", suffix=".csv", **options):
+        path = tmp_path / f"labels{suffix}"
+        path.write_text(table) if isinstance(table, str) else tables.write_table(path, table)
+        splits, extras = labelled.read_with_extras(path, label_columns.names_in(labels), **options)
+        known, found = extras.classes or csmv.LABELS, {}
+        for record in (record for split in splits.values() for record in split):
+            numbers = extras.labels.get(record.id, record[-2:])
+            pairs = zip(known.values(), numbers, strict=True)
+            found[record.text] = [names[n] for names, n in pairs if n >= 0]
+        return extras.classes, found
+
+    return read
+
+
+def column(*cells):
+    return [{"video_id": "v", "comment": str(n), "Stance": cell} for n, cell in enumerate(cells)]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl", ".xlsx"])
+@pytest.mark.parametrize(
+    ("cells", "wanted"),
+    [
+        (
+            ["FAVOR", " favor", "FAVOR.", "None", "against", "N/A", None],
+            ["against", "FAVOR", "None"],
+        ),
+        ([10, "2", 2.0, "2,0", -1, "-0", 0.5, float("nan")], ["-1", "0", "0.5", "2", "10"]),
+        ([True, "TRUE", False], ["false", "true"]),
+        (["=up", "-down", "ủng hộ"], ["-down", "=up", "ủng hộ"]),
+    ],
+)
+def test_classes_are_those_that_the_column_holds(read, cells, wanted, suffix):
+    assert read(column(*cells), "stance", suffix)[0] == {"stance": wanted}
+
+
+def test_the_order_of_the_rows_does_not_change_the_classes():
+    rng = random.Random(0)
+    for _ in range(50):
+        cells = [rng.choice(["a", "A", "b", "B ", "1", "1.0", "", "c."]) for _ in range(12)] + ["z"]
+        assert classes.classes_in(cells, "") == classes.classes_in(rng.sample(cells, 13), "")
+
+
+def test_several_labels_with_gaps_and_an_empty_text(read):
+    text = "video_id,comment,Is spam?,topic\na,,yes,cats\nb,two,no,\nc,three,,dogs\nd,four,,\n"
+    assert read(text, "Is spam?, topic") == (
+        {"is_spam": ["no", "yes"], "topic": ["cats", "dogs"]},
+        {"": ["yes", "cats"], "two": ["no"], "three": ["dogs"]},
+    )
+
+
+@pytest.mark.parametrize(
+    ("rows", "labels", "message"),
+    [
+        (column(*(f"remark {n}" for n in range(30))), "stance", "30 different values .* free text"),
+        (column(*(n / 7 for n in range(30))), "stance", "a measurement"),
+        (column(*(n // 2 for n in range(2002))), "stance", "at most 1,000 classes"),
+        (column("yes", "YES", ""), "stance", "only the class 'yes'"),
+        (column("a", "b"), "stanse", "no column stanse .* If Stance is stanse"),
+        (column("a", "b"), "", r"no column opinion or emotion .* --config\.data\.labels"),
+        (column("a", "b"), "Comment", "cannot be a label"),
+        (column("a", ["a", "b"]), "stance", "line 2: stance is .* one class"),
+    ],
+)
+def test_a_column_that_is_no_label_is_refused(read, rows, labels, message):
+    with pytest.raises(InputError, match=message):
+        read(rows, labels, ".jsonl")
+
+
+def test_a_misspelt_label_is_pointed_out(read, caplog):
+    read("video_id,comment,opinion,Emotions\na,b,neutral,joy")
+    assert "the column Emotions is not read. If it is emotion, rename it" in caplog.text
+
+
+def test_rare_classes_and_those_missing_from_train_are_named(caplog):
+    classes.warn_of_rare("stance", ["oppose", "suport", "support", "x"], [0, 2] * 5 + [1])
+    assert "2 class(es) of stance" in caplog.text
+    assert "'suport' (1; a slip for 'support'?), 'x' (0)" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["Opinion,opinion", "opinion,opinion_label", "opinion,opinion", "input_opinion,OPINION"],
+)
+def test_two_columns_for_one_label_are_refused_by_name(read, header):
+    with pytest.raises(InputError, match=f"the columns {header.replace(',', ' and ')}"):
+        read(f"video_id,comment,{header}\na,b,neutral,positive")
+    assert read(f"video_id,comment,{header}\na,b,,positive")[1] == {"b": ["positive"]}
+
+
+def predicted(comment, shown="positive", **own):
+    chances = {"positive": 0.6, "neutral": 0.3, "negative": 0.1}
+    added = {"opinion": shown, "opinion_confidence": 0.6, "opinion_probs": chances}
+    return {"video_id": "v", "comment": comment, **own, **added}
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl", ".xlsx"])
+@pytest.mark.parametrize("own", ["Opinion", "input_opinion", "Opinion label"])
+def test_only_a_persons_labels_and_corrections_are_read(read, own, suffix):
+    rows = [
+        predicted("given", **{own: "negative"}),
+        predicted("confirmed", **{own: "Positive"}),
+        predicted("typed over", "Neutral", **{own: ""}),
+        predicted("left alone", **{own: ""}),
+    ]
+    wanted = {"given": ["negative"], "confirmed": ["positive"], "typed over": ["neutral"]}
+    assert read(rows, "", suffix)[1] == wanted
+    accepted = read(rows, "", suffix, accepts_predictions=True)[1]
+    assert accepted == wanted | {"left alone": ["positive"]}
+
+
+def test_predictions_alone_or_at_odds_with_a_correction_are_refused(read):
+    with pytest.raises(InputError, match=r"none of your labels.*accept_predictions"):
+        read([predicted("a"), predicted("b")])
+    with pytest.raises(InputError, match="line 2: Opinion is 'negative', and opinion was changed"):
+        read([predicted("a", "neutral", Opinion="negative")])
+    twice = predicted("a", input_opinion="neutral")
+    del twice["opinion_confidence"]  # as the first release wrote a table that it labelled twice
+    with pytest.raises(InputError, match="input_opinion may hold your labels or earlier"):
+        read([twice])
+
+
+def test_clips_of_one_source_video_share_a_split_and_keep_their_places(tmp_path):
+    rows = [
+        {
+            "video_id": f"{v}-{n}",
+            "comment": "",
+            "kind": n % 2,
+            "Source video": v,
+            "position": f"1:0{n}",
+        }
+        for v in "abcdefghijkl"
+        for n in range(4)
+    ]
+    (tmp_path / "labels.json").write_text(json.dumps(rows))
+    for name in ("csmv_custom/comments", "csmv_custom/comments_by_video"):
+        data = csmv.load(name, tmp_path / "labels.json", tmp_path / "data", labels=["kind"])
+        splits = [data.comments(split) for split in ("train", "validation", "test")]
+        assert [len({place.source_video for place in one.places}) for one in splits] == [9, 1, 2]
+        test = splits[2]
+        for clip, place, kind in zip(test.video_ids, test.places, test.labels["kind"], strict=True):
+            assert (place, kind) == ((clip[0], 60 + int(clip[2])), int(clip[2]) % 2)
