@@ -8,6 +8,7 @@ from ml_collections import ConfigDict
 from csmv_jax.heads import CommentSettings
 from tfds_builders import csmv
 from videotext import settings
+from videotext.configs import override
 from videotext.pretrained.text import SCRATCH
 
 FEATURE_OPTIONS = ("i3d", "r21d", "videomae", "identity")
@@ -59,7 +60,7 @@ def base_config(
         config.model.update(text_encoder=SCRATCH, dropout=0.0, loss="cross_entropy")
         config.train.update(batch_size=32, epochs=3, log_every=20)
         config.optimizer.update(learning_rate=1e-3, clip_norm=1.0, epsilon=1e-5)
-    elif small:
+    elif small or data == "multiclimate":
         config.model.update(text_encoder="all-MiniLM-L6-v2", max_tokens=64, dropout=0.1)
         config.model.update(text_encoder_rate=0.3, loss="cross_entropy")
         config.train.update(batch_size=32, epochs=1)
@@ -68,6 +69,10 @@ def base_config(
         config.train.update(batch_size=16, epochs=120)  # the authors', as is the optimiser
     if data in OWN_TABLES:  # which are far smaller than CSMV
         config.train.update(batch_size=16, epochs=0, log_every=10)
+    if data == "multiclimate" and not small:
+        config.model.update(text_encoder="sentence-transformers/all-distilroberta-v1")
+        config.model.update(adapter_rank=16, text_encoder_rate=2.0)
+        config.train.epochs = 2
     return config
 
 
@@ -80,5 +85,5 @@ def with_first_defaults(config: ConfigDict, stored: ConfigDict) -> ConfigDict:
         del config.data["neighbours"]  # it had none, and its absence marks the run next time too
     for key, (then, now) in _CHANGED_DEFAULTS.items():
         if config[key] == now and stored[key] == then:
-            config[key] = then
+            override(config, key, then)
     return config

@@ -23,6 +23,7 @@ def table(options: str) -> Table:
     (small,) = parse_options(options, ["small"])
     both, text = (f"configs/{model}.py:multiclimate,{small}" for model in ("vc_csa", "text_only"))
     no_text = {"task": "csmv_jax.controls.no_text", "model.text_encoder": SCRATCH}
+    no_text |= {"model.adapter_rank": "0", "model.text_encoder_rate": "1"}
     runs = {
         "both": ("Text and picture: VC-CSA", Run(both)),
         "shuffled": (

@@ -30,6 +30,8 @@ def get_config(options: str = "") -> ConfigDict:
     if chosen.data == "videomae":
         config.model.max_steps = 720
     config.model.update(max_tokens=64, text_encoder_rate=0.15 if chosen.small else 0.07)
+    if config.model.adapter_rank:
+        config.model.text_encoder_rate = 0.8
     config.optimizer.update(learning_rate=1e-3, clip_norm=1.0)
     if chosen.data not in configs.OWN_TABLES:
         config.train.update(batch_size=64, epochs=1)

@@ -15,5 +15,6 @@ from csmv_jax.models import text_only
 
 def get_config(options: str = "") -> ConfigDict:
     chosen = configs.parse_options(options)
-    sizes = text_only.Settings(pooling="mean" if chosen.small else "first")
+    embeds_sentences = chosen.small or chosen.data == "multiclimate"
+    sizes = text_only.Settings(pooling="mean" if embeds_sentences else "first")
     return chosen.config("text_only", sizes)

@@ -25,6 +25,6 @@ def get_config(options: str = "") -> ConfigDict:
         config.model.loss = "cross_entropy"
     if not chosen.data:
         config.model.update(video_width=64, consensus_width=32, fusion_width=128, max_steps=32)
-    elif chosen.small:
+    elif chosen.small or chosen.data == "multiclimate":
         config.model.update(video_width=128, consensus_width=128, max_steps=48)
     return config

@@ -1,0 +1,58 @@
+"""The model that comes with the package."""
+
+import json
+
+import pytest
+
+from csmv_jax import built_in
+from tests.support import launch, read_lines
+from tfds_builders import csmv
+from videotext import api, tables
+
+
+def test_it_is_small_pinned_and_credited():
+    assert sum(path.stat().st_size for path in built_in.FOLDER.iterdir()) < 5_000_000
+    manifest = json.loads((built_in.FOLDER / "manifest.json").read_text())
+    assert len(manifest["export"]["frozen_encoder"].partition("@")[2]) == 40
+    assert "sections" not in json.loads((built_in.FOLDER / "assets.json").read_text())
+    card = (built_in.FOLDER / "README.md").read_text()
+    assert all(words in card for words in ("English", "CC BY-NC-SA", "Qi Jia", "opinion_micro_f1"))
+
+
+@pytest.mark.slow
+def test_predict_needs_no_workdir_and_writes_the_report(tmp_path):
+    texts = ["I love this so much ❤️", "ew that is disgusting 🤮", "this is so sad, rest in peace"]
+    tables.write_table(tmp_path / "in.csv", ({"video_id": t, "comment": t} for t in texts))
+    launch("predict", "--comments=in.csv", "--output=out.xlsx", cwd=tmp_path)
+    rows = tables.read_table(tmp_path / "out.xlsx").rows
+    assert [row["opinion"] for row in rows[:2]] == ["positive", "negative"]
+    assert [row["emotion"] for row in rows] == ["joy", "disgust", "sadness"]
+    assert "most doubtful" in (tmp_path / "out.html").read_text()
+
+
+@pytest.mark.slow
+@pytest.mark.long
+def test_its_scores_on_unseen_videos(shared, tmp_path):
+    data = csmv.load("csmv/comments_by_video", shared / "data/csmv/Comments_Anno")
+    test = data.comments("test")
+    content = b"".join(path.read_bytes() for path in built_in.FOLDER.iterdir())
+    assert not any(
+        t.encode() in content for t in data.comments("train").texts[:5000] if len(t) > 20
+    )
+    columns = {"video_id": test.video_ids, "comment": test.texts, "hashtag": test.hashtags}
+    tables_given = {
+        "with hashtags": columns,
+        "without": {"video_id": test.video_ids, "comment": test.texts},
+        "each comment alone": {"video_id": [f"v{n}" for n in test.ids], "comment": test.texts},
+    }
+    for name, given in tables_given.items():
+        rows = (dict(zip(given, row, strict=True)) for row in zip(*given.values(), strict=True))
+        tables.write_table(tmp_path / "in.jsonl", rows)
+        api.predict(comments=tmp_path / "in.jsonl", output=tmp_path / "out.jsonl")
+        found, scores = read_lines(tmp_path / "out.jsonl"), []
+        for label, true in test.labels.items():
+            pairs = zip(found, true, strict=True)
+            right = [row[label] == data.classes[label][n] for row, n in pairs if n >= 0]
+            scores.append(100 * sum(right) / len(right))
+        print(name, scores)
+        assert name != "with hashtags" or (scores[0] >= 66 and scores[1] >= 59)
