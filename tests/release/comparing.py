@@ -2,8 +2,9 @@
 
 import math
 
-# Predictions are rounded to four places, and another CPU may round one the other way.
-TOLERANCE = 3e-4
+# Above what another CPU's sums change, and below what another learning rate does in ten steps.
+TOLERANCE = 2e-5
+_ROUNDED = 2e-4  # an answer's confidence has four places, and may be rounded the other way
 
 
 def differences(was, now, tolerance=TOLERANCE, place=""):
@@ -17,7 +18,8 @@ def differences(was, now, tolerance=TOLERANCE, place=""):
         for index, pair in enumerate(zip(was, now, strict=True)):
             yield from differences(*pair, tolerance, f"{place}/{index}")
     elif isinstance(was, float) and isinstance(now, int | float):
-        if not math.isclose(was, now, abs_tol=tolerance):
+        least = _ROUNDED if tolerance and place.endswith("/confidence") else 0
+        if not math.isclose(was, now, abs_tol=max(tolerance, least)):
             yield f"{place} was {was}, and is {now}"
     elif was != now:
         yield f"{place} was {was!r}, and is {now!r}"

@@ -148,13 +148,13 @@ def test_configs_may_grow_and_change_their_defaults(tmp_path, options, keys, mes
 
 def test_results_may_gain_keys_and_nothing_else():
     was = {"rows": [{"label": "joy", "chance": 0.5}]}
-    assert not list(differences(was, {"rows": [{"label": "joy", "chance": 0.5001, "new": 1}]}))
+    assert not list(differences(was, {"rows": [{"label": "joy", "chance": 0.50001, "new": 1}]}))
     for rows in (
         [],
         was["rows"] * 2,
         [{"label": "joy"}],
         [{"label": "fear", "chance": 0.5}],
-        [{"label": "joy", "chance": 0.501}],
+        [{"label": "joy", "chance": 0.5001}],
         [{"label": "joy", "chance": float("nan")}],
     ):
         assert list(differences(was, {"rows": rows}))

@@ -48,17 +48,19 @@ def prepared():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", uses.STOPPED)
 def test_a_stopped_run_resumes(expected, name):
-    before = prepared()
+    before, config = prepared(), uses.read_json(f"runs/{name}/config.json")
     assert_holds(expected["resume"][name], uses.resume(name))
+    assert_holds(config, uses.read_json(f"runs/{name}/config.json"), tolerance=0)
     assert prepared() == before
 
 
 @pytest.mark.slow
 def test_the_same_command_resumes_a_run_that_took_the_releases_defaults(expected):
-    run = uses.RUNS["custom"]
+    run, config = uses.RUNS["custom"], uses.read_json("runs/custom/config.json")
     words = (f"--config={run.spec}", *flags(run.overrides), "--workdir=runs/custom")
     launch(*words, env={"JAX_DISABLE_MOST_OPTIMIZATIONS": "1"})
     assert_holds(expected["resume"]["custom"]["written"], uses.written("custom"))
+    assert_holds(config, uses.read_json("runs/custom/config.json"), tolerance=0)
 
 
 @pytest.mark.slow
@@ -113,7 +115,7 @@ def test_extracting_again_redoes_nothing(expected, kind):
 @pytest.mark.parametrize("kind", uses.BACKBONES)
 def test_an_extractor_keeps_its_digest_and_its_features(expected, kind):
     shutil.rmtree("cache")
-    assert_holds(expected["extract"][kind], uses.extract(kind, "afresh"))
+    assert_holds(expected["extract"][kind], uses.extract(kind, "afresh"), tolerance=3e-4)
 
 
 def test_the_tracks_that_read_wrote_are_read_back(expected):
