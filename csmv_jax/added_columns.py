@@ -9,11 +9,11 @@ from jaxtyping import Float
 
 from tfds_builders.csmv import Classes, classes
 from tfds_builders.csmv.label_columns import LabelColumns
+from tfds_builders.csmv.labelled import word_of
 from videotext import tables
 from videotext.errors import InputError
 
 _log = logging.getLogger(__name__)
-ERROR = "error"
 
 Row = dict[str, Any]
 
@@ -23,51 +23,54 @@ class AddedColumns:
 
     def __init__(self, table: tables.SpooledTable, known: Classes, has_errors: bool) -> None:
         self._table, self._classes, self._has_errors = table, known, has_errors
-        self._columns = [LabelColumns.find(label, table.columns) for label in known]
-        self._own: dict[str, str | None] = {}  # the column of each label's, if it is clear which
-        self._corrected: dict[str, str] = {}  # where what was typed over a prediction goes
-        for columns in self._columns:
-            self._find_own(columns)
-        self._replaced = {name for columns in self._columns for name in columns.predicted}
-        ends = ("", "_confidence", "_probs")
-        added = [label + end for label in known for end in ends] + [ERROR] * has_errors
+        self.error = "video_error" if "error" in known else "error"
+        self._own: dict[LabelColumns, str | None] = {}  # for the labels where it is clear which
+        self._corrected: dict[LabelColumns, str] = {}  # where what was typed over goes
+        self._replaced: set[str] = set()
         self._renamed: dict[str, str] = {}
-        for name in added:
-            if name in table.columns and name not in self._replaced:
-                kept = f"input_{name}"
-                while kept in table.columns:
-                    kept = f"input_{kept}"
-                self._renamed[name] = kept
-                _log.warning("The table's own column %s is kept as %s.", name, kept)
+        for label in known:
+            columns = LabelColumns.find(label, table.columns, table.rows)
+            self._sort_out(columns)
+            self._make_room([label, f"{label}_confidence", f"{label}_probs", *columns.predicted])
+        self._make_room([self.error] * has_errors)
+        for name, kept in self._renamed.items():
+            _log.warning("The table's own column %s is kept as %s.", name, kept)
 
-    def _find_own(self, columns: LabelColumns) -> None:
+    def _sort_out(self, columns: LabelColumns) -> None:
         table, label = self._table, columns.name
         try:
-            self._own[label] = columns.only_own((row for _, row in table), table.path)
+            own = self._own[columns] = columns.only_own(table.rows, table.path)
         except InputError as doubt:
-            _log.warning("%s Until then, the report counts none of them.", doubt)
-        if not columns.predicted:
+            _log.warning("%s Until then, the report counts no %s of yours.", doubt, label)
+            # Beside new predictions these would look like a person's.
+            self._renamed |= {name: f"unsure_{name}" for name in columns.unsure}
             return
-        _log.info("The table's earlier predictions of %s are replaced.", label)
-        own = self._own.get(label)
-        typed = [(place, row) for place, row in table if columns.correction(row) is not None]
-        for place, row in typed:
+        if columns.shows_corrections:
+            _log.info("The table's earlier predictions of %s are replaced.", label)
+            self._replaced.update(columns.predicted)
+        typed = 0
+        for place, row in table if columns.predicted else ():
             columns.persons_cell(row, own, table.line(place))  # refuses two labels for a row
+            typed += columns.correction(row) is not None
         if typed:
-            kept = own or f"{label}_label"
-            while not own and kept in table.columns:
-                kept = f"input_{kept}"
-            self._corrected[label] = kept
-            _log.info("Your %d correction(s) of %s are kept in %s.", len(typed), label, kept)
+            kept = self._corrected[columns] = own or f"{label}_label"
+            _log.info("Your %d correction(s) of %s are kept in %s.", typed, label, kept)
+
+    def _make_room(self, names: list[str]) -> None:
+        """Renames them with one prefix, so that figures still mark their predictions."""
+        prefix, headers = "input_", self._table.columns
+        while any(prefix + name in headers for name in names):
+            prefix += "input_"
+        self._renamed |= {n: prefix + n for n in names if n in headers and n not in self._replaced}
 
     def persons_labels(self, row: Row) -> dict[str, str]:
         """Spelt as the model's classes, where they are among those."""
         found = {}
-        for columns in self._columns:
-            cell = columns.persons_cell(row, self._own.get(columns.name), self._table.path)
-            if key := classes.key_of(cell):
-                same = (name for name in self._classes[columns.name] if name.casefold() == key)
-                found[columns.name] = next(same, classes.spelling_of(cell))
+        for columns, own in self._own.items():
+            cell = columns.persons_cell(row, own, self._table.path)
+            names = {name.casefold(): name for name in self._classes[columns.name]}
+            if (key := classes.key_of(cell)) in names or word_of(cell):
+                found[columns.name] = names.get(key, classes.spelling_of(cell))
         return found
 
     def joined(
@@ -79,11 +82,10 @@ class AddedColumns:
             for name, cell in row.items()
             if name not in self._replaced
         }
-        for columns in self._columns:
-            if column := self._corrected.get(columns.name):
-                typed = columns.correction(row)
-                kept[column] = row.get(column) if typed is None else typed
-        return kept | dict(self._added(chances)) | ({ERROR: fault} if self._has_errors else {})
+        for columns, column in self._corrected.items():
+            typed = columns.correction(row)
+            kept[column] = row.get(column) if typed is None else typed
+        return kept | dict(self._added(chances)) | ({self.error: fault} if self._has_errors else {})
 
     def _added(self, chances: Mapping[str, np.ndarray]) -> Iterator[tuple[str, Any]]:
         # The labels come first, so that a spreadsheet shows them beside the comment.

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import jax
 import numpy as np
+import scipy.special
 from jaxtyping import Array, Float
 from ml_collections import ConfigDict
 
@@ -67,6 +68,14 @@ def evaluation(
 ) -> Evaluation:
     """Scores the examples after `fits`, or with `refits`, after fitting those to the examples."""
     found, labels = _gather(predictor, examples, classes), examples.labels
+    fitted = {}
+    if calibration.AIDED in found:
+        temperatures = calibration.fit(found, {label: labels[label] for label in classes})
+        fitted[calibration.TEMPERATURES] = temperatures
+        # `fits` will come after these temperatures, and not after those that the model has now.
+        for label, pair in zip(classes, temperatures, strict=True) if refits else ():
+            own_temperature = pair[found[calibration.AIDED].astype(int), None]
+            found[label] = scipy.special.softmax(found[calibration.raw(label)] / own_temperature, 1)
     fits = _fits(found, labels, places) if refits else fits or {}
     scores: dict[str, float] = {"examples": len(examples)}
     chosen, confusions = {}, {}
@@ -83,10 +92,6 @@ def evaluation(
         if calibration.AIDED in found:
             own |= _scores_of("unaided", found[calibration.unaided(label)], true)
         scores |= {f"{label}_{name}": score for name, score in own.items()}
-    fitted = {}
-    if calibration.AIDED in found:
-        in_order = {label: labels[label] for label in classes}
-        fitted[calibration.TEMPERATURES] = calibration.fit(found, in_order)
     predictions = [
         {"id": comment_id} | {_key(label): classes[label][chosen[label][row]] for label in classes}
         for row, comment_id in enumerate(ids)

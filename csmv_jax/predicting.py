@@ -13,7 +13,7 @@ import numpy as np
 from jaxtyping import Array
 
 from csmv_jax import confidence, footage
-from csmv_jax.added_columns import ERROR, AddedColumns
+from csmv_jax.added_columns import AddedColumns
 from csmv_jax.context.columns import ContextColumns
 from csmv_jax.evaluating import probabilities
 from csmv_jax.examples import CommentExamples
@@ -72,7 +72,7 @@ def predict_file(
     required = ["comment"] if only else ["video_id", "comment"]
     with tables.spool_table(comments, required, ["video_id"] if only else []) as table:
         video_of = _video_of(table, only)
-        tables.check_rows(output, (row for _, row in table))
+        tables.check_rows(output, table.rows)
         counts = collections.Counter(itertools.starmap(video_of, table))
         columns = None
         if task.settings.reads_context:
@@ -106,8 +106,8 @@ def predict_file(
     if seen.faults:
         failed = sum(counts[video] for video in seen.faults)
         raise InputError(
-            f"{faults}. Their {failed:,} row(s) are in {output} with an `{ERROR}` and no labels:\n"
-            + listing(seen.faults.values())
+            f"{faults}. Their {failed:,} row(s) are in {output} with an `{added.error}` and no "
+            f"labels:\n{listing(seen.faults.values())}"
         )
     return counts.total()
 

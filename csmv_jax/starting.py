@@ -13,6 +13,7 @@ from videotext.engine.task import Task
 from videotext.engine.workdir import Workdir
 from videotext.errors import InputError, listing
 from videotext.layers import adapters
+from videotext.pretrained import hub
 from videotext.pretrained.hub import Weights
 from videotext.pretrained.text import TextModel
 
@@ -36,7 +37,7 @@ def _earlier(task: Task) -> Workdir:
 def text_model(task: Task) -> TextModel:
     """The earlier run's, since its weights mean nothing with another tokenizer."""
     model = TextModel.from_json(_earlier(task).assets()["text_model"])
-    if model.name != task.config.model.text_encoder:
+    if hub.locate(model.name) != hub.locate(task.config.model.text_encoder):
         _log.warning(
             "The text encoder is %s, as in init_from, and not %s.",
             model.name,

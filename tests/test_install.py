@@ -63,6 +63,13 @@ def test_from_a_wheel_both_tasks_train_in_another_folder(clean, wheel, tmp_path)
     assert json.loads((tmp_path / "tracks.json").read_text())["tracks"]
 
 
+def test_from_a_wheel_the_built_in_model_labels_comments(clean, tmp_path):
+    (tmp_path / "in.csv").write_text("video_id,comment\na,I love this so much")
+    words = ["predict", "--comments=in.csv", "--output=out.jsonl"]
+    run(clean.bin / "videotext", *words, cwd=tmp_path, env=clean.variables())
+    assert json.loads((tmp_path / "out.jsonl").read_text())["opinion"] == "positive"
+
+
 def test_from_a_git_url_it_trains_in_another_folder(clean, project, tmp_path):
     git = ["git", "-C", project, "-c", "user.name=Test", "-c", "user.email=test@example.com"]
     run(*git, "init")

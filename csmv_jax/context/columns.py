@@ -8,6 +8,7 @@ from typing import Any
 from csmv_jax.context.sections import Labels, Sections
 from csmv_jax.heads import LABELS
 from tfds_builders.csmv import Classes, labelled
+from tfds_builders.csmv.label_columns import LabelColumns
 from videotext import tables
 from videotext.errors import InputError, listing
 from videotext.tables.table import Columns
@@ -82,8 +83,10 @@ def _find_columns(table: tables.SpooledTable, labels: Collection[str]) -> dict[s
     spelt = Columns((), wanted).renamed(names, table.path)
     found = {known: names[spelt.index(known)] for known in wanted if known in spelt}
     missing = [known for known in wanted if known not in found]
-    for name in table.columns:
-        word = name.strip().casefold()
+    of_labels = [LabelColumns.find(label, table.columns, table.rows) for label in labels]
+    predicted = {name for columns in of_labels for name in columns.predicted}
+    for name in (name for name in table.columns if name not in predicted):
+        word = name.strip().casefold().removeprefix("input_")
         near = difflib.get_close_matches(column_of.get(word, word), missing, 1, 0.85)
         if near and name not in found.values():
             _log.warning("The column %s is not context. Name it %s if it is.", name, near[0])

@@ -3,8 +3,10 @@
 import json
 import random
 
+import numpy as np
 import pytest
 
+from csmv_jax.added_columns import AddedColumns
 from tfds_builders import csmv
 from tfds_builders.csmv import classes, label_columns, labelled
 from videotext import tables
@@ -106,7 +108,7 @@ def test_two_columns_for_one_label_are_refused_by_name(read, header):
 
 def predicted(comment, shown="positive", **own):
     chances = {"positive": 0.6, "neutral": 0.3, "negative": 0.1}
-    added = {"opinion": shown, "opinion_confidence": 0.6, "opinion_probs": chances}
+    added = {"opinion": shown, "opinion_confidence": 0.600000024, "opinion_probs": chances}
     return {"video_id": "v", "comment": comment, **own, **added}
 
 
@@ -156,3 +158,67 @@ def test_clips_of_one_source_video_share_a_split_and_keep_their_places(tmp_path)
         test = splits[2]
         for clip, place, kind in zip(test.video_ids, test.places, test.labels["kind"], strict=True):
             assert (place, kind) == ((clip[0], 60 + int(clip[2])), int(clip[2]) % 2)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl"])
+def test_a_label_typed_where_the_model_gave_none_is_the_persons(read, suffix):
+    added = predicted("added") | {"opinion_confidence": None, "opinion_probs": None}
+    assert read([predicted("left alone"), added], "", suffix)[1] == {"added": ["positive"]}
+
+
+def test_predictions_stay_marked_when_their_probabilities_are_deleted(read, tmp_path, caplog):
+    rows = [predicted("given", Opinion="neutral"), predicted("left alone", Opinion="")]
+    for row in rows:
+        del row["opinion_probs"]
+    assert read(rows)[1] == {"given": ["neutral"]} and "are not seen" in caplog.text
+    with tables.spool_table(tmp_path / "labels.csv") as table:
+        added = AddedColumns(table, csmv.LABELS, has_errors=False)
+        again = [
+            added.joined(row, {"opinion": np.array([0.2, 0.1, 0.7])}, None) for _, row in table
+        ]
+    assert [(row["input_opinion"], row["opinion"]) for row in again] == [
+        ("positive", "negative")
+    ] * 2
+    assert read(again)[1] == {"given": ["neutral"]}
+
+
+HEADER = "video_id,comment,opinion,opinion_probs_positive,opinion_probs_neutral"
+
+
+def test_corrections_are_seen_beside_percentages(read):
+    assert read(f"{HEADER}\nv,a,positive,60%,40%\nv,b,neutral,60%,40%")[1] == {"b": ["neutral"]}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (f"{HEADER}\nv,a,neutral,high,low", "not all numbers"),
+        (
+            f"{HEADER},Opinion\nv,a,neutral,,,positive\nv,b,neutral,,,",
+            "figures beside it are blank",
+        ),
+        (f"{HEADER}\nv,a,positive,.6,.4\nv,b,,.6,.4", "has blanks beside the model's figures"),
+        (f"{HEADER.title()}\nv,a,positive,.6,.4", "Opinion_Probs_Positive looks renamed"),
+        (f"{HEADER},input_opinion\nv,a,positive,.6,.4,neutral", "may hold your labels or earlier"),
+    ],
+)
+def test_an_unclear_sheet_is_refused_and_predict_loses_none_of_it(read, tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        read(text)
+    with tables.spool_table(tmp_path / "labels.csv") as table:
+        added, rows = AddedColumns(table, csmv.LABELS, has_errors=False), list(table.rows)
+    again = [added.joined(row, {"opinion": np.array([0.2, 0.1, 0.7])}, None) for row in rows]
+    for before, after in zip(rows, again, strict=True):
+        assert list(after.values())[: len(before)] == list(before.values())
+    assert "input_opinion" not in text or "unsure_input_opinion" in again[0]
+
+
+def test_a_persons_own_confidence_marks_nothing(read):
+    assert read("video_id,comment,opinion,opinion_confidence\nv,a,neutral,0.6579")[1] == {
+        "a": ["neutral"]
+    }
+
+
+def test_an_unread_column_about_a_label_is_pointed_out(read, caplog):
+    read("video_id,comment,Opinion,opinion_corrected\nv,a,neutral,positive")
+    assert "the column opinion_corrected is not read" in caplog.text

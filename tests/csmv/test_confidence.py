@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy.special
 
-from csmv_jax import confidence
+from csmv_jax import confidence, evaluating
 from tfds_builders.csmv import Place
 
 
@@ -63,3 +63,21 @@ def test_a_few_labels_bring_confidence_near_accuracy_and_never_to_certainty():
     fitted = confidence.fit(sure, np.zeros(8, int), None)
     assert confidence.apply(fitted, sure, None)[0, 0] == pytest.approx(9 / 10, abs=1e-3)
     assert confidence.fit(sure[:4], np.zeros(4, int), None) == {}
+
+
+def test_neighbours_are_fitted_after_the_context_models_own_temperatures():
+    rng = np.random.default_rng(0)
+    logits = 6 * rng.normal(size=(2000, 3))
+    labels, places = {"a": drawn(logits / 3, rng)}, [Place("v", n) for n in range(2000)]
+    examples = type("Examples", (list,), {"labels": labels})(range(2000))
+
+    def evaluate(temperature, **options):
+        outputs = {"a": scipy.special.softmax(logits / temperature, axis=1)}
+        outputs |= {"a_logits": logits, "a_unaided": logits, "aided": np.zeros(2000, bool)}
+        predictor, known = lambda _: [(np.arange(2000), outputs)], {"a": "xyz"}
+        return evaluating.evaluation(None, predictor, examples, examples, known, places, **options)
+
+    first = evaluate(1, refits=True)
+    later = evaluate(first.fitted["temperatures"][0, 0], fits=first.calibration)
+    assert later.metrics["a_ece"] == pytest.approx(first.metrics["a_ece"], abs=1e-3)
+    assert later.metrics["a_ece"] < 0.04

@@ -146,3 +146,10 @@ def test_the_calibration_error_by_hand():
     chances = np.array([[0.9, 0.1], [0.1, 0.9], [0.55, 0.45], [0.0, 1.0]])
     error = calibration.calibration_error(chances, np.array([0, 0, 0, 1]))
     assert error == pytest.approx((2 * 0.4 + 0.45 + 0) / 4)
+
+
+def test_nobody_is_told_to_make_predictions_context(tmp_path, caplog):
+    path = tmp_path / "table.csv"
+    path.write_text("video_id,comment,input_opinion,opinion,opinion_probs_neutral\nx,a,,neutral,1")
+    read_sections(path)
+    assert "column input_opinion is not" in caplog.text and "column opinion is" not in caplog.text

@@ -12,6 +12,7 @@ from sklearn.metrics import f1_score
 from csmv_jax.task import Task
 from tests.features.made_up import COLOURS, write_model
 from tests.support import random_weights, read_lines
+from tfds_builders import csmv
 from videotext import api, tables
 from videotext.configs import load_config
 from videotext.engine import sampling, trained
@@ -37,7 +38,7 @@ def table_rows():
     for n in range(108):
         yield {
             "video_id": n,
-            "comment": f"secret number {n} is a {PETS[n // 3 % 3]}",
+            "comment": f"my secret is that I keep a {PETS[n // 3 % 3]}",
             "Colour": list(COLOURS)[n % 3],
             "pet": PETS[n // 3 % 3],
             "error": n % 2,
@@ -100,8 +101,8 @@ def test_vc_csa_learns_from_pictures_and_texts_and_predict_follows(mine, run, tm
     assert "<b>" not in page and "the colour of 2 comment(s)" in page and "agrees on 1 of" in page
     assert f"red {10 / 27:.0%}" in page  # the model says 9, and the person's label counts
     disputed, doubtful = re.split("disagrees with you|most doubtful comments", page)[1:]
-    assert re.findall(r"number (\d+)", disputed) == ["28"]
-    assert len(re.findall(r"number (\d+)", doubtful.partition("</table>")[0])) == 25
+    assert re.findall(r">on (\d+)<", disputed) == ["28"]
+    assert len(re.findall(r">on (\d+)<", doubtful.partition("</table>")[0])) == 25
     assert page.partition("</table>")[0].count("<tr>") == 2 + 27
 
 
@@ -263,3 +264,24 @@ def test_adapters_learn_beside_a_frozen_encoder_and_merge_into_it(mine):
 
 def test_a_small_table_gets_more_epochs_than_a_large_one():
     assert [sampling.epochs_for(steps) for steps in (1, 60, 211, 5000)] == [10, 10, 3, 2]
+
+
+@pytest.mark.slow
+@pytest.mark.long
+def test_confidence_from_185_real_labels_is_near_the_accuracy(shared, tmp_path):
+    data = csmv.load("csmv/comments_by_video", shared / "data/csmv/Comments_Anno")
+    for split, count in (("train", 185), ("test", 2000)):
+        comments = data.comments(split)
+        rows = zip(comments.video_ids[:count], comments.texts, comments.opinions, strict=False)
+        tables.write_table(
+            tmp_path / f"{split}.xlsx",
+            ({"video_id": v, "comment": text, "Opinion": csmv.OPINIONS[n]} for v, text, n in rows),
+        )
+    changes = {"data.source": tmp_path / "train.xlsx"}
+    api.train(load_config("configs/text_only.py:custom,small", changes), tmp_path / "run")
+    api.predict(tmp_path / "run", tmp_path / "test.xlsx", tmp_path / "out.jsonl")
+    found = read_lines(tmp_path / "out.jsonl")
+    accuracy = np.mean([row["opinion"] == row["Opinion"] for row in found])
+    confidence = np.mean([row["opinion_confidence"] for row in found])
+    print(f"accuracy {accuracy:.3f}, mean confidence {confidence:.3f}")
+    assert abs(confidence - accuracy) < 0.1

@@ -191,7 +191,8 @@ def test_the_report_is_escaped_bounded_and_needs_nothing_else(mine, predict, tmp
     written = predict(rows, videos=videos)
     page = (tmp_path / "report.html").read_text()
     assert "<script" not in page and "<b>" not in page and "http:" not in page
-    assert page.count("&lt;script&gt;") == 2 and "the first 2 are listed" in page
+    # Six doubtful comments, and then the first two of the top video.
+    assert page.count("&lt;script&gt;") == 6 + 2 and "the first 2 are listed" in page
     assert "1 of 3 videos" in page and ">v2<" not in page
     assert page.count("data:image/jpeg") == 1 and "2.0 s" in page
     assert len(re.findall(r"--w:[\d.]+", page)) == 2 * 3  # comments and steps

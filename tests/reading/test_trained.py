@@ -154,3 +154,10 @@ def test_the_releases_own_features_are_not_overwritten(tmp_path):
     with pytest.raises(InputError, match="overwritten"):
         release_layout.claim(tmp_path, appearance.EXTRACTOR)
     assert not (tmp_path / "Feature").exists()
+
+
+def test_an_export_answers_as_its_workdir(videos, workdir, tmp_path):
+    api.export(workdir, export := tmp_path / "export")
+    assert (export / "tokenizer.json").exists()
+    asked = {"video": videos[0] / "clip 0.mp4", "question": QUESTIONS["navy"]}
+    assert api.ask(**asked, workdir=export) == api.ask(**asked, workdir=workdir)

@@ -43,6 +43,9 @@ def key_of(cell: Any) -> str:
 def classes_in(cells: Iterable[Any], where: str) -> tuple[str, ...]:
     """Each class in its commonest spelling: numbers in order, then words alphabetically."""
     spellings: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
+    cells = list(cells)
+    if {"+", "-"} <= {str(cell).strip().lstrip("'") for cell in cells}:
+        raise InputError(f"{where} holds + and -, and - also means no label. Write +1 and -1.")
     for spelling in filter(None, map(spelling_of, cells)):
         spellings[spelling.casefold()][spelling] += 1
     counts = [each.total() for each in spellings.values()]
@@ -78,7 +81,7 @@ def warn_of_rare(label: str, classes: Sequence[str], in_train: Iterable[int]) ->
     if rare := [index for index in range(len(classes)) if counts[index] < _RARE]:
         logger.warning(
             "%d class(es) of %s have under %d training rows, and will seldom or never be "
-            "predicted: %s. Label more of them, or merge them into others.",
+            "predicted: %s. Label more of them, or merge them into others in your own column.",
             len(rare),
             label,
             _RARE,

@@ -3,6 +3,7 @@
 import collections
 import difflib
 import logging
+import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -27,7 +28,7 @@ _ENOUGH_VIDEOS = 10  # for one in validation and two in test
 
 def read(path: files.PathLike) -> Splits:
     """The records of each split of a table with CSMV's labels."""
-    return read_with_extras(path)[0]
+    return read_with_extras(path, reads_places=False)[0]
 
 
 def read_with_extras(
@@ -70,7 +71,8 @@ def read_with_extras(
         except InputError as fault:
             faults.append(fault)
     if faults:
-        cure = "" if own else " To learn other classes, name the column in --config.data.labels."
+        of_labels = any("leave it blank" in str(fault) for fault in faults)
+        cure = " To learn other classes, name the column in --config.data.labels." * of_labels
         raise InputError(f"Correct {len(faults):,} row(s).{cure}\n{listing(faults)}")
     if not splits["train"]:
         raise InputError(f"{path} has no labelled row to train on. Fill in {' or '.join(cells)}.")
@@ -87,7 +89,9 @@ def _label_cells(
     table: tables.Table, path: str, names: Sequence[str], accepts_predictions: bool
 ) -> dict[str, list[Any]]:
     """Each label's cell in every row: the person's, or a prediction where those are accepted."""
-    found = [label_columns.LabelColumns.find(name, table.columns) for name in names or LABELS]
+    found = [
+        label_columns.LabelColumns.find(name, table.columns, table.rows) for name in names or LABELS
+    ]
     absent = [columns.name for columns in found if not columns.own and not columns.predicted]
     others = [header for header in table.columns if header not in label_columns.OTHER_COLUMNS]
     spelt = {label_columns.name_of(header).removesuffix("_label"): header for header in others}
@@ -102,8 +106,13 @@ def _label_cells(
             f"{path} has no column {' or '.join(absent)} (it has {', '.join(table.columns[:12])}). "
             f"{slips}Name the columns that hold your labels in --config.data.labels."
         )
-    for name, header in near.items():
-        logger.warning("%s: the column %s is not read. If it is %s, rename it.", path, header, name)
+    read = {header for columns in found for header in (*columns.own, *columns.predicted)}
+    for name in names or LABELS:
+        about = (h for word, h in spelt.items() if name in word.split("_") and h not in read)
+        unread = [h for h in about if not re.search("^input_|confidence|probs", h, re.IGNORECASE)]
+        for header in dict.fromkeys(filter(None, [near.get(name), *unread])):
+            message = "%s: the column %s is not read. If it is %s, rename it."
+            logger.warning(message, path, header, name)
     cells = {each.name: _cells(table, path, each, accepts_predictions) for each in found}
     predicted = [columns.name for columns in found if columns.predicted]
     empty = [name for name in cells if not any(map(classes.key_of, cells[name]))]
@@ -128,6 +137,19 @@ def _cells(
             f"{sum(cell is not None for cell in cells):,}",
             name,
             "used too" if accepts_predictions else "not used",
+        )
+    if typed := [row for row in table.rows if columns.correction(row) is not None]:
+        logger.warning(
+            "%s: %s cell(s) of %s are not what the model wrote, and count as your labels (%s in "
+            "rows with no probabilities).",
+            path,
+            f"{len(typed):,}",
+            name,
+            f"{sum(not columns.has_figures(row) for row in typed):,}",
+        )
+    if columns.predicted and not columns.shows_corrections and not accepts_predictions:
+        logger.warning(
+            "%s lacks %s_probs, so corrections typed into %s are not seen.", path, name, name
         )
     if columns.predicted and accepts_predictions:
         cells = [r.get(name) if c is None else c for c, r in zip(cells, table.rows, strict=True)]

@@ -15,6 +15,11 @@ from videotext.pretrained.renaming import under
 WEIGHTS, TOKENIZER, CARD = "model.safetensors", "tokenizer.json", "README.md"
 
 
+def text_model_in(assets: dict[str, Any]) -> dict[str, Any]:
+    """The stored `TextModel`, under whichever key the task keeps it; empty if it has none."""
+    return next((x for x in assets.values() if isinstance(x, dict) and "spells_emoji" in x), {})
+
+
 class ExportedWeights(Checkpoints):
     """One step's weights, in place of a run's checkpoints. `record` is the manifest's."""
 

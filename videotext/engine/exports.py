@@ -1,5 +1,6 @@
 """`export`: a folder with only what predicting needs, which opens wherever a workdir does."""
 
+import copy
 import dataclasses
 import json
 import logging
@@ -13,7 +14,7 @@ from videotext import files
 from videotext.engine import trained, workdir
 from videotext.engine.blueprint import Blueprint
 from videotext.engine.devices import Devices
-from videotext.engine.exported import CARD, TOKENIZER, WEIGHTS
+from videotext.engine.exported import CARD, TOKENIZER, WEIGHTS, text_model_in
 from videotext.errors import InputError
 from videotext.report import page
 
@@ -35,7 +36,7 @@ def export(run: files.PathLike, output: files.PathLike, slimming: Slimming | Non
     task, devices = trained.open_task(folder), Devices()
     blueprint = Blueprint(task, devices)
     stored, step = folder.checkpoints.best_weights(blueprint.shapes)
-    assets = task.assets_to_share()
+    assets = copy.deepcopy(task.assets_to_share())
     shared = Blueprint(trained.task_class(config)(config, assets), devices).shapes
     # A variable with a row for each training example has none in the shared model.
     weights = {
@@ -46,7 +47,7 @@ def export(run: files.PathLike, output: files.PathLike, slimming: Slimming | Non
     }
     manifest = folder.manifest() | {"format_version": workdir.FORMAT_VERSION}
     manifest["export"] = {"step": step, "calibration": folder.checkpoints.calibration(step)}
-    text_model = dict(assets.get("text_model", {}))
+    text_model = text_model_in(assets)
     tokenizer = text_model.pop("tokenizer", None)
     if slimming:
         kept = [*blueprint.trained, *blueprint.updated_by_model]
@@ -58,6 +59,7 @@ def export(run: files.PathLike, output: files.PathLike, slimming: Slimming | Non
         "card.md.jinja",
         config=config,
         assets=assets,
+        text_model=text_model,
         results=results,
         step=step,
         parameters=blueprint.parameter_count,
@@ -68,7 +70,7 @@ def export(run: files.PathLike, output: files.PathLike, slimming: Slimming | Non
         TOKENIZER: tokenizer,
         CARD: card,
         "config.json": _json(config.to_dict()),
-        "assets.json": _json(assets | {"text_model": text_model} if text_model else assets),
+        "assets.json": _json(assets),
         "results.json": _json({"data": config.data.name} | results),
         "manifest.json": _json(manifest),  # last, since it makes the folder one that opens
     }

@@ -9,7 +9,7 @@ from ml_collections import ConfigDict
 
 from videotext import files
 from videotext.engine.checkpoints import Checkpoints
-from videotext.engine.exported import ExportedWeights
+from videotext.engine.exported import ExportedWeights, text_model_in
 from videotext.engine.task import Task
 from videotext.errors import InputError, listing
 
@@ -63,8 +63,8 @@ class Workdir:
 
     def assets(self) -> dict[str, Any]:
         assets = files.read_json(self.path / "assets.json")
-        if isinstance(self.checkpoints, ExportedWeights) and "text_model" in assets:
-            assets["text_model"]["tokenizer"] = self.checkpoints.tokenizer()
+        if isinstance(self.checkpoints, ExportedWeights) and (text := text_model_in(assets)):
+            text["tokenizer"] = self.checkpoints.tokenizer()
         return assets
 
     def has_run(self) -> bool:

@@ -2,7 +2,7 @@
 
 import pickle
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 Row = dict[str, Any]
@@ -49,8 +49,21 @@ class SpooledTable:
             for place, row in self._page if start is None else pickle.load(self._file):
                 yield place, {name: cell for name, cell in row.items() if name not in self.hidden}
 
+    @property
+    def rows(self) -> Iterable[Row]:
+        """The rows without their places, as often as you like."""
+        return _Rows(self)
+
     def __enter__(self) -> "SpooledTable":
         return self
 
     def __exit__(self, *_: object) -> None:
         self._file.close()
+
+
+class _Rows:
+    def __init__(self, table: SpooledTable) -> None:
+        self._table = table
+
+    def __iter__(self) -> Iterator[Row]:
+        return (row for _, row in self._table)
