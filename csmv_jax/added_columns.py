@@ -91,7 +91,7 @@ class AddedColumns:
         # The labels come first, so that a spreadsheet shows them beside the comment.
         for label, names in self._classes.items():
             own = chances.get(label)
-            yield label, None if own is None else names[own.argmax()]
+            yield label, None if own is None else names[int(own.argmax())]
             yield f"{label}_confidence", None if own is None else float(own.max())
         for label, names in self._classes.items():
             own = chances.get(label)

@@ -32,7 +32,8 @@ def neighbours_mean(
     if places:
         # Rows at one position are ordered by their values, so the table's order does not matter.
         sources = np.array([place.source_video for place in places])
-        order = np.lexsort([*x.T.round(3), [place.position for place in places], sources])
+        positions = np.array([place.position for place in places])
+        order = np.lexsort([*x.T.round(3), positions, sources])
         for gap in range(1, _REACH + 1):
             left, right = order[:-gap], order[gap:]
             share = np.exp(-gap / _FALLOFF) * (

@@ -29,7 +29,7 @@ def place_of(row: Mapping[str, Any], index: int, where: str) -> Place:
         return Place(source, index)
     try:
         position = 0.0
-        for part in str(row["position"]).replace(",", ".").split(":"):
+        for part in classes.spelling_of(row["position"]).replace(",", ".").split(":"):
             position = 60 * position + float(part)
     except ValueError:
         position = math.nan

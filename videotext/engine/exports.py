@@ -45,7 +45,7 @@ def export(run: files.PathLike, output: files.PathLike, slimming: Slimming | Non
         else np.zeros(like.shape, like.dtype)
         for name, like in shared.items()
     }
-    manifest = folder.manifest() | {"format_version": workdir.FORMAT_VERSION}
+    manifest: dict[str, Any] = folder.manifest() | {"format_version": workdir.FORMAT_VERSION}
     manifest["export"] = {"step": step, "calibration": folder.checkpoints.calibration(step)}
     text_model = text_model_in(assets)
     tokenizer = text_model.pop("tokenizer", None)
