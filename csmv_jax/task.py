@@ -63,6 +63,11 @@ class Task(task.Task):
             )
         return data
 
+    @property
+    def data_classes(self) -> csmv.Classes:
+        """A program may set `data` to an object of its own, which need not name any."""
+        return getattr(self.data, "classes", LABELS)
+
     @functools.cached_property
     def text_model(self) -> TextModel:
         return TextModel.from_json(self.assets["text_model"])
@@ -74,9 +79,9 @@ class Task(task.Task):
         features = self.data.features if self.settings.reads_video else None
         extractor = features.extractor if features else None
         assets = assets_for(text_model, features.width if features else 0)
-        assets["classes"] = {label: list(names) for label, names in self.data.classes.items()}
+        assets["classes"] = {label: list(names) for label, names in self.data_classes.items()}
         for label, numbers in (train.own_labels or {}).items():
-            warn_of_rare(label, self.data.classes[label], numbers.tolist())
+            warn_of_rare(label, self.data_classes[label], numbers.tolist())
         if self.settings.reads_context:
             sections = Sections.of(train, self.settings.context_size, labelled=True)
             assets["sections"] = sections.to_json()
@@ -116,14 +121,14 @@ class Task(task.Task):
 
     def labels_of(self, comments: csmv.Comments) -> dict[str, Int[np.ndarray, " comments"]]:
         """The comments' labels as the model numbers its classes, which other data may not."""
-        if self.data.classes.keys() != self.classes.keys():
+        if self.data_classes.keys() != self.classes.keys():
             raise InputError(
                 f"The model has the labels {', '.join(self.classes)}, and {self.data.name} has "
-                f"{', '.join(self.data.classes)}. Name data with the model's."
+                f"{', '.join(self.data_classes)}. Name data with the model's."
             )
         labels = {}
         for label, names in self.classes.items():
-            ours, theirs = [name.casefold() for name in names], self.data.classes[label]
+            ours, theirs = [name.casefold() for name in names], self.data_classes[label]
             if unknown := [name for name in theirs if name.casefold() not in ours]:
                 raise InputError(
                     f"The data has the {label} {unknown[0]!r}, and the model knows only "

@@ -63,8 +63,8 @@ def _table(spec: str, config: ConfigDict) -> Table:
         row("by_video_no_video", "Split by video, no video", by_video | no_video),
     ]
     title = f"Controls for {config.model.name}, test scores in percent"
-    columns = tallies.columns("micro F1", "macro F1", classes=task.data.classes)
-    scorer = tallies.scorer_for(task.data.classes)
+    columns = tallies.columns("micro F1", "macro F1", classes=task.data_classes)
+    scorer = tallies.scorer_for(task.data_classes)
     return Table("controls", title, columns, rows, "given", scorer, notes=notes)
 
 
