@@ -23,6 +23,7 @@ class AddedColumns:
 
     def __init__(self, table: tables.SpooledTable, known: Classes, has_errors: bool) -> None:
         self._table, self._classes, self._has_errors = table, known, has_errors
+        self._spellings = {label: {c.casefold(): c for c in known[label]} for label in known}
         self.error = "video_error" if "error" in known else "error"
         self._own: dict[LabelColumns, str | None] = {}  # for the labels where it is clear which
         self._corrected: dict[LabelColumns, str] = {}  # where what was typed over goes
@@ -68,7 +69,7 @@ class AddedColumns:
         found = {}
         for columns, own in self._own.items():
             cell = columns.persons_cell(row, own, self._table.path)
-            names = {name.casefold(): name for name in self._classes[columns.name]}
+            names = self._spellings[columns.name]
             if (key := classes.key_of(cell)) in names or word_of(cell):
                 found[columns.name] = names.get(key, classes.spelling_of(cell))
         return found

@@ -76,8 +76,9 @@ def predict_file(
         predictor = trained.best_predictor(task, folder)[0]
         labelling.warn_of_limits(task)
         places = labelling.places_in(task, table)
+        persons_labels = added.persons_labels if summary else lambda _: {}  # for the report alone
         about = (
-            labelling.Comment(video_of(at, row), row["comment"], added.persons_labels(row), place)
+            labelling.Comment(video_of(at, row), row["comment"], persons_labels(row), place)
             for (at, row), place in zip(table, places or itertools.repeat(None), strict=False)
         )
         # Neighbours may be anywhere in the table, so such a one is scored whole.

@@ -1,5 +1,7 @@
 """The task's part of `report.html`: scores beside the paper's, by class, and confusions."""
 
+from collections.abc import Iterable
+
 from ml_collections import ConfigDict
 
 from csmv_jax import metrics, paper_scores, sources
@@ -17,7 +19,9 @@ def sections(
     classes: csmv.Classes = LABELS,
 ) -> list[Section]:
     is_csmv = not config.data.get("labels") and classes.keys() == LABELS.keys()
-    parts: list[Section] = [(_beside_the_paper if is_csmv else _by_label)(config, scores)]
+    parts: list[Section] = [
+        _beside_the_paper(config, scores) if is_csmv else _by_label(config, scores, confusions)
+    ]
     for head, confusion in confusions.items():
         labels, by_class = classes[head], metrics.class_scores(confusion)
         parts += [
@@ -39,9 +43,8 @@ def sections(
     return parts
 
 
-def _by_label(config: ConfigDict, scores: dict[str, float]) -> Table:
+def _by_label(config: ConfigDict, scores: dict[str, float], labels: Iterable[str]) -> Table:
     kinds = ("micro_f1", "macro_f1", "weighted_f1")
-    labels = [name.removesuffix("_weighted_f1") for name in scores if name.endswith("_weighted_f1")]
     variants = {"": "", "_alone": ", without neighbours", "_unaided": ", context labels hidden"}
     rows: list[list[str | float]] = [
         [label + words, *(scores.get(f"{label}{variant}_{kind}", "") for kind in kinds)]

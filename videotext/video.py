@@ -19,6 +19,7 @@ from videotext.errors import InputError, listing
 
 VIDEO_SUFFIXES = (".mp4", ".mov", ".webm", ".mkv", ".gif", ".avi", ".m4v")
 PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp")
+SUFFIXES = (*VIDEO_SUFFIXES, *PICTURE_SUFFIXES)
 FOLDER_FPS = 30.0
 
 Pixels = UInt8[np.ndarray, "height width 3"]

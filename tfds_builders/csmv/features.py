@@ -14,7 +14,6 @@ from videotext import files, video
 from videotext.errors import InputError, listing
 from videotext.features import ids, records
 
-_SUFFIXES = (*video.VIDEO_SUFFIXES, *video.PICTURE_SUFFIXES)
 _CURES = {
     "missing": "add ID.npy or ID_r21d.npy",
     "not a file name": "an id cannot hold a path",
@@ -111,7 +110,7 @@ def file_names(present: Collection[str], video_ids: Iterable[str]) -> dict[str, 
     found = {}
     for video_id in dict.fromkeys(video_ids):
         stem, _, suffix = video_id.rpartition(".")
-        bare = stem if f".{suffix.lower()}" in _SUFFIXES else video_id
+        bare = stem if f".{suffix.lower()}" in video.SUFFIXES else video_id
         stems = (video_id, f"{video_id}_r21d", bare, titled.get(video_id, video_id))
         found[video_id] = [name for s in dict.fromkeys(stems) if (name := f"{s}.npy") in present]
     return found

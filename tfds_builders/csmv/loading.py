@@ -68,7 +68,9 @@ class Dataset:
             name: np.array([extras.labels[record.id][column] for record in records], np.int32)
             for column, name in enumerate(extras.classes)
         }
-        places = [extras.places.get(record.id, Place("", 0)) for record in records]
+        places = None
+        if extras.places:
+            places = [extras.places.get(record.id, Place("", 0)) for record in records]
         return Comments(
             ids=[record.id for record in records],
             video_ids=[record.video_id for record in records],
@@ -77,7 +79,7 @@ class Dataset:
             opinions=np.array([record.opinion for record in records], np.int32),
             emotions=np.array([record.emotion for record in records], np.int32),
             own_labels=own_labels or None,
-            places=places if extras.places else None,
+            places=places,
         )
 
     def examples(self, split: str) -> Iterator[Example]:

@@ -13,7 +13,7 @@ from videotext.features import ids, records
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".ndjson", ".txt")
 _USUAL_STEMS = ("labels", "comments")
-_NO_FOLDERS = (".npy", *_TABLE_SUFFIXES, *video.VIDEO_SUFFIXES, *video.PICTURE_SUFFIXES)
+_NO_FOLDERS = (".npy", *_TABLE_SUFFIXES, *video.SUFFIXES)
 _MAX_DEPTH = 2
 
 _Found = TypeVar("_Found")
@@ -76,7 +76,7 @@ def find_videos(root: epath.Path, wanted: Collection[str]) -> Mapping[str, Path]
 
 
 def _is_footage(path: epath.Path) -> bool:
-    return path.suffix.lower() in (*video.VIDEO_SUFFIXES, *video.PICTURE_SUFFIXES)
+    return path.suffix.lower() in video.SUFFIXES
 
 
 def _fullest(

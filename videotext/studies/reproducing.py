@@ -96,8 +96,7 @@ def reproduce(
     writing.require_a_result(measured)
     differences = _differences(measured)
     page = writing.document(measured, _difference_grids(chosen, differences))
-    is_demo = any("_demo" in name for name in writing.data_names(measured))
-    words = [table, *(re.findall(r"\w+", options) or ["demo"] * is_demo)]
+    words = [table, *(re.findall(r"\w+", options) or ["demo"] * writing.is_demo(measured))]
     if len(chosen.rows) < len(whole.rows):
         words.append("partial")  # so that it does not replace the whole table
     stem = store.path / "-".join(words)

@@ -28,9 +28,12 @@ def data_names(measured: Measurements) -> list[str]:
     return list(dict.fromkeys(one.config.data.name for one in measured.outcomes.values()))
 
 
+def is_demo(measured: Measurements) -> bool:
+    return any("_demo" in name for name in data_names(measured))
+
+
 def warning(measured: Measurements) -> str:
-    demo = any("_demo" in name for name in data_names(measured))
-    return f"{DEMO_WARNING if demo else ''} {measured.table.warning}".strip()
+    return f"{DEMO_WARNING if is_demo(measured) else ''} {measured.table.warning}".strip()
 
 
 def _in_units(fraction: float, column: Column) -> float:
