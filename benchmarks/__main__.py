@@ -15,8 +15,8 @@ from pathlib import Path
 from benchmarks import jobs, table, verdicts
 from benchmarks.measuring import Result
 from benchmarks.options import Options
-from videotext import files
 from videotext.errors import InputError
+from videotext.io import files
 
 _PATHS = {
     "comments": "CSMV's Comments_Anno, or a table of video_id and comment; else they are made up",

@@ -9,10 +9,10 @@ import numpy as np
 
 from benchmarks.options import Workload
 from tfds_builders import csmv
-from tfds_builders.csmv import annotations, layout
-from tfds_builders.csmv.annotations import Record, Splits
-from videotext import files, tables
+from tfds_builders.csmv.source import annotations, layout
+from tfds_builders.csmv.source.annotations import Record, Splits
 from videotext.errors import InputError
+from videotext.io import files, tables
 
 CSMV_COMMENTS, TINY_COMMENTS = 107_267, 560
 _COMMENTS_A_VIDEO = 13

@@ -16,34 +16,34 @@ from benchmarks.comments import CommentData
 from benchmarks.measuring import Result, again_and_again, time_each
 from benchmarks.options import Options
 from csmv_jax import importing
-from csmv_jax.heads import LABELS
-from csmv_jax.task import probabilities
+from csmv_jax.evaluation.scoring import probabilities
+from csmv_jax.models.base import LABELS
 from videotext.engine import loader, optimizer, steps
-from videotext.engine.blueprint import Blueprint, Weights
 from videotext.engine.devices import Devices
-from videotext.engine.inference import Inference
-from videotext.engine.pace import Pace
+from videotext.engine.loop import Throughput
+from videotext.engine.model_spec import ModelSpec, Weights
+from videotext.engine.prediction import Inference
 from videotext.engine.task import Task
-from vitevqa_jax.batches import QuestionExamples
+from vitevqa_jax.data.examples import QuestionExamples
 
 
-def on_one_device(task: Task) -> tuple[Blueprint, Devices]:
+def on_one_device(task: Task) -> tuple[ModelSpec, Devices]:
     devices = Devices(devices=jax.devices()[:1])
-    return Blueprint(task, devices, "float32", task.config.train.remat), devices
+    return ModelSpec(task, devices, "float32", task.config.train.remat), devices
 
 
 def _time_training(task: Task, timed_steps: int, every_shape: bool = False) -> Result:
     """With `every_shape`, it goes on to a step of each of a run's shapes, for the peak memory."""
-    blueprint, devices = on_one_device(task)
+    spec, devices = on_one_device(task)
     examples, plan = task.examples("train"), tasks.training_plan(task)
-    step = steps.train_step(task, blueprint, devices, plan.steps)
+    step = steps.make_train_step(task, spec, devices, plan.steps)
     timed = [plan.batch(number) for number in range(1 + timed_steps)]
     of_each_shape = plan.one_of_each_shape() if every_shape else []
     step.compile(examples, of_each_shape + timed)  # the commonest first, as in training
     batches = timed + of_each_shape
-    drawn = weights.draw_all({name: like.shape for name, like in blueprint.shapes.items()})
-    shapes = optimizer.state_shapes(blueprint, devices)
-    state = optimizer.first_state(blueprint.initial_weights(0, drawn), shapes)
+    drawn = weights.draw_all({name: like.shape for name, like in spec.shapes.items()})
+    shapes = optimizer.abstract_state(spec, devices)
+    state = optimizer.first_state(spec.initial_weights(0, drawn), shapes)
     planned = ((batch, (task.config.seed, number)) for number, batch in enumerate(batches))
     loaded, size = loader.prefetch(examples, planned, devices), task.config.train.batch_size
     losses: list[float] = []
@@ -51,12 +51,12 @@ def _time_training(task: Task, timed_steps: int, every_shape: bool = False) -> R
 
     def train(state: optimizer.TrainState) -> Iterator[int]:
         for _ in batches:
-            pace = Pace(0)
-            with pace.waiting():
+            throughput = Throughput(0)
+            with throughput.waiting():
                 packs = next(loaded)
             state, measured = step(state, packs)
             losses.append(float(measured["loss"]))
-            waits.append(pace.since_last(1, size)["input_wait"])
+            waits.append(throughput.since_last(1, size)["input_wait"])
             yield size
 
     training = train(state)
@@ -87,14 +87,14 @@ def sentiment_scoring(options: Options) -> Result:
     data = CommentData.of(options)
     task = tasks.sentiment_task(data, options.tiny)
     texts, videos = data.sections(options.scored_comments)
-    blueprint, devices = on_one_device(task)
+    spec, devices = on_one_device(task)
     # The baseline's weights, so that the outputs can be compared. PyTorch stays out of this
     # process, whose memory is being measured.
     with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         sizes = task.settings, task.text_model.settings, data.features.width
         shapes = pool.submit(_authors_shapes, *sizes).result()
     drawn = importing.rename_weights(weights.draw_all(shapes), "the baseline")
-    predictor = Inference(task, blueprint, devices).predictor(blueprint.initial_weights(0, drawn))
+    predictor = Inference(task, spec, devices).predictor(spec.initial_weights(0, drawn))
     found: dict[str, np.ndarray] = {}
 
     def score() -> int:
@@ -112,9 +112,9 @@ def sentiment_scoring(options: Options) -> Result:
 def qa_answering(options: Options) -> Result:
     task = tasks.answering_task(options)
     questions = tasks.typical_questions(task, options.questions)
-    blueprint, devices = on_one_device(task)
-    placed = blueprint.initial_weights(0, tasks.endless_answer_weights(blueprint))
-    predictor = Inference(task, blueprint, devices).predictor(placed)
+    spec, devices = on_one_device(task)
+    placed = spec.initial_weights(0, tasks.endless_answer_weights(spec))
+    predictor = Inference(task, spec, devices).predictor(placed)
     outputs = np.zeros((len(questions), task.settings.answer_steps + 1))
 
     def read() -> QuestionExamples:
@@ -129,7 +129,7 @@ def qa_answering(options: Options) -> Result:
     examples = read()
     plan: list[Any] = tasks.evaluation_plan(task, examples)
     packs = [examples.pack(batch.examples[0], batch.shape, (0, 0)) for batch in plan]
-    decode = _decoding_alone(blueprint, placed, packs, len(questions))
+    decode = _decoding_alone(spec, placed, packs, len(questions))
     return timing | {
         "fusion": time_each(again_and_again(decode), options.repeats),
         "outputs": outputs.tolist(),
@@ -138,10 +138,10 @@ def qa_answering(options: Options) -> Result:
 
 
 def _decoding_alone(
-    blueprint: Blueprint, placed: Weights, packs: list[PyTree], questions: int
+    spec: ModelSpec, placed: Weights, packs: list[PyTree], questions: int
 ) -> Callable[[], int]:
     """The fusion transformer and the greedy loop, on encodings laid out as the packs' are."""
-    bind: Callable[[Weights], Any] = blueprint.bind
+    bind: Callable[[Weights], Any] = spec.bind
 
     @jax.jit
     def layout(placed: Weights, pack: PyTree) -> PyTree:

@@ -16,8 +16,9 @@ import numpy as np
 from PIL import Image
 
 from benchmarks import text_videos
-from videotext import extras, video
-from vitevqa_jax.reading import ocr, scanning
+from videotext import extras
+from videotext.io import video
+from vitevqa_jax.ocr import recognition, tracking
 
 RATE = 5
 FIRST_SEED = 100  # The reader's thresholds were chosen on lower ones.
@@ -32,7 +33,7 @@ def accuracy(count: int, size: tuple[int, int] = (1280, 720)) -> None:
             sums = np.zeros(3, int)
             for seed in range(FIRST_SEED, FIRST_SEED + count):
                 captions = text_videos.write_scene(path, kind, seed, size)
-                tracks = scanning.scan(path).tracks
+                tracks = tracking.scan(path).tracks
                 sums += (*text_videos.count_found(captions, tracks), len(tracks))
             totals += sums
             _print_accuracy(kind, *sums)
@@ -45,8 +46,10 @@ def _print_accuracy(name: str, found: int, words: int, tracks: int) -> None:
 
 def plain_reader() -> Callable[[Path], list[str]]:
     """RapidOCR as it comes, with the same models, on each frame that starts a fifth of a second."""
-    models = {"Det": ocr.DETECTOR, "Rec": ocr.RECOGNISER}
-    params = {f"{part}.model_path": str(ocr.model_path(name)) for part, name in models.items()}
+    models = {"Det": recognition.DETECTOR, "Rec": recognition.RECOGNISER}
+    params = {
+        f"{part}.model_path": str(recognition.model_path(name)) for part, name in models.items()
+    }
     # `read` does not turn upside-down lines, so this does not pay for that either.
     params_of_run = {"Global.use_cls": False, "Global.log_level": "error"}
     engine = extras.require("rapidocr", "video").RapidOCR(params=params | params_of_run)
@@ -72,13 +75,13 @@ def _warm_up_picture() -> video.Pixels:
 def speed(folder: str) -> None:
     """Both have loaded their models, both decode the video, and neither has a cache."""
     plain, picture = plain_reader(), _warm_up_picture()
-    ocr.recognise(picture, ocr.detect(picture, 1)[0])
+    recognition.recognise(picture, recognition.detect(picture, 1)[0])
     print("| Video | Length, s | `read`, s | Plain, s | Times faster | Plain's words found |")
     print("|---|---|---|---|---|---|")
     totals = np.zeros(5)
     for name, path in video.find_videos(folder).items():
         started = time.perf_counter()
-        reading = scanning.scan(path)
+        reading = tracking.scan(path)
         between = time.perf_counter()
         texts = plain(path)
         seconds = between - started, time.perf_counter() - between

@@ -13,14 +13,14 @@ from benchmarks.options import Workload
 from csmv_jax import task as sentiment
 from tfds_builders.m4_vitevqa import Question, Video
 from videotext.configs import load_config
-from videotext.engine.blueprint import Blueprint
+from videotext.engine.model_spec import ModelSpec
 from videotext.engine.sampling import TrainingPlan
 from videotext.engine.task import NO_EXAMPLE, Examples, PlannedBatch, Task
 from videotext.pretrained.text import SCRATCH, TextModel
 from videotext.settings import TrainSettings, settings_from
 from vitevqa_jax import task as answering
-from vitevqa_jax.answers import END
-from vitevqa_jax.stand_in import StandInData
+from vitevqa_jax.data.synthetic import SyntheticData
+from vitevqa_jax.data.vocabulary import END
 
 _TINY_STEPS = 64  # so short a run compiles one shape
 _TINY_SENTIMENT = {
@@ -59,7 +59,7 @@ def sentiment_task(
     return task
 
 
-class QuestionData(StandInData):
+class QuestionData(SyntheticData):
     """With fastText vectors, as the paper has."""
 
     fasttext_width = 300
@@ -102,9 +102,9 @@ def typical_questions(task: answering.Task, count: int) -> list[Question]:
     return [ranked[int((at + 0.5) / count * len(ranked))] for at in range(count)]
 
 
-def endless_answer_weights(blueprint: Blueprint, gain: float = 1.0) -> dict[str, np.ndarray]:
+def endless_answer_weights(spec: ModelSpec, gain: float = 1.0) -> dict[str, np.ndarray]:
     """Random weights that never choose the end token, so that both sides decode every step."""
-    drawn = weights.draw_all({name: like.shape for name, like in blueprint.shapes.items()}, gain)
+    drawn = weights.draw_all({name: like.shape for name, like in spec.shapes.items()}, gain)
     drawn["decoder.word_bias"][END] = -50
     return drawn
 

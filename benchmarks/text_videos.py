@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib import font_manager
 from PIL import Image, ImageDraw, ImageFont
 
-from vitevqa_jax.reading import Track
+from vitevqa_jax.ocr import Track
 
 FPS = 25
 KINDS = ("slides", "flashes", "moving", "pan")

@@ -13,10 +13,10 @@ from benchmarks import compiles, tasks
 from benchmarks.comments import CommentData
 from benchmarks.measuring import Result
 from benchmarks.options import Options, Workload
-from videotext import api, tables
-from videotext.engine import logs
+from videotext import api
 from videotext.engine.loop import Trainer
-from videotext.engine.workdir import Workdir
+from videotext.engine.workdir import Workdir, logs
+from videotext.io import tables
 
 _STEP_PROGRAMS = ("jit(train)", "jit(predict)")
 _EPOCHS = 3
@@ -43,7 +43,7 @@ def _train(options: Options, name: str) -> Result:
     with compiles.watching(note_if_late) as seen:
         trainer = Trainer(task, workdir)
         trainer.run()
-        weights, _ = workdir.checkpoints.best_weights(trainer.blueprint.shapes)
+        weights, _ = workdir.checkpoints.best_weights(trainer.spec.shapes)
         task.evaluate(trainer.inference.predictor(weights), "test")
     if missing := set(_STEP_PROGRAMS) - set(seen.programs):
         raise RuntimeError(f"The run compiled {seen.programs}, and none was named {missing}.")

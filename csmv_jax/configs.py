@@ -5,7 +5,7 @@ import dataclasses
 
 from ml_collections import ConfigDict
 
-from csmv_jax.heads import CommentSettings
+from csmv_jax.models.base import CommentSettings
 from tfds_builders import csmv
 from videotext import settings
 from videotext.configs import override

@@ -7,22 +7,22 @@ import re
 import einops
 import numpy as np
 
-from csmv_jax.heads import LABELS
 from csmv_jax.models import vc_csa
+from csmv_jax.models.base import LABELS
 from csmv_jax.task import FEATURE_WIDTHS, Task, assets_for
 from videotext import settings
-from videotext.engine import lock
-from videotext.engine.blueprint import Blueprint
-from videotext.engine.checkpoints import Progress
 from videotext.engine.devices import Devices
+from videotext.engine.model_spec import ModelSpec
 from videotext.engine.optimizer import TrainState
 from videotext.engine.workdir import Workdir
+from videotext.engine.workdir.checkpoints import Progress
 from videotext.errors import InputError
-from videotext.files import PathLike
+from videotext.io import locks
+from videotext.io.files import PathLike
 from videotext.pretrained import text_encoder, torch_checkpoint
 from videotext.pretrained.hub import Weights
-from videotext.pretrained.renaming import Renamer, under
 from videotext.pretrained.text import TextModel
+from videotext.pretrained.weights import Renamer, under
 
 _log = logging.getLogger(__name__)
 _PARTS = ("query", "key", "value")
@@ -118,9 +118,9 @@ def import_checkpoint(state_dict: PathLike, encoder: str, workdir: PathLike) -> 
     if broken := [name for name, weight in weights.items() if not np.isfinite(weight).all()]:
         raise InputError(f"{origin} has weights that are not finite, in {broken[0]} for one.")
     task = _task_for(weights, encoder, origin)
-    placed = Blueprint(task, Devices()).initial_weights(0, weights)
+    placed = ModelSpec(task, Devices()).initial_weights(0, weights)
     folder.path.mkdir(parents=True, exist_ok=True)
-    with lock.exclusive(folder.path):
+    with locks.exclusive(folder.path):
         folder.create(task, None)
         folder.checkpoints.save(TrainState(placed, {}, {}, {}), Progress(best_step=0))
         folder.checkpoints.finish()

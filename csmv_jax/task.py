@@ -10,23 +10,24 @@ from flax import nnx
 from jaxtyping import Array, Float, Int
 from ml_collections import ConfigDict
 
-from csmv_jax import configs, evaluating, heads, models, own_losses, sources, starting
-from csmv_jax.context.sections import Sections
-from csmv_jax.context.surroundings import Surroundings
-from csmv_jax.evaluating import probabilities as probabilities
-from csmv_jax.examples import CommentExamples, Limits
-from csmv_jax.heads import LABELS, head_of
-from csmv_jax.packs import Pack
+from csmv_jax import configs, models, warm_start
+from csmv_jax.data import sources
+from csmv_jax.data.context import Sections, Surroundings
+from csmv_jax.data.examples import CommentExamples, Limits
+from csmv_jax.data.packs import Pack
+from csmv_jax.evaluation import scoring
+from csmv_jax.models import auxiliary, base
+from csmv_jax.models.base import LABELS, head_of
 from tfds_builders import csmv
-from tfds_builders.csmv.classes import warn_of_rare
-from videotext import settings
+from tfds_builders.csmv.source.classes import warn_of_rare
+from videotext import compat, settings
 from videotext.engine import task
 from videotext.errors import InputError
 from videotext.layers import adapters
 from videotext.layers.dropout import Dropout
 from videotext.pretrained.hub import Weights
-from videotext.pretrained.renaming import under
 from videotext.pretrained.text import TextModel
+from videotext.pretrained.weights import under
 
 SPLITS = ("train", "validation", "test")
 FEATURE_WIDTHS = {"csmv/i3d": 1024, "csmv/r21d": 512, "csmv/videomae": 1408}
@@ -73,7 +74,7 @@ class Task(task.Task):
         return TextModel.from_json(self.assets["text_model"])
 
     def make_assets(self) -> dict[str, Any]:
-        earlier = starting.text_model(self) if self.config.get("init_from") else None
+        earlier = warm_start.text_model(self) if self.config.get("init_from") else None
         train = self.data.comments("train")
         text_model = earlier or TextModel.load(self.settings.text_encoder, lambda: train.texts)
         features = self.data.features if self.settings.reads_video else None
@@ -180,14 +181,14 @@ class Task(task.Task):
         return CommentExamples(tokens, video_ids, features, self.limits, labels)
 
     @classmethod
-    def stand_in(cls, config: ConfigDict) -> "Task":
-        from csmv_jax import stand_in
+    def with_synthetic_data(cls, config: ConfigDict) -> "Task":
+        from csmv_jax.data import synthetic
 
         width = FEATURE_WIDTHS.get(sources.dataset_of(config), 1024)
         assets = assets_for(TextModel.load(config.model.text_encoder), width)
-        made = cls(config, assets | {"train_examples": stand_in.TRAIN_EXAMPLES})
-        features = stand_in.Features(width) if made.settings.reads_video else None
-        examples = stand_in.examples(made.limits, features)
+        made = cls(config, assets | {"train_examples": synthetic.TRAIN_EXAMPLES})
+        features = synthetic.Features(width) if made.settings.reads_video else None
+        examples = synthetic.examples(made.limits, features)
         if made.settings.reads_context:
             blank = [""] * len(examples)
             given = Sections(made.settings.context_size)
@@ -200,17 +201,17 @@ class Task(task.Task):
         model = self.model_class(self.settings, text, feature_width, rngs=rngs)
         if _listed(self.classes) != _listed(LABELS):
             for _, module in list(nnx.iter_modules(model)):
-                if isinstance(module, heads.SizedByClasses):
+                if isinstance(module, base.SizedByClasses):
                     module.set_classes(self.classes, rngs)
         if self.settings.adapter_rank:
             adapters.add_adapters(model.text_encoder, self.settings.adapter_rank, rngs)
-        if isinstance(model, own_losses.WithOwnLosses):
+        if isinstance(model, auxiliary.WithAuxiliaryLosses):
             model.make_state(self.assets["train_examples"])
         return model
 
     def pretrained_weights(self) -> Weights:
         if self.config.get("init_from"):
-            return starting.weights(self)
+            return warm_start.weights(self)
         return under("text_encoder", self.text_model.pretrained_weights())
 
     def learning_rate_factor(self, path: str) -> float:
@@ -221,17 +222,17 @@ class Task(task.Task):
 
     def loss_sums(self, model: Any, packs: Pack, dropout: Dropout) -> dict[str, Float[Array, ""]]:
         outputs = task.over_packs(model, packs, dropout)
-        return own_losses.sums(model, outputs, packs, self.classes) | {
-            head: heads.loss_sum(outputs[head], packs.labels[label], self.settings.loss)
+        return auxiliary.sums(model, outputs, packs, self.classes) | {
+            head: base.loss_sum(outputs[head], packs.labels[label], self.settings.loss)
             for label, head in zip(self.classes, map(head_of, self.classes), strict=True)
         }
 
     def loss_counts(self, packs: Pack) -> dict[str, Array]:
         known = {head_of(label): (packs.labels[label] >= 0).sum() for label in self.classes}
-        return own_losses.counts(self.model_class, packs) | known
+        return auxiliary.counts(self.model_class, packs) | known
 
     def predict(self, model: Any, pack: Pack) -> dict[str, Array]:
-        return evaluating.predictions_of(model(pack), self.classes)
+        return scoring.predictions_of(model(pack), self.classes)
 
     def evaluate(self, predictor: task.Predictor, split: str) -> task.Evaluation:
         examples, comments = self.examples(split), self.data.comments(split)
@@ -240,7 +241,7 @@ class Task(task.Task):
         places = comments.places if self.config.data.get("neighbours") else None
         # A workdir of format 1 goes on giving the probabilities that it gave.
         refits = self.calibration is None and split == "validation" and "classes" in self.assets
-        return evaluating.evaluation(
+        return scoring.evaluation(
             self.config,
             predictor,
             examples,
@@ -254,3 +255,6 @@ class Task(task.Task):
 
 def _listed(classes: csmv.Classes) -> list[tuple[str, ...]]:
     return [(label, *names) for label, names in classes.items()]
+
+
+compat.serve(__name__)

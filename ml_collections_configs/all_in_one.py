@@ -2,12 +2,12 @@
 
 from ml_collections import ConfigDict
 
-from vitevqa_jax import recipes
+from vitevqa_jax import configs
 from vitevqa_jax.models import all_in_one
 
 
 def get_config(options: str = "") -> ConfigDict:
-    config, size = recipes.make_classifier_config("all_in_one", all_in_one.Settings(), options)
+    config, size = configs.make_classifier_config("all_in_one", all_in_one.Settings(), options)
     if size != "paper":
         config.model.update(video_encoder="scratch", head_width=64, dropout=0.1)
     return config

@@ -2,12 +2,12 @@
 
 from ml_collections import ConfigDict
 
-from vitevqa_jax import recipes
+from vitevqa_jax import configs
 from vitevqa_jax.models import just_ask
 
 
 def get_config(options: str = "") -> ConfigDict:
-    config, size = recipes.make_classifier_config("just_ask", just_ask.Settings(), options)
+    config, size = configs.make_classifier_config("just_ask", just_ask.Settings(), options)
     config.train.eval_batch_size = 256  # every batch encodes the whole list of answers
     if size == "small":
         config.model.update(question_layers=2, width=192, heads=3)

@@ -2,12 +2,12 @@
 
 from ml_collections import ConfigDict
 
-from vitevqa_jax import recipes
+from vitevqa_jax import configs
 from vitevqa_jax.models import m4c
 
 
 def get_config(options: str = "") -> ConfigDict:
-    config, size = recipes.make_config("m4c", m4c.Settings(), options)
+    config, size = configs.make_config("m4c", m4c.Settings(), options)
     if size != "paper":
-        config.model.objects = 8 if config.data.name == recipes.DEMO else 36
+        config.model.objects = 8 if config.data.name == configs.DEMO else 36
     return config

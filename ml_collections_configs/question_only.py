@@ -2,13 +2,13 @@
 
 from ml_collections import ConfigDict
 
-from vitevqa_jax import recipes
+from vitevqa_jax import configs
 from vitevqa_jax.models import question_only
 
 
 def get_config(options: str = "") -> ConfigDict:
     settings = question_only.Settings()
-    config, size = recipes.make_classifier_config("question_only", settings, options)
+    config, size = configs.make_classifier_config("question_only", settings, options)
     if size == "demo":
         config.model.question_layers = 1
     return config

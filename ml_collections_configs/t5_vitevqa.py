@@ -2,12 +2,12 @@
 
 from ml_collections import ConfigDict
 
-from vitevqa_jax import recipes
+from vitevqa_jax import configs
 from vitevqa_jax.models import t5_vitevqa
 
 
 def get_config(options: str = "") -> ConfigDict:
-    config, size = recipes.make_config("t5_vitevqa", t5_vitevqa.Settings(), options)
+    config, size = configs.make_config("t5_vitevqa", t5_vitevqa.Settings(), options)
     if size != "paper":
         config.model.video_encoder = "scratch"
     return config

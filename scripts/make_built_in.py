@@ -6,10 +6,10 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from csmv_jax import built_in
-from videotext import api
+from csmv_jax.predict import BUILT_IN
+from videotext import api, loading
 from videotext.configs import load_config
-from videotext.engine import exports
+from videotext.engine.workdir import export
 
 CARD = """\
 This is the model that `videotext predict` uses when it is given no workdir. It labels a comment on
@@ -41,12 +41,12 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         # Exported twice, so that the card's scores are those of the weights in float16.
         rounded, final = Path(scratch, "rounded"), Path(scratch, "final")
-        exports.export(given.workdir, rounded, exports.Slimming(CARD))
+        export.export(*loading.open_run(given.workdir), rounded, export.Slimming(CARD))
         for split in ("validation", "test"):
             api.evaluate(rounded, split, given.source or None)
-        exports.export(rounded, final, exports.Slimming(CARD))
-        shutil.rmtree(built_in.FOLDER, ignore_errors=True)
-        shutil.copytree(final, built_in.FOLDER)
+        export.export(*loading.open_run(rounded), final, export.Slimming(CARD))
+        shutil.rmtree(BUILT_IN, ignore_errors=True)
+        shutil.copytree(final, BUILT_IN)
 
 
 if __name__ == "__main__":

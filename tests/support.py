@@ -44,7 +44,7 @@ def losses(workdir):
 
 def stop_at(monkeypatch, step):
     """Sends this process SIGTERM once a run has logged `step`."""
-    from videotext.engine.logs import Logs
+    from videotext.engine.workdir.logs import Logs
 
     write = Logs.write
 
@@ -56,7 +56,7 @@ def stop_at(monkeypatch, step):
     monkeypatch.setattr(Logs, "write", write_then_stop)
 
 
-def random_weights(blueprint, seed=0):
+def random_weights(spec, seed=0):
     """Weights with no zero biases, drawn without compiling anything."""
     rng = np.random.default_rng(seed)
 
@@ -64,7 +64,7 @@ def random_weights(blueprint, seed=0):
         scale = like.shape[0] ** -0.5 if name.endswith("kernel") else 0.3
         return (name.endswith("scale") + scale * rng.normal(size=like.shape)).astype(like.dtype)
 
-    return {name: draw(name, like) for name, like in blueprint.shapes.items()}
+    return {name: draw(name, like) for name, like in spec.shapes.items()}
 
 
 def free_port():

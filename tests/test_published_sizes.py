@@ -9,8 +9,8 @@ import pytest
 from csmv_jax import task as sentiment
 from videotext.configs import load_config
 from videotext.engine import loader, optimizer, steps
-from videotext.engine.blueprint import Blueprint
 from videotext.engine.devices import Devices
+from videotext.engine.model_spec import ModelSpec
 from videotext.engine.sampling import TrainingPlan
 from videotext.settings import TrainSettings, settings_from
 from videotext.studies.runs import free_memory
@@ -41,13 +41,13 @@ def comments(shared, tmp_path_factory):
 
 def check_two_steps(task):
     devices, examples, seed = Devices(), task.examples("train"), task.config.seed
-    blueprint = Blueprint(task, devices, remat=task.config.train.remat)
+    spec = ModelSpec(task, devices, remat=task.config.train.remat)
     settings = settings_from(TrainSettings, task.config.train)
     plan = TrainingPlan(examples, settings, seed, devices.count)
-    weights = blueprint.initial_weights(seed, task.pretrained_weights())
-    before = {name: np.array(weights[name]) for name in blueprint.trained}
-    state = optimizer.first_state(weights, optimizer.state_shapes(blueprint, devices))
-    step, losses = steps.train_step(task, blueprint, devices, plan.steps), []
+    weights = spec.initial_weights(seed, task.pretrained_weights())
+    before = {name: np.array(weights[name]) for name in spec.trained}
+    state = optimizer.first_state(weights, optimizer.abstract_state(spec, devices))
+    step, losses = steps.make_train_step(task, spec, devices, plan.steps), []
     for number in range(plan.steps):
         packs = loader.load(examples, plan.batch(number), devices, (seed, number))
         state, measured = step(state, packs)
@@ -78,8 +78,10 @@ def test_a_csmv_baseline_steps_on_real_comments(name, encoder, comments):
 
 
 @pytest.mark.parametrize("name", ["question_only", "all_in_one", "just_ask"])
-def test_a_vitevqa_baseline_steps_on_stand_in_data(name):
+def test_a_vitevqa_baseline_steps_on_synthetic_data(name):
     keys = {"train.remat": name == "just_ask"}  # else encoding its whole list takes 20 GB
-    task = answering.Task.stand_in(load_config(f"configs/{name}.py:task1split1", SHORT | keys))
+    task = answering.Task.with_synthetic_data(
+        load_config(f"configs/{name}.py:task1split1", SHORT | keys)
+    )
     assert len(task.model_assets.vocabulary.words) == 4000
     check_two_steps(task)

@@ -13,14 +13,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from videotext.errors import InputError
-from videotext.tables import (
+from videotext.io.tables import (
     check_output,
     check_rows,
     encodings,
     json_stream,
     read_table,
-    spool,
     spool_table,
+    table,
     video_id_of,
     write_table,
 )
@@ -244,13 +244,13 @@ def test_comment_text_is_never_altered(tmp_path_factory, comments, separator):
 
 
 def test_tables_import_no_jax():
-    code = "import sys, videotext.tables; sys.exit('jax' in sys.modules)"
+    code = "import sys, videotext.io.tables; sys.exit('jax' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[1], check=True)
 
 
 @pytest.mark.parametrize("form", [form for form in SAVED if form != "pasted"])
 def test_where_the_blocks_end_changes_nothing(read, monkeypatch, form):
-    monkeypatch.setattr(spool, "_ROWS_PER_PAGE", 1)
+    monkeypatch.setattr(table, "_ROWS_PER_PAGE", 1)
     for size in (1, 2, 7):
         monkeypatch.setattr(json_stream, "_BLOCK", size)
         monkeypatch.setattr(encodings, "_BLOCK", 64 + size)

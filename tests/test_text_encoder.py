@@ -12,8 +12,7 @@ from flax import nnx
 
 from videotext.errors import InputError
 from videotext.pretrained import hub, text_encoder
-from videotext.pretrained.text import TextModel
-from videotext.pretrained.tokenizer import Tokenizer
+from videotext.pretrained.text import TextModel, Tokenizer
 
 TINY = {
     "vocab_size": 60,

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from videotext import video
 from videotext.errors import InputError
+from videotext.io import video
 
 CODECS = {"mp4": "libx264", "mov": "mpeg4", "webm": "libvpx", "mkv": "ffv1", "avi": "mpeg4"}
 

@@ -13,8 +13,8 @@ import tensorflow_datasets as tfds
 from etils import epath
 
 from tfds_builders import fingerprints, locks, rows
-from videotext import files
 from videotext.errors import InputError
+from videotext.io import files
 
 logger = logging.getLogger(__name__)
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from etils import epath
 
-from videotext import files
 from videotext.errors import InputError
+from videotext.io import files
 
 # A file can change again within one tick of its file system's clock and keep its time stamp.
 _SETTLED_AFTER_S = 2.0

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 import filelock
 from etils import epath
 
-from videotext import files
+from videotext.io import files
 
 logger = logging.getLogger(__name__)
 

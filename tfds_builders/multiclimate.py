@@ -13,10 +13,11 @@ import tensorflow_datasets as tfds
 from etils import epath
 
 from tfds_builders import locks
-from tfds_builders.csmv import annotations, builder, custom
-from tfds_builders.csmv.extras import Extras, Place
-from videotext import files
+from tfds_builders.csmv import builder, custom
+from tfds_builders.csmv.source import annotations
+from tfds_builders.csmv.source.extras import Extras, Place
 from videotext.errors import InputError, listing
+from videotext.io import files
 
 logger = logging.getLogger(__name__)
 

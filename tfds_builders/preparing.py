@@ -11,8 +11,8 @@ from etils import epath
 from tensorflow_datasets.core import constants
 
 from tfds_builders import base
-from videotext import files
 from videotext.errors import InputError
+from videotext.io import files
 
 logger = logging.getLogger(__name__)
 

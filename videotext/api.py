@@ -6,16 +6,14 @@ import logging
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from videotext import files
-from videotext.engine import heap
 from videotext.errors import InputError
-from videotext.files import PathLike
+from videotext.io import files
+from videotext.io.files import PathLike
 
 if TYPE_CHECKING:
     from ml_collections import ConfigDict
 
 _log = logging.getLogger(__name__)
-heap.avoid_second_arena()  # now, since loading a config imports Arrow
 
 
 def _resolved(config: "ConfigDict") -> "ConfigDict":
@@ -38,33 +36,37 @@ def _resolved(config: "ConfigDict") -> "ConfigDict":
 
 def train(config: "ConfigDict", workdir: PathLike) -> dict[str, Any]:
     """Trains or resumes, evaluates the best weights, and returns what `results.json` holds."""
-    from videotext.engine import hosts, lock, results, runtime, trained
+    from videotext import loading
+    from videotext.engine import hosts, runtime
     from videotext.engine.loop import Trainer
-    from videotext.engine.workdir import Workdir
+    from videotext.engine.workdir import Workdir, results, user_model
+    from videotext.io import locks
 
     config, folder = _resolved(config), Workdir(workdir)
     runtime.configure()
     hosts.check_joined()
-    task = trained.task_class(config)(config)
+    task = loading.make_task(config)
     with contextlib.ExitStack() as stack:
         if not folder.has_run():
             task.assets  # noqa: B018  (bad data or a bad encoder is found before a folder is made)
         if hosts.is_writer():
             folder.path.mkdir(parents=True, exist_ok=True)
-            stack.enter_context(lock.exclusive(folder.path))
+            stack.enter_context(locks.exclusive(folder.path))
         hosts.check_shared(folder.path)
         resumes = hosts.on_any_host(hosts.is_writer() and folder.has_run())
         if resumes:
-            task = trained.open_task(folder, task.config_to_resume(config, folder.config()))
+            task = loading.open_task(folder, task.config_to_resume(config, folder.config()))
             folder.check_same_run(task)
         elif hosts.is_writer():
             folder.create(task, task.data_fingerprint())
+        if hosts.is_writer():
+            user_model.keep(folder.path, config.model.name)
         _log.info("Training %s on %s in %s.", config.model.name, config.data.name, folder.path)
         if config.data.name.endswith("_demo"):
             _log.info("This is the generated demo set. An option of the config names real data.")
         trainer = Trainer(task, folder)
         trainer.run()
-        weights, step = folder.checkpoints.best_weights(trainer.blueprint.shapes)
+        weights, step = folder.checkpoints.best_weights(trainer.spec.shapes)
         task.calibration = folder.checkpoints.calibration(step)
         predictor = trainer.inference.predictor(weights)
         splits = [split for split in ("validation", "test") if len(task.examples(split))]
@@ -84,9 +86,11 @@ def evaluate(
     The other arguments say where the data is now, or name other data. Scores on other data
     than the run's are kept beside its own, as `SPLIT@FINGERPRINT`.
     """
-    from videotext.engine import results, trained
-    from videotext.engine.workdir import Workdir
+    from videotext import loading
+    from videotext.engine import prediction, runtime
+    from videotext.engine.workdir import Workdir, results
 
+    runtime.configure()
     folder = Workdir(workdir)
     config = folder.config()
     if source or dataset:
@@ -95,14 +99,14 @@ def evaluate(
         config.data.fasttext = str(fasttext)
     if not config.data.name:
         raise InputError(f"{folder.path} names no dataset. Give --dataset and --source.")
-    task = trained.open_task(folder, _resolved(config))
+    task = loading.open_task(folder, _resolved(config))
     try:
         fingerprint = task.data_fingerprint()
     except InputError:
         if source or files.absolute(config.data.source).exists():
             raise
         config.data.source = ""  # on another machine, the default copy may be the same data
-        task = trained.open_task(folder, _resolved(config))
+        task = loading.open_task(folder, _resolved(config))
         fingerprint = task.data_fingerprint()
     same_data = folder.is_its_data(config.data.name, fingerprint)
     if not same_data and not (source or dataset):
@@ -112,7 +116,7 @@ def evaluate(
         )
     if not len(task.examples(split)):
         raise InputError(f"The {split} split of {config.data.name} is empty.")
-    predictor, step = trained.best_predictor(task, folder)
+    predictor, step = prediction.best_predictor(task, folder)
     name = split if same_data else f"{split}@{fingerprint[:8]}"
     evaluation = task.evaluate(predictor, split)
     return results.record(folder, {name: evaluation}, step, config.data.name)[name]
@@ -140,20 +144,27 @@ def predict(
 
     With no `workdir`, the built-in model labels them, and a report is written beside the output.
     """
-    from csmv_jax import built_in, predicting
+    from csmv_jax.predict import command
+    from csmv_jax.predict.model import CommentModel
+    from videotext import loading
+    from videotext.engine import runtime
 
     if comments is None or output is None:
         raise TypeError("predict() needs comments and output.")
     if workdir is None:
-        workdir, report = built_in.FOLDER, report or files.absolute(output).with_suffix(".html")
-    return predicting.predict_file(workdir, comments, output, features, videos, backbone, report)
+        report = report or files.absolute(output).with_suffix(".html")
+    command.check_targets(comments, output, report)
+    runtime.configure()
+    model = CommentModel(*loading.open_run(workdir))
+    return command.predict(model, comments, output, features, videos, backbone, report)
 
 
 def export(workdir: PathLike, output: PathLike) -> None:
     """Writes the best weights and what else predicting needs to a new folder, for sharing."""
-    from videotext.engine import exports
+    from videotext import loading
+    from videotext.engine.workdir import export as exporting
 
-    exports.export(workdir, output)
+    exporting.export(*loading.open_run(workdir), output)
 
 
 def extract(videos: PathLike, output: PathLike, backbone: PathLike | None = None) -> int:
@@ -171,7 +182,7 @@ def read(
     videos: PathLike | None = None,
 ) -> Any:
     """The text tracks of a video, or a folder of videos written in M4-ViteVQA's OCR layout."""
-    from vitevqa_jax.reading import command
+    from vitevqa_jax.ocr import command
 
     return command.read(video, output, videos)
 
@@ -187,9 +198,19 @@ def ask(
     report: PathLike | None = None,
 ) -> Any:
     """Answers one question about `video`, or a file of `questions` about a folder of `videos`."""
-    from vitevqa_jax.asking import command
+    from vitevqa_jax.ask import command
 
-    return command.ask(video, question, videos, questions, output, workdir, model, report)
+    def open_model() -> command.Answerer:
+        from videotext import loading
+        from videotext.engine import runtime
+        from vitevqa_jax.ask.zero_shot.model import Answerer
+
+        runtime.configure()
+        return Answerer(model) if workdir is None else loading.open_answerer(workdir)
+
+    if workdir is not None and model is not None:
+        raise InputError("Give --workdir for a trained run or --model for a SmolVLM, not both.")
+    return command.ask(open_model, video, question, videos, questions, output, report)
 
 
 def import_weights(state_dict: PathLike, text_encoder: str, workdir: PathLike) -> None:
@@ -201,17 +222,18 @@ def import_weights(state_dict: PathLike, text_encoder: str, workdir: PathLike) -
 
 def score(annotations: PathLike, predictions: PathLike) -> dict[str, Any]:
     """Accuracy and ANLS of a file of answers, overall and by subset. It does not load JAX."""
-    from vitevqa_jax import scoring
+    from vitevqa_jax.evaluation import scoring
 
     return scoring.score(annotations, predictions)
 
 
 def compile_steps(config: "ConfigDict", topology: str) -> dict[str, Any]:
     """Memory and FLOPs per chip on a TPU slice such as `v5e:2x4`. It needs no TPU and no data."""
-    from videotext.engine import compiling, trained
+    from videotext import loading
+    from videotext.engine import compiling
 
     config = _resolved(config)
-    return compiling.compile_steps(trained.task_class(config).stand_in(config), topology)
+    return compiling.compile_steps(loading.task_class(config).with_synthetic_data(config), topology)
 
 
 def reproduce(
@@ -224,9 +246,11 @@ def reproduce(
     overrides: Mapping[str, Any] | None = None,
 ) -> str:
     """Runs what a table of the papers still lacks, writes the table, and returns its Markdown."""
-    from videotext.studies import reproducing
+    from videotext import loading
+    from videotext.studies import reproducing, runs
 
-    return reproducing.reproduce(train, table, workdir, options, seeds, rows, baseline, overrides)
+    runner, whole = runs.Runner(train, loading.make_task), loading.paper_table(table, options or "")
+    return reproducing.run_table(runner, whole, workdir, options, seeds, rows, baseline, overrides)
 
 
 def controls(
@@ -236,6 +260,9 @@ def controls(
     overrides: Mapping[str, Any] | None = None,
 ) -> str:
     """Runs CSMV's controls for `FILE.py[:OPTION,...]`, and returns their verdict as Markdown."""
-    from csmv_jax import controls as study
+    from csmv_jax.evaluation import attribution
+    from videotext import loading
+    from videotext.studies import runs
 
-    return study.run_controls(train, config, workdir, seeds, overrides)
+    runner = runs.Runner(train, loading.make_task)
+    return attribution.run_study(runner, config, workdir, seeds, overrides)

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from videotext import api
+from videotext.engine import heap
 from videotext.errors import InputError, Interrupted, RunError
 
 _PACKAGES = ("videotext", "csmv_jax", "vitevqa_jax", "tfds_builders")
@@ -210,6 +211,7 @@ def _fail(message: str, status: int) -> NoReturn:
 
 
 def main(words: Sequence[str] | None = None) -> None:
+    heap.avoid_second_arena()  # now, before a command imports Arrow
     _show_logs(logging.INFO)
     try:
         result = _run(list(sys.argv[1:] if words is None else words))

@@ -4,6 +4,7 @@ import ast
 import importlib.resources
 import inspect
 import runpy
+import sys
 import traceback
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
+from videotext.engine import heap
 from videotext.errors import InputError
 from videotext.settings import suggestion
 
@@ -55,6 +57,10 @@ def load_config(spec: str, overrides: Mapping[str, Any] | None = None) -> Config
     """The config `FILE.py[:OPTION,...]`, with `overrides` such as `{"train.steps": 100}`."""
     name, options = _split(spec)
     path = _find(name)
+    heap.avoid_second_arena()  # now, since a config imports Arrow
+    folder = path.resolve().parent
+    if folder.name != "ml_collections_configs" and str(folder) not in sys.path:
+        sys.path.append(str(folder))  # as for a script, so that it can import a model beside it
     try:
         config = _run_file(path, options)
     except InputError:

@@ -135,14 +135,19 @@ def settings_from(kind: type[Settings], section: Mapping[str, Any] | ConfigDict)
 
 
 def model_module(package: types.ModuleType, name: str) -> types.ModuleType:
-    """The module that `model.name` means: one in `package`, or a dotted name of the user's."""
-    known = [module.name for module in pkgutil.iter_modules(package.__path__)]
-    if "." not in name and name not in known:
-        raise InputError(f"Config key model.name is {name!r}. {suggestion(name, known)}")
+    """The module that `model.name` means: one in `package`, or else one of the user's."""
+    modules = [module.name for module in pkgutil.iter_modules(package.__path__)]
+    known = [module for module in modules if module not in getattr(package, "PARTS", ())]
     try:
-        return importlib.import_module(name if "." in name else f"{package.__name__}.{name}")
-    except ModuleNotFoundError as error:
+        module = importlib.import_module(f"{package.__name__}.{name}" if name in known else name)
+    except (ModuleNotFoundError, TypeError, ValueError) as error:
         raise InputError(
-            f"Config key model.name is {name!r}, which cannot be imported ({error}). "
-            "Install its package, or add its folder to PYTHONPATH."
+            f"Config key model.name is {name!r}, which cannot be imported ({error}). If it is a "
+            f"model of yours, add its folder to PYTHONPATH. {suggestion(name, known)}"
         ) from None
+    if not (hasattr(module, "Model") and hasattr(module, "Settings")):
+        raise InputError(
+            f"Config key model.name is {name!r}, and that module lacks a class Model or Settings. "
+            f"{suggestion(name, known)}"
+        )
+    return module

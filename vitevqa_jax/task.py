@@ -18,12 +18,13 @@ from videotext.pretrained.hub import Weights
 from videotext.pretrained.text import TextModel
 from videotext.report.sections import Section
 from videotext.settings import model_module, settings_from, suggestion
-from vitevqa_jax import models, report, scoring
-from vitevqa_jax.batches import QuestionExamples
-from vitevqa_jax.inputs import NO_WORD, Pack
-from vitevqa_jax.model import AnsweringModel, AnsweringSettings, Assets
-from vitevqa_jax.questions import QuestionsOnly
-from vitevqa_jax.stand_in import StandInData
+from vitevqa_jax import models
+from vitevqa_jax.data.examples import QuestionExamples
+from vitevqa_jax.data.packs import NO_WORD, Pack
+from vitevqa_jax.data.sources import QuestionsOnly
+from vitevqa_jax.data.synthetic import SyntheticData
+from vitevqa_jax.evaluation import report, scoring
+from vitevqa_jax.models.base import AnsweringModel, AnsweringSettings, Assets
 
 _log = logging.getLogger(__name__)
 
@@ -36,13 +37,13 @@ class Task(engine.Task):
         self._examples: dict[tuple[str, bool], QuestionExamples] = {}
 
     @classmethod
-    def stand_in(cls, config: ConfigDict) -> "Task":
+    def with_synthetic_data(cls, config: ConfigDict) -> "Task":
         task = cls(config)
-        task.data = StandInData()
+        task.data = SyntheticData()
         return task
 
     @functools.cached_property
-    def data(self) -> m4_vitevqa.Dataset | QuestionsOnly | StandInData:
+    def data(self) -> m4_vitevqa.Dataset | QuestionsOnly | SyntheticData:
         keys = self.config.data
         if not self.settings.needs_videos:
             return QuestionsOnly.load(keys.name, keys.source)

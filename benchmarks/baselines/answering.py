@@ -15,11 +15,11 @@ from benchmarks.baselines.running import Batch
 from benchmarks.baselines.t5_vitevqa import T5ViteVqa
 from benchmarks.measuring import Result, summary, time_each
 from benchmarks.options import Options
-from videotext.engine.blueprint import Blueprint
 from videotext.engine.devices import Devices
-from vitevqa_jax.batches import QuestionExamples
-from vitevqa_jax.ragged import NOWHERE
-from vitevqa_jax.shapes import Shape
+from videotext.engine.model_spec import ModelSpec
+from videotext.layers.ragged import PADDING
+from vitevqa_jax.data.examples import QuestionExamples
+from vitevqa_jax.data.shapes import Shape
 from vitevqa_jax.task import Task
 
 
@@ -27,7 +27,7 @@ def build(task: Task, gain: float = 1.0) -> T5ViteVqa:
     settings: Any = task.settings
     with torch.device("meta"):
         model = T5ViteVqa(settings, task.model_assets)
-    ours, state = tasks.endless_answer_weights(Blueprint(task, Devices()), gain), {}
+    ours, state = tasks.endless_answer_weights(ModelSpec(task, Devices()), gain), {}
     while ours:
         name, weight = ours.popitem()
         weight = np.ascontiguousarray(weight.T) if name.endswith(".kernel") else weight
@@ -39,14 +39,14 @@ def build(task: Task, gain: float = 1.0) -> T5ViteVqa:
 def collate(task: Task, examples: QuestionExamples, targets: bool, rows: np.ndarray) -> Batch:
     """Our pack of these questions, as rows padded to every question slot and every OCR slot."""
     words, ocr = task.settings.question_tokens, task.settings.ocr_tokens
-    # The last slot of each kind stays blank, and is what NOWHERE indexes.
+    # The last slot of each kind stays blank, and is what PADDING indexes.
     slots = examples.sizes(rows) + 1
     shape = Shape(slots[0], slots[1], words, ocr, task.settings.answer_steps if targets else 0)
     pack: Any = examples.pack(rows, shape, (0, 0))
     arrays = {name: x[pack.ocr.slots] for name, x in pack.ocr.features._asdict().items()} | {
         "ids": pack.question.ids[pack.question.slots],
-        "is_word": pack.question.slots != NOWHERE,
-        "is_ocr": pack.ocr.slots != NOWHERE,
+        "is_word": pack.question.slots != PADDING,
+        "is_ocr": pack.ocr.slots != PADDING,
         "frames": pack.frames,
     }
     if targets:

@@ -7,7 +7,7 @@ from torch.nn import functional
 
 from videotext.layers.transformer import TransformerSettings
 from videotext.pretrained.text_encoder import TextEncoderSettings
-from videotext.pretrained.vit import ViTSettings
+from videotext.pretrained.vision.vit import ViTSettings
 
 Tokens = Float[Tensor, "rows length width"]
 Mask = Bool[Tensor, "rows #length length"]

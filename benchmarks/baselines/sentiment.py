@@ -17,7 +17,7 @@ from benchmarks.baselines.running import Batch
 from benchmarks.comments import CommentData
 from benchmarks.measuring import Result, time_each
 from benchmarks.options import Options
-from csmv_jax.heads import LABELS
+from csmv_jax.models.base import LABELS
 from csmv_jax.task import Task
 from tfds_builders.csmv import VideoFeatures
 

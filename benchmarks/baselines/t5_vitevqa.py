@@ -12,12 +12,13 @@ from torch.nn import functional
 
 from benchmarks.baselines.layers import Bert, Tokens, Transformer, ViT
 from benchmarks.baselines.running import Batch
-from vitevqa_jax import spelling, video_encoder
-from vitevqa_jax.all_in_one import AllInOneSettings
-from vitevqa_jax.answers import BEGIN, END
-from vitevqa_jax.inputs import NO_WORD, TIME_IDS
-from vitevqa_jax.model import Assets
+from vitevqa_jax.data import spelling
+from vitevqa_jax.data.packs import NO_WORD, TIME_IDS
+from vitevqa_jax.data.vocabulary import BEGIN, END
+from vitevqa_jax.models import video_encoder
+from vitevqa_jax.models.base import Assets
 from vitevqa_jax.models.t5_vitevqa import Settings
+from vitevqa_jax.models.video_encoder import AllInOneSettings
 
 Classes = Int[Tensor, "rows steps"]
 Scores = Float[Tensor, "rows steps classes"]

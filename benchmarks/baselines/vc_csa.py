@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.fx.experimental import _config as shape_config
 from torch.nn import functional
 
-from csmv_jax.heads import LABELS
+from csmv_jax.models.base import LABELS
 from csmv_jax.models.vc_csa import Settings
 from videotext.pretrained.text_encoder import TextEncoderSettings
 

@@ -18,15 +18,16 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
-from csmv_jax import heads, own_losses
-from csmv_jax.context import calibration
-from csmv_jax.context.surroundings import ContextSettings
-from csmv_jax.heads import LABELS, Heads, SizedByClasses, head_of
-from csmv_jax.packs import NOBODY, ContextPack
-from csmv_jax.streams import BiLSTM
+from csmv_jax.data.context import ContextSettings
+from csmv_jax.data.packs import ContextPack
+from csmv_jax.evaluation import calibration
+from csmv_jax.models import auxiliary, base
+from csmv_jax.models.base import LABELS, Heads, SizedByClasses, head_of
 from tfds_builders.csmv import Classes
 from videotext.layers.attention import linear
 from videotext.layers.dropout import NO_DROPOUT, Dropout
+from videotext.layers.lstm import BiLSTM
+from videotext.layers.ragged import PADDING
 from videotext.layers.transformer import gelu, layer_norm
 from videotext.pretrained.text_encoder import TextEncoder, TextEncoderSettings
 from videotext.settings import require, require_at_least
@@ -79,7 +80,7 @@ class Likeness(nnx.Module):
         return 2 * jax.nn.sigmoid(learnt + self.sharpness[...] * (cosines[..., None] - 0.6))
 
 
-class Model(own_losses.WithOwnLosses, SizedByClasses):
+class Model(auxiliary.WithAuxiliaryLosses, SizedByClasses):
     loss_terms = tuple(map(calibration.unaided, LABELS))
     # `init_from` takes these only from a run with the same classes.
     weights_by_class = ("label.", "from_labels.", "trust")
@@ -125,7 +126,7 @@ class Model(own_losses.WithOwnLosses, SizedByClasses):
 
         own, hashtag, others = map(self._bag, (context.own, context.hashtag, context.others))
         gists = self.gist(others)
-        present = (context.others != NOBODY).any(-1)
+        present = (context.others != PADDING).any(-1)
         section = _shrunk_mean(gelu(gists), present)
         read = self.from_texts(jnp.concatenate([comment, hashtag, section], axis=-1))
         read += self._watch(pack)
@@ -139,10 +140,12 @@ class Model(own_losses.WithOwnLosses, SizedByClasses):
             evidence = jnp.concatenate([einops.rearrange(votes, "c h l -> c (h l)"), remarks], -1)
             hidden = gelu(read + self.from_labels(evidence))
             hidden = dropout(hidden + gelu(self.mix(hidden)), rate)
-            logits = self.heads(jnp.concatenate([comment, hidden], axis=-1))
+            pooled = jnp.concatenate([comment, hidden], axis=-1)
+            logits = self.heads(pooled)
             ends = list(itertools.accumulate(counts.values()))
             direct = jnp.split((votes * self.trust[...]).sum(1), ends[:-1], axis=-1)
-            return {h: logits[h] + x for h, x in zip(map(head_of, counts), direct, strict=True)}
+            heads = zip(map(head_of, counts), direct, strict=True)
+            return {head: logits[head] + x for head, x in heads} | {"pooled": pooled}
 
         one_hots = [jax.nn.one_hot(context.labels[label], n) for label, n in counts.items()]
         labels = jnp.concatenate(one_hots, axis=-1)
@@ -154,7 +157,7 @@ class Model(own_losses.WithOwnLosses, SizedByClasses):
     def _bag(self, ids: Int[Array, "*texts tokens"]) -> Float[Array, "*texts width"]:
         """The words' summed embeddings, scaled so that a mean of products is a cosine."""
         table = jax.lax.stop_gradient(self.text_encoder.words.embedding[...])
-        total = jnp.where(ids[..., None] != NOBODY, table[ids], 0).sum(-2)
+        total = jnp.where(ids[..., None] != PADDING, table[ids], 0).sum(-2)
         return total * jax.lax.rsqrt((total**2).mean(-1, keepdims=True) + 1e-12)
 
     def _watch(self, pack: ContextPack) -> Vectors | float:
@@ -165,12 +168,12 @@ class Model(own_losses.WithOwnLosses, SizedByClasses):
         watched = self.from_video(self.video(steps, present)[1])
         return jnp.where(present.any(-1, keepdims=True), watched, 0)
 
-    def own_losses(self, batch: own_losses.Batch) -> own_losses.Terms:
+    def auxiliary_losses(self, batch: auxiliary.Batch) -> auxiliary.Terms:
         assert batch.labels is not None
         rows, kind = jnp.maximum(batch.known.sum(), 1), self.settings.loss
         terms = self.loss_terms_for(batch.labels)
         return {
-            name: heads.loss_sum(batch.outputs[name], labels, kind) / rows
+            name: base.loss_sum(batch.outputs[name], labels, kind) / rows
             for name, labels in zip(terms, batch.labels.values(), strict=True)
         }
 

@@ -9,11 +9,11 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float
 
-from csmv_jax.heads import Heads
-from csmv_jax.packs import Pack
-from csmv_jax.streams import NORM_EPSILON, BaselineSettings, BiLSTM, Present, Steps
+from csmv_jax.data.packs import Pack
+from csmv_jax.models.base import NORM_EPSILON, BaselineSettings, Heads
 from videotext.layers.attention import linear
 from videotext.layers.dropout import NO_DROPOUT, Dropout
+from videotext.layers.lstm import BiLSTM, Present, Steps
 from videotext.layers.transformer import gelu, layer_norm
 from videotext.pretrained.text_encoder import TextEncoder, TextEncoderSettings
 from videotext.settings import require, require_at_least
@@ -100,4 +100,5 @@ class Model(nnx.Module):
         cube = dropout(jnp.stack([t, v], axis=MODALITY), self.settings.dropout)
         for mixer in self.mixers:
             cube = mixer(cube, dropout)
-        return self.heads(einops.reduce(cube, "comments l m c -> comments (m c)", "mean"))
+        pooled = einops.reduce(cube, "comments l m c -> comments (m c)", "mean")
+        return self.heads(pooled) | {"pooled": pooled}

@@ -8,12 +8,12 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float
 
-from csmv_jax.heads import Heads
-from csmv_jax.own_losses import Batch, Terms, WithOwnLosses, norm
-from csmv_jax.packs import Pack, Video
-from csmv_jax.streams import NORM_EPSILON, BaselineSettings, BiLSTM, Vectors
+from csmv_jax.data.packs import Pack, Video
+from csmv_jax.models.auxiliary import Batch, Terms, WithAuxiliaryLosses, norm
+from csmv_jax.models.base import NORM_EPSILON, BaselineSettings, Heads
 from videotext.layers.attention import linear
 from videotext.layers.dropout import NO_DROPOUT, Dropout
+from videotext.layers.lstm import BiLSTM, Vectors
 from videotext.layers.transformer import EncoderBlock, TransformerSettings, layer_norm
 from videotext.pretrained.text_encoder import TextEncoder, TextEncoderSettings
 from videotext.settings import require, require_at_least
@@ -90,7 +90,7 @@ class Modality(nnx.Module):
         return h_c, h_p, self.decoder(h_c + h_p) - jax.lax.stop_gradient(u)
 
 
-class Model(WithOwnLosses):
+class Model(WithAuxiliaryLosses):
     loss_terms = ("similarity", "difference", "reconstruction")
 
     def __init__(
@@ -124,11 +124,11 @@ class Model(WithOwnLosses):
         of_video = self.video(self.video_encoder(video), self.shared)
         h_c, h_p, error = (jnp.stack(pair, axis=1) for pair in zip(of_text, of_video, strict=True))
         fused = self.fusion(jnp.concatenate([h_c, h_p], axis=1), None, dropout)
-        h_out = self.hidden(einops.rearrange(fused, "comments four d -> comments (four d)"))
-        logits = self.heads(dropout(jax.nn.relu(h_out), self.settings.dropout))
-        return logits | {"invariant": h_c, "specific": h_p, "error": error}
+        h_out = jax.nn.relu(self.hidden(einops.rearrange(fused, "c four d -> c (four d)")))
+        logits = self.heads(dropout(h_out, self.settings.dropout))
+        return logits | {"pooled": h_out, "invariant": h_c, "specific": h_p, "error": error}
 
-    def own_losses(self, batch: Batch) -> Terms:
+    def auxiliary_losses(self, batch: Batch) -> Terms:
         settings = self.settings
         c_text, c_video = batch.outputs["invariant"].swapaxes(0, 1)
         p_text, p_video = batch.outputs["specific"].swapaxes(0, 1)

@@ -11,12 +11,12 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float
 
-from csmv_jax.heads import Heads
-from csmv_jax.own_losses import Batch, Terms, WithOwnLosses, norm
-from csmv_jax.packs import Pack
-from csmv_jax.streams import BaselineSettings, Vectors, VideoLSTM
+from csmv_jax.data.packs import Pack
+from csmv_jax.models.auxiliary import Batch, Terms, WithAuxiliaryLosses, norm
+from csmv_jax.models.base import BaselineSettings, Heads
 from videotext.layers.attention import MASKED, linear
 from videotext.layers.dropout import NO_DROPOUT, Dropout
+from videotext.layers.lstm import SequenceLSTM, Vectors
 from videotext.pretrained.text_encoder import TextEncoder, TextEncoderSettings
 from videotext.settings import require, require_at_least
 
@@ -84,7 +84,7 @@ class MLP(nnx.Module):
         return self.output(jax.nn.relu(self.hidden(x)))
 
 
-class Model(WithOwnLosses):
+class Model(WithAuxiliaryLosses):
     loss_terms = ("bound", "cpc")
 
     def __init__(
@@ -92,7 +92,7 @@ class Model(WithOwnLosses):
     ) -> None:
         self.settings, video_width, width = settings, settings.video_width, settings.fusion_width
         self.text_encoder = TextEncoder(text, rngs=rngs)
-        self.lstm = VideoLSTM(feature_width, settings.lstm_width, settings.max_steps, rngs=rngs)
+        self.lstm = SequenceLSTM(feature_width, settings.lstm_width, settings.max_steps, rngs=rngs)
         self.video_output = linear(settings.lstm_width, video_width, rngs=rngs)
         self.video_mean = MLP(text.width, video_width, rngs=rngs)
         self.video_log_variance = MLP(text.width, video_width, rngs=rngs)
@@ -113,6 +113,7 @@ class Model(WithOwnLosses):
         z = jnp.tanh(self.fusion_hidden(dropout(jnp.concatenate([h_t, h_v], axis=-1), rate)))
         z = jnp.tanh(self.fusion_output(z))
         return self.heads(z) | {
+            "pooled": z,
             "text": h_t,
             "video": h_v,
             "video_mean": self.video_mean(h_t),
@@ -122,7 +123,7 @@ class Model(WithOwnLosses):
             "video_from_fusion": self.video_from_fusion(z),
         }
 
-    def own_losses(self, batch: Batch) -> Terms:
+    def auxiliary_losses(self, batch: Batch) -> Terms:
         found = batch.outputs
         # Barber and Agakov: I(text; video) >= E[log q(video | text)] + H(video).
         log_q = log_likelihood(found["video"], found["video_mean"], found["video_log_variance"])

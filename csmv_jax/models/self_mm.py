@@ -10,12 +10,12 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
-from csmv_jax.heads import Heads
-from csmv_jax.own_losses import Batch, Terms, WithOwnLosses, norm
-from csmv_jax.packs import Pack
-from csmv_jax.streams import BaselineSettings, Vectors, VideoLSTM
+from csmv_jax.data.packs import Pack
+from csmv_jax.models.auxiliary import Batch, Terms, WithAuxiliaryLosses, norm
+from csmv_jax.models.base import BaselineSettings, Heads
 from videotext.layers.attention import linear
 from videotext.layers.dropout import NO_DROPOUT, Dropout
+from videotext.layers.lstm import SequenceLSTM, Vectors
 from videotext.pretrained.text_encoder import TextEncoder, TextEncoderSettings
 from videotext.settings import require_at_least
 
@@ -109,7 +109,7 @@ class Branch(nnx.Module):
         return f, jax.nn.relu(self.second(f))
 
 
-class Model(WithOwnLosses):
+class Model(WithAuxiliaryLosses):
     loss_terms = ("text", "video")
 
     def __init__(
@@ -117,7 +117,7 @@ class Model(WithOwnLosses):
     ) -> None:
         self.settings = settings
         self.text_encoder = TextEncoder(text, rngs=rngs)
-        self.lstm = VideoLSTM(feature_width, settings.lstm_width, settings.max_steps, rngs=rngs)
+        self.lstm = SequenceLSTM(feature_width, settings.lstm_width, settings.max_steps, rngs=rngs)
         self.video_output = linear(settings.lstm_width, settings.video_width, rngs=rngs)
         self.fusion = Branch(text.width + settings.video_width, settings.fusion_width, rngs=rngs)
         self.text = Branch(text.width, settings.text_head_width, rngs=rngs)
@@ -140,6 +140,7 @@ class Model(WithOwnLosses):
         of_text, for_text_head = self.text(dropout(f_t, rate))
         of_video, for_video_head = self.video(dropout(f_v, rate))
         return self.heads(for_heads) | {
+            "pooled": for_heads,
             "fusion": fusion,
             "text": of_text,
             "video": of_video,
@@ -147,7 +148,7 @@ class Model(WithOwnLosses):
             "video_polarity": self.video_head(for_video_head)[:, 0],
         }
 
-    def own_losses(self, batch: Batch) -> Terms:
+    def auxiliary_losses(self, batch: Batch) -> Terms:
         """L1 to the generated labels, weighted by how far they are from the comment's own."""
         return {
             s: batch.mean(

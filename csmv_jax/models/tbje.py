@@ -7,11 +7,11 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
-from csmv_jax.heads import Heads
-from csmv_jax.packs import Pack, Text
-from csmv_jax.streams import NORM_EPSILON, BaselineSettings, Present, Steps, Vectors
+from csmv_jax.data.packs import Pack, Text
+from csmv_jax.models.base import NORM_EPSILON, BaselineSettings, Heads
 from videotext.layers.attention import Attention, Mask, linear, masked_softmax
 from videotext.layers.dropout import NO_DROPOUT, Dropout
+from videotext.layers.lstm import Present, Steps, Vectors
 from videotext.layers.transformer import (
     EncoderBlock,
     Rematerialisable,
@@ -142,4 +142,5 @@ class Model(Rematerialisable):
                 x = self.text_glimpses[index](x, text.positions, mask, dropout)
                 y = self.video_glimpses[index](y, steps, present[:, None], dropout)
         s = self.text_summary(x[text.row], text.own_columns()) + self.video_summary(y, present)
-        return self.heads(self.norm(s))
+        pooled = self.norm(s)
+        return self.heads(pooled) | {"pooled": pooled}

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array
 
-from csmv_jax.heads import CommentSettings, Heads
-from csmv_jax.packs import Pack
+from csmv_jax.data.packs import Pack
+from csmv_jax.models.base import CommentSettings, Heads
 from videotext.layers.dropout import NO_DROPOUT, Dropout
 from videotext.pretrained.text_encoder import TextEncoder, TextEncoderSettings
 from videotext.settings import require_choice
@@ -39,4 +39,4 @@ class Model(nnx.Module):
             pooled_from &= text.positions.ravel() == 0
         shares = pooled_from / jnp.maximum(pooled_from.sum(-1, keepdims=True), 1)
         pooled = shares @ einops.rearrange(tokens, "rows length width -> (rows length) width")
-        return self.heads(dropout(pooled, self.settings.dropout))
+        return self.heads(dropout(pooled, self.settings.dropout)) | {"pooled": pooled}

@@ -8,9 +8,9 @@ import torch
 from benchmarks import ours, tasks
 from benchmarks.baselines import answering
 from benchmarks.options import Workload
-from vitevqa_jax.answers import END
-from vitevqa_jax.batches import QuestionExamples
-from vitevqa_jax.inputs import NO_WORD
+from vitevqa_jax.data.examples import QuestionExamples
+from vitevqa_jax.data.packs import NO_WORD
+from vitevqa_jax.data.vocabulary import END
 
 GAIN = 2.0
 
@@ -30,16 +30,16 @@ def test_scores_loss_and_decoded_tokens_are_ours(task):
     assert batch["is_ocr"].sum(1)[[0, -1]].tolist() == [0, slots]
     # So that the decoder is also given a copied token.
     pack.targets.words[-1, 0] = batch["words"][-1, 0] = words + 3
-    blueprint, _ = ours.on_one_device(task)
+    spec, _ = ours.on_one_device(task)
 
     @jax.jit
     def run(weights, pack):
-        model = blueprint.bind(weights)
+        model = spec.bind(weights)
         encoded, decoder = model.encode(pack), model.decoder
         scores = decoder.teacher_forced(encoded, pack.targets.words)
         return scores, decoder.loss(encoded, pack.targets), decoder.greedy(encoded)
 
-    scores, loss, answers = run(tasks.endless_answer_weights(blueprint, GAIN), pack)
+    scores, loss, answers = run(tasks.endless_answer_weights(spec, GAIN), pack)
     model = answering.build(task, GAIN).eval()
     with torch.inference_mode():
         encoded = model.encode(batch)

@@ -14,7 +14,7 @@ from benchmarks.baselines import running, sentiment
 from benchmarks.comments import CommentData
 from benchmarks.options import Workload
 from csmv_jax import importing
-from csmv_jax.heads import LABELS
+from csmv_jax.models.base import LABELS
 from tfds_builders import csmv
 from videotext.layers.dropout import NO_DROPOUT
 
@@ -46,11 +46,11 @@ def test_logits_and_loss_are_ours(data, careful):
     state = {name: weight.cpu().numpy() for name, weight in model.state_dict().items()}
     examples, rows = task.examples_of(texts, videos, data.features, labels), np.arange(6)
     pack = examples.pack(rows, examples.shapes_that_fit(rows[None, None])[-1][0])
-    blueprint, _ = ours.on_one_device(task)
+    spec, _ = ours.on_one_device(task)
 
     @jax.jit
     def run(weights, pack):
-        model, packs = blueprint.bind(weights), jax.tree.map(lambda x: x[None], pack)
+        model, packs = spec.bind(weights), jax.tree.map(lambda x: x[None], pack)
         sums, counts = task.loss_sums(model, packs, NO_DROPOUT), task.loss_counts(packs)
         return model(pack), sum(sums[head] / counts[head] for head in LABELS)
 

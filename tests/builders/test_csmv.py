@@ -20,7 +20,9 @@ from etils import epath
 
 import tfds_builders
 from tfds_builders import csmv, fingerprints, locks
-from tfds_builders.csmv import builder, release, store
+from tfds_builders.csmv import builder
+from tfds_builders.csmv.source import release
+from tfds_builders.csmv.storage import store
 from videotext.errors import InputError
 
 ROOT = Path(__file__).parents[2]

@@ -8,7 +8,7 @@ import pytest
 
 from tests.features.made_up import write_bad_videos, write_model, write_project
 from tfds_builders import csmv
-from tfds_builders.csmv import labelled
+from tfds_builders.csmv.source import labelled
 from videotext import api
 from videotext.errors import InputError
 from videotext.features import choosing

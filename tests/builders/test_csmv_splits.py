@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from tfds_builders import csmv
-from tfds_builders.csmv import annotations, layout, splitting
-from tfds_builders.csmv.annotations import Record
-from videotext import files
+from tfds_builders.csmv.source import annotations, layout, splitting
+from tfds_builders.csmv.source.annotations import Record
 from videotext.configs import load_config
+from videotext.io import files
 
 SPLITS = ("train", "validation", "test")
 

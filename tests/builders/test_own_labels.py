@@ -6,11 +6,11 @@ import random
 import numpy as np
 import pytest
 
-from csmv_jax.added_columns import AddedColumns
+from csmv_jax.predict.columns import AddedColumns
 from tfds_builders import csmv
-from tfds_builders.csmv import classes, label_columns, labelled
-from videotext import tables
+from tfds_builders.csmv.source import classes, label_columns, labelled
 from videotext.errors import InputError
+from videotext.io import tables
 
 
 @pytest.fixture

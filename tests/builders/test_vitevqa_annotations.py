@@ -13,7 +13,9 @@ from hypothesis import strategies as st
 
 import tfds_builders
 from tfds_builders import m4_vitevqa, rows
-from tfds_builders.m4_vitevqa import Question, read_questions, release, stand_ins
+from tfds_builders.m4_vitevqa import Question, read_questions
+from tfds_builders.m4_vitevqa.demo import synthetic
+from tfds_builders.m4_vitevqa.source import release
 from videotext.errors import InputError
 
 ROW = {
@@ -187,8 +189,8 @@ def test_the_checksums_are_the_releases(real_annotations):
             assert hashlib.file_digest(file, "sha256").hexdigest() == digest
 
 
-def test_stand_ins_show_the_answers(served, tmp_path):
-    stand_ins.write_stand_ins(tmp_path / "source", served, "task2", appearance_width=8)
+def test_synthetic_videos_show_the_answers(served, tmp_path):
+    synthetic.write_synthetic_videos(tmp_path / "source", served, "task2", appearance_width=8)
     data = m4_vitevqa.load("m4_vitevqa/task2", tmp_path / "source", tmp_path / "data")
     assert data.splits == ("train", "validation", "test", "extra")
     assert (len(data.questions("extra")), data.questions("extra")[0].kind) == (350, "vision")

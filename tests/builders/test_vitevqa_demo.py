@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tfds_builders import m4_vitevqa
-from tfds_builders.m4_vitevqa import demo, rendering
+from tfds_builders.m4_vitevqa.demo import rendering, scenes
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +27,7 @@ def test_most_test_answers_are_new_and_so_are_all_test_videos(data):
     known = {one.answers for one in train}
     assert np.mean([one.answers not in known for one in test]) > 0.5
     assert not {one.video_id for one in train} & {one.video_id for one in test}
-    assert data.video(test[0].video_id).frames.shape == (3, demo.FRAME_SIDE, demo.FRAME_SIDE, 3)
+    assert data.video(test[0].video_id).frames.shape == (3, scenes.FRAME_SIDE, scenes.FRAME_SIDE, 3)
 
 
 def test_tracks_repair_misreadings_and_one_frame_is_not_enough(data):
@@ -44,7 +44,7 @@ def test_tracks_repair_misreadings_and_one_frame_is_not_enough(data):
 def test_labels_mark_time_and_looks(data):
     for one in data.questions("train"):
         needs_time = any(word in one.question for word in ("first", "last", "after"))
-        needs_looks = any(colour in one.question for colour in demo.SIGN_COLOURS)
+        needs_looks = any(colour in one.question for colour in scenes.SIGN_COLOURS)
         assert (one.difficulty == "hard", one.kind == "vision") == (needs_time, needs_looks)
 
 
@@ -58,7 +58,7 @@ def test_time_answers_follow_from_the_tracks(data):
 def test_appearance_tells_the_colour(data):
     rows = {
         colour: np.array([tracks.appearance[place] for _, tracks, place in asked(data, colour)])
-        for colour in demo.SIGN_COLOURS
+        for colour in scenes.SIGN_COLOURS
     }
     centres = np.array([one.mean(axis=0) for one in rows.values()])
     for index, one in enumerate(rows.values()):
@@ -81,16 +81,16 @@ def test_the_seed_decides_the_files(tmp_path):
 
 
 def test_a_changed_generator_is_not_served_stale_data(monkeypatch):
-    before = demo.fingerprint()
-    assert demo.fingerprint() == before
+    before = scenes.fingerprint()
+    assert scenes.fingerprint() == before
     monkeypatch.setattr(rendering, "MISREAD_SHARE", 0.5)
-    assert demo.fingerprint() != before
+    assert scenes.fingerprint() != before
 
 
 @pytest.mark.slow
 def test_the_whole_demo_is_generated_once():
     data = m4_vitevqa.load("m4_vitevqa_demo")
-    assert len(data.video_ids) == demo.VIDEOS
+    assert len(data.video_ids) == scenes.VIDEOS
     asked_of = {one.video_id for split in data.splits for one in data.questions(split)}
     assert asked_of == {data.video(video_id).video_id for video_id in data.video_ids}
     assert m4_vitevqa.load("m4_vitevqa_demo").fingerprint == data.fingerprint

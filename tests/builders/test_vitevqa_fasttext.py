@@ -6,7 +6,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from tfds_builders.m4_vitevqa import fasttext
+from tfds_builders.m4_vitevqa.source import fasttext
 from videotext.errors import InputError
 
 WORDS = ["</s>", "to", "é"]

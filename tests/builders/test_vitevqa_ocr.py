@@ -8,7 +8,7 @@ from etils import epath
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tfds_builders.m4_vitevqa import arrays, ocr
+from tfds_builders.m4_vitevqa.source import arrays, ocr
 from videotext.errors import InputError
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)

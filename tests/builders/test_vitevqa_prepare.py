@@ -20,9 +20,9 @@ from PIL import Image
 
 import tfds_builders
 from tfds_builders import m4_vitevqa
-from tfds_builders.m4_vitevqa import assembly, encoding, staging
-from videotext import files, video
+from tfds_builders.m4_vitevqa.storage import assembly, encoding, staging
 from videotext.errors import InputError
+from videotext.io import files, video
 
 NAME = "m4_vitevqa/task1split1"
 WIDTH = 8

@@ -5,11 +5,11 @@ import types
 import jax
 import numpy as np
 
-from csmv_jax.examples import CommentExamples, Limits
+from csmv_jax.data.examples import CommentExamples, Limits
 from tests.support import random_weights
 from tfds_builders import csmv
-from videotext.engine.blueprint import Blueprint
 from videotext.engine.devices import Devices
+from videotext.engine.model_spec import ModelSpec
 
 
 class Features(csmv.VideoFeatures):
@@ -44,7 +44,7 @@ def examples(token_counts, video_of, step_counts, max_steps=12, seed=0):
 def with_random_weights(build):
     """The module that `build(rngs)` gives, with random parameters and its other variables zero."""
     task = types.SimpleNamespace(build_model=build, learning_rate_factor=lambda path: 1)
-    blueprint = Blueprint(task, Devices())
-    weights = random_weights(blueprint)
-    weights |= {name: np.zeros_like(weights[name]) for name in blueprint.updated_by_model}
-    return blueprint.bind(jax.device_put(weights))
+    spec = ModelSpec(task, Devices())
+    weights = random_weights(spec)
+    weights |= {name: np.zeros_like(weights[name]) for name in spec.updated_by_model}
+    return spec.bind(jax.device_put(weights))

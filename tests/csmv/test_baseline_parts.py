@@ -10,10 +10,10 @@ import pytest
 from flax import nnx
 from numpy.testing import assert_allclose
 
-from csmv_jax import streams
 from csmv_jax.models import cubemlp, misa, mmim, self_mm, tbje
-from csmv_jax.own_losses import Batch
+from csmv_jax.models.auxiliary import Batch
 from tests.csmv.made_up import with_random_weights
+from videotext.layers import lstm
 
 pytestmark = pytest.mark.usefixtures("quick_compiles")
 
@@ -46,7 +46,7 @@ def call(module, *arguments):
 def test_the_bidirectional_lstm_equals_pytorchs_on_packed_sequences():
     import torch
 
-    ours = with_random_weights(lambda rngs: streams.BiLSTM(3, 4, 5, rngs=rngs))
+    ours = with_random_weights(lambda rngs: lstm.BiLSTM(3, 4, 5, rngs=rngs))
     theirs = torch.nn.LSTM(3, 4, batch_first=True, bidirectional=True)
     theirs.load_state_dict(
         {
@@ -124,7 +124,7 @@ def test_misa_weighs_its_three_terms():
     both = [[[1, 0], [1, 0]], [[0, 0], [0, 0]]]  # text and video alike
     batch = batch_of([1, 1], invariant=both, specific=both, error=[[[2, 0], [0, 0]]] * 2)
     model = types.SimpleNamespace(settings=misa.Settings())
-    terms = jax.jit(lambda batch: misa.Model.own_losses(model, batch))(batch)
+    terms = jax.jit(lambda batch: misa.Model.auxiliary_losses(model, batch))(batch)
     expected = {"similarity": 0, "difference": 0.3 * 3 * 2**2 / 4, "reconstruction": 2**2 / 4}
     assert terms == pytest.approx(expected, abs=1e-4)
 
@@ -164,7 +164,7 @@ def test_mmim_bound_is_the_mutual_information_where_q_is_right():
     def terms(batch):
         entropy = mmim.MixtureEntropy(1, 1, 1e-9)
         model = types.SimpleNamespace(settings=mmim.Settings(), entropy=entropy)
-        return mmim.Model.own_losses(model, batch)
+        return mmim.Model.auxiliary_losses(model, batch)
 
     expected = {"bound": -0.1 * math.log(2) / 2, "cpc": 0.1 * 2 * math.log(8)}
     found = terms(batch_of([1] * 8, [1] * 4 + [-1] * 4, **outputs))
@@ -174,7 +174,9 @@ def test_mmim_bound_is_the_mutual_information_where_q_is_right():
 def test_self_mm_labels_move_from_the_second_epoch_and_weigh_the_loss():
     @nnx.jit
     def step(generator, batch):
-        return self_mm.Model.own_losses(types.SimpleNamespace(label_generator=generator), batch)
+        return self_mm.Model.auxiliary_losses(
+            types.SimpleNamespace(label_generator=generator), batch
+        )
 
     def rows(examples, polarity, fusion, text):
         known = [example >= 0 for example in examples]

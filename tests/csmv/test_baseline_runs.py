@@ -58,7 +58,7 @@ def test_self_mm_stores_its_banks_and_predicts_without_the_data(tmp_path, monkey
 
 
 @pytest.mark.parametrize("name", ["tbje", "self_mm", "misa", "mmim", "cubemlp"])
-def test_the_stand_in_lowers_for_cuda_in_half_precision_with_accumulation(name):
+def test_the_synthetic_lowers_for_cuda_in_half_precision_with_accumulation(name):
     overrides = {"train.accumulation": 2, "train.remat": True, "model.dropout": 0.1}
     config = load_config(f"configs/{name}.py", overrides | {"train.steps": 2})
     report = api.compile_steps(config, "cuda")

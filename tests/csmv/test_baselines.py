@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 from flax import nnx
 
-from csmv_jax import own_losses
-from csmv_jax.shapes import Shape
+from csmv_jax.data.shapes import Shape
+from csmv_jax.models import auxiliary
 from csmv_jax.task import Task, assets_for
 from tests.csmv import made_up
 from videotext.configs import load_config
-from videotext.engine.blueprint import Blueprint, weights_of
 from videotext.engine.devices import Devices
+from videotext.engine.model_spec import ModelSpec, weights_of
 from videotext.errors import InputError
 from videotext.layers.dropout import NO_DROPOUT
 from videotext.pretrained.text import SCRATCH, TextModel
@@ -51,7 +51,7 @@ def test_self_mms_banks_are_not_counted_as_parameters():
     task, model = build("self_mm")
     parameters = sum(x.size for x in jax.tree.leaves(nnx.state(model, nnx.Param)))
     stored = sum(x.size for x in weights_of(model).values())
-    assert Blueprint(task, Devices()).parameter_count == parameters < stored
+    assert ModelSpec(task, Devices()).parameter_count == parameters < stored
 
 
 @pytest.mark.parametrize("name", SIZES)
@@ -76,7 +76,7 @@ def test_a_result_depends_on_its_video_but_not_on_padding_shape_or_batch_mates(n
 
 
 @pytest.mark.parametrize("name", WITH_OWN_LOSSES)
-def test_own_losses_and_state_ignore_the_devices_masked_rows_and_unknown_labels(name):
+def test_auxiliary_losses_and_state_ignore_the_devices_masked_rows_and_unknown_labels(name):
     task, model = build(name)
 
     @nnx.jit
@@ -98,14 +98,14 @@ def test_own_losses_and_state_ignore_the_devices_masked_rows_and_unknown_labels(
 
 
 @pytest.mark.parametrize("name", WITH_OWN_LOSSES)
-def test_own_losses_and_their_gradients_are_finite_on_the_smallest_batches(name):
+def test_auxiliary_losses_and_their_gradients_are_finite_on_the_smallest_batches(name):
     _, model = build(name)
     shapes = jax.eval_shape(jax.vmap(model), packs_of([0, 1]))
     structure, state = nnx.split(model)
 
     def loss(outputs, state, packs):
         model = nnx.merge(structure, state, copy=True)
-        return sum(own_losses.sums(model, outputs, packs).values()), nnx.state(model)
+        return sum(auxiliary.sums(model, outputs, packs).values()), nnx.state(model)
 
     step, rng = jax.jit(jax.value_and_grad(loss, has_aux=True)), np.random.default_rng(0)
     for rows in [[0, -1], [0, 0], [0, 1], [0, 2], [3, -1], [5, -1], [-1, -1]] * 2:
@@ -119,12 +119,12 @@ def test_own_losses_and_their_gradients_are_finite_on_the_smallest_batches(name)
 def test_a_comment_with_only_an_emotion_counts_but_has_no_polarity():
     seen = []
 
-    class Spy(own_losses.WithOwnLosses):
-        loss_terms, own_losses = (), seen.append
+    class Spy(auxiliary.WithAuxiliaryLosses):
+        loss_terms, auxiliary = (), seen.append
 
     packs = packs_of([0, 1, 3, 2, 5, -1])
     packs.labels["opinion"][0, 3] = -1
-    own_losses.sums(Spy(), {}, packs)
+    auxiliary.sums(Spy(), {}, packs)
     assert seen[0].known.tolist() == [1, 1, 1, 1, 0, 0]
     assert seen[0].has_opinion.tolist() == [1, 1, 1, 0, 0, 0]
     assert seen[0].polarity.tolist() == [1, -1, 0, 0, 0, 0]

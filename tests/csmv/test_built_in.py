@@ -4,18 +4,19 @@ import json
 
 import pytest
 
-from csmv_jax import built_in
+from csmv_jax.predict import BUILT_IN
 from tests.support import launch, read_lines
 from tfds_builders import csmv
-from videotext import api, tables
+from videotext import api
+from videotext.io import tables
 
 
 def test_it_is_small_pinned_and_credited():
-    assert sum(path.stat().st_size for path in built_in.FOLDER.iterdir()) < 5_000_000
-    manifest = json.loads((built_in.FOLDER / "manifest.json").read_text())
+    assert sum(path.stat().st_size for path in BUILT_IN.iterdir()) < 5_000_000
+    manifest = json.loads((BUILT_IN / "manifest.json").read_text())
     assert len(manifest["export"]["frozen_encoder"].partition("@")[2]) == 40
-    assert "sections" not in json.loads((built_in.FOLDER / "assets.json").read_text())
-    card = (built_in.FOLDER / "README.md").read_text()
+    assert "sections" not in json.loads((BUILT_IN / "assets.json").read_text())
+    card = (BUILT_IN / "README.md").read_text()
     assert all(words in card for words in ("English", "CC BY-NC-SA", "Qi Jia", "opinion_micro_f1"))
 
 
@@ -35,7 +36,7 @@ def test_predict_needs_no_workdir_and_writes_the_report(tmp_path):
 def test_its_scores_on_unseen_videos(shared, tmp_path):
     data = csmv.load("csmv/comments_by_video", shared / "data/csmv/Comments_Anno")
     test = data.comments("test")
-    content = b"".join(path.read_bytes() for path in built_in.FOLDER.iterdir())
+    content = b"".join(path.read_bytes() for path in BUILT_IN.iterdir())
     assert not any(
         t.encode() in content for t in data.comments("train").texts[:5000] if len(t) > 20
     )

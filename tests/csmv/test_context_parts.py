@@ -6,13 +6,12 @@ import scipy.special
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from csmv_jax.context import calibration
-from csmv_jax.context.columns import ContextColumns
-from csmv_jax.context.sections import Sections
-from csmv_jax.context.surroundings import ContextSettings, Surroundings
-from videotext import tables
+from csmv_jax.data.context import ContextSettings, Sections, Surroundings
+from csmv_jax.evaluation import calibration
+from csmv_jax.predict.columns import ContextColumns
 from videotext.errors import InputError
-from videotext.pretrained.tokenizer import Tokenizer
+from videotext.io import tables
+from videotext.pretrained.text import Tokenizer
 
 WORDS = list("abcdefghijklmnopqrstuvwxyz")
 TOKENIZER = Tokenizer.from_texts(WORDS)
@@ -134,12 +133,16 @@ def test_the_temperatures_that_made_the_labels_are_found_again():
         labels[head] = (logits / temperature + rng.gumbel(size=logits.shape)).argmax(1)
         labels[head][:100] = -1
         outputs |= {calibration.raw(head): logits, calibration.unaided(head): logits * 1.5}
-    np.testing.assert_allclose(calibration.fit(outputs, labels), [[3, 2], [0.75, 0.5]], rtol=0.06)
+    np.testing.assert_allclose(
+        calibration.fit_temperatures(outputs, labels), [[3, 2], [0.75, 0.5]], rtol=0.06
+    )
     chances = scipy.special.softmax(logits[100:] / 0.5, axis=1)
     assert calibration.calibration_error(chances, labels["emotion"][100:]) < 0.015
     outputs[calibration.AIDED][:] = False
     labels["emotion"][:] = -1
-    np.testing.assert_allclose(calibration.fit(outputs, labels), [[3, 3], [1, 1]], rtol=0.06)
+    np.testing.assert_allclose(
+        calibration.fit_temperatures(outputs, labels), [[3, 3], [1, 1]], rtol=0.06
+    )
 
 
 def test_the_calibration_error_by_hand():

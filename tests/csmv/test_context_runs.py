@@ -7,17 +7,17 @@ import numpy as np
 import pytest
 import scipy.special
 
-from csmv_jax import evaluating
-from csmv_jax.context import calibration
-from csmv_jax.context.sections import Sections
+from csmv_jax.data.context import Sections
+from csmv_jax.evaluation import calibration, scoring
 from scripts.kill_and_resume import stored_weights
 from tests.support import losses, read_lines, stop_at
 from tfds_builders import csmv
-from videotext import api, tables
+from videotext import api, loading
 from videotext.configs import load_config
-from videotext.engine import trained
+from videotext.engine import prediction
 from videotext.engine.workdir import Workdir
 from videotext.errors import InputError, Interrupted
+from videotext.io import tables
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_compiles")]
 
@@ -104,13 +104,13 @@ def test_held_out_neighbours_labels_change_no_probability(run, tmp_path, monkeyp
     held_out = [row for row in made_up_rows() if row["split"] != "train"]
     held_out += [row | {"comment": f"{row['comment']} too"} for row in held_out]
     shutil.copytree(run[0] / "run", tmp_path / "run")
-    gather, found = evaluating._gather, []
+    gather, found = scoring._gather, []
 
     def recording(*arguments):
         found.append(gather(*arguments))
         return found[-1]
 
-    monkeypatch.setattr(evaluating, "_gather", recording)
+    monkeypatch.setattr(scoring, "_gather", recording)
     for name, labels in (("right", {}), ("wrong", {"opinion": "negative", "emotion": "fear"})):
         source = write_source(tmp_path / name, train + [row | labels for row in held_out])
         assert api.evaluate(tmp_path / "run", split, source)["examples"] == 2 * 72
@@ -131,7 +131,9 @@ def test_a_stopped_run_resumes_exactly(run, tmp_path, monkeypatch):
 
 
 def test_predict_takes_labels_from_the_table_and_from_training(run, tmp_path, monkeypatch):
-    monkeypatch.setattr("csmv_jax.predicting._BATCH", 8)  # a section need not lie in one batch
+    monkeypatch.setattr(
+        "csmv_jax.predict.labelling._BATCH", 8
+    )  # a section need not lie in one batch
     asked = [{"video_id": video, "comment": "nine"} for video in ("v0", "v1", "v2", "new", "other")]
     told = [
         {"video_id": video, "comment": word, "opinion_label": opinion, "emotion_label": emotion}
@@ -157,10 +159,10 @@ def test_predict_uses_the_features_that_there_are_and_the_stored_temperatures(ru
     np.testing.assert_allclose(partly[1], without[1], atol=1e-5)
 
     workdir = Workdir(run[0] / "run")
-    task = trained.open_task(workdir)
+    task = loading.open_task(workdir)
     context = task.surroundings(["two"], ["new"], Sections(task.settings.context_size))
     examples = task.examples_of(["two"], ["new"], None).with_context(context)
-    ((_, outputs),) = trained.best_predictor(task, workdir)[0](examples)
+    ((_, outputs),) = prediction.best_predictor(task, workdir)[0](examples)
     temperature = stored_weights(workdir.path, STEPS)["temperatures"][0, 0]
     assert abs(temperature - 1) > 0.05
     wanted = scipy.special.softmax(outputs["opinion_logits"][0] / temperature)

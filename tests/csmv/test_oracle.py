@@ -9,13 +9,12 @@ import pytest
 import torch
 
 from csmv_jax import importing
-from csmv_jax.heads import LABELS
+from csmv_jax.models.base import LABELS
 from tests.support import read_lines
 from tfds_builders import csmv
-from videotext import api, cli
-from videotext.engine import trained
-from videotext.engine.blueprint import Blueprint
+from videotext import api, cli, loading
 from videotext.engine.devices import Devices
+from videotext.engine.model_spec import ModelSpec
 from videotext.engine.workdir import Workdir
 from videotext.errors import InputError
 from videotext.layers.dropout import NO_DROPOUT
@@ -65,9 +64,9 @@ def test_the_authors_pickle_imports_without_running_its_code(oracle, tmp_path):
 
 def test_losses_gradients_and_intermediates_agree(imported, oracle):
     folder = Workdir(imported)
-    task = trained.open_task(folder)
-    blueprint = Blueprint(task, Devices())
-    weights, _ = folder.checkpoints.best_weights(blueprint.shapes)
+    task = loading.open_task(folder)
+    spec = ModelSpec(task, Devices())
+    weights, _ = folder.checkpoints.best_weights(spec.shapes)
     rows = list(csv.DictReader((oracle / "comments.csv").read_text().splitlines()))
     videos = [row["video_id"] for row in rows]
     labels = {h: np.array([LABELS[h].index(row[f"{h}_label"]) for row in rows]) for h in LABELS}
@@ -77,7 +76,7 @@ def test_losses_gradients_and_intermediates_agree(imported, oracle):
     pack = examples.pack(batch, examples.shapes_that_fit(batch[None, None])[-1][0])
 
     def loss(weights, pack):
-        model, packs = blueprint.bind(weights), jax.tree.map(lambda x: x[None], pack)
+        model, packs = spec.bind(weights), jax.tree.map(lambda x: x[None], pack)
         sums, counts = task.loss_sums(model, packs, NO_DROPOUT), task.loss_counts(packs)
         terms = {head: sums[head] / counts[head] for head in LABELS}
         return sum(terms.values()), (terms, model(pack))

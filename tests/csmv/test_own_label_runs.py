@@ -13,14 +13,15 @@ from csmv_jax.task import Task
 from tests.features.made_up import COLOURS, write_model
 from tests.support import random_weights, read_lines
 from tfds_builders import csmv
-from videotext import api, tables
+from videotext import api, loading
 from videotext.configs import load_config
-from videotext.engine import sampling, trained
-from videotext.engine.blueprint import Blueprint
+from videotext.engine import sampling
 from videotext.engine.devices import Devices
+from videotext.engine.model_spec import ModelSpec
 from videotext.engine.task import PlannedBatch
 from videotext.engine.workdir import Workdir
 from videotext.errors import InputError
+from videotext.io import tables
 from videotext.layers.dropout import NO_DROPOUT
 
 pytestmark = pytest.mark.usefixtures("quick_compiles")
@@ -112,19 +113,19 @@ def test_vc_csa_learns_from_pictures_and_texts_and_predict_follows(mine, run, tm
 def test_every_model_has_a_loss_and_a_prediction_for_each_label(mine, model):
     options = "custom,small,videos" if model == "context" else "custom,small"
     task = Task(config(mine, f"{model}.py:{options}", **{"data.labels": "pet,error,colour"}))
-    blueprint, examples = Blueprint(task, Devices()), task.examples("train")
+    spec, examples = ModelSpec(task, Devices()), task.examples("train")
     batch: PlannedBatch = examples.plan_evaluation(1, 16)[0]
     pack = examples.pack(batch.examples[0], batch.shape, (0, 0))
 
     def outputs(weights, pack):
-        model, packs = blueprint.bind(weights), jax.tree.map(lambda x: x[None], pack)
+        model, packs = spec.bind(weights), jax.tree.map(lambda x: x[None], pack)
         sums = task.loss_sums(model, packs, NO_DROPOUT)
         return task.predict(model, pack), sums, task.loss_counts(packs)
 
-    found, sums, counts = jax.eval_shape(outputs, blueprint.shapes, pack)
+    found, sums, counts = jax.eval_shape(outputs, spec.shapes, pack)
     assert [found[label].shape[1] for label in ("pet", "error", "colour")] == [3, 2, 3]
     assert sums.keys() == counts.keys() >= {"label_pet", "label_error", "label_colour"}
-    assert not [name for name in blueprint.shapes if "opinion" in name]
+    assert not [name for name in spec.shapes if "opinion" in name]
 
 
 def with_a_new_class(mine, folder):
@@ -137,8 +138,8 @@ def with_a_new_class(mine, folder):
 def test_init_from_matches_classes_by_name(mine, run, tmp_path):
     changes = {"data.source": with_a_new_class(mine, tmp_path), "data.labels": "error,pet"}
     task = Task(config(mine, init_from=run[0], **changes))
-    earlier = trained.open_task(Workdir(run[0]))
-    before = Workdir(run[0]).checkpoints.best_weights(Blueprint(earlier, Devices()).shapes)[0]
+    earlier = loading.open_task(Workdir(run[0]))
+    before = Workdir(run[0]).checkpoints.best_weights(ModelSpec(earlier, Devices()).shapes)[0]
     assert (earlier.classes["pet"], task.classes["pet"]) == (
         ["<b>", "cat", "dog"],
         ["ant", "cat", "dog"],
@@ -215,7 +216,7 @@ def test_twice_round_the_loop_each_run_trains_on_exactly_the_persons_labels(
         changes |= {"init_from": tmp_path / f"run{turn - 1}"} if turn else {}
         run = tmp_path / f"run{turn}"
         api.train(load_config("configs/text_only.py:custom,small", TINY | changes), run)
-        task = trained.open_task(Workdir(run))
+        task = loading.open_task(Workdir(run))
         learnt = {
             text: task.classes["opinion"][number]
             for split in map(task.data.comments, ("train", "validation", "test"))
@@ -245,7 +246,7 @@ def test_adapters_learn_beside_a_frozen_encoder_and_merge_into_it(mine):
     from videotext.layers import adapters
 
     tasks = [Task(config(mine, "text_only.py:custom", **{"model.adapter_rank": r})) for r in (2, 0)]
-    adapted, plain = (Blueprint(task, Devices()) for task in tasks)
+    adapted, plain = (ModelSpec(task, Devices()) for task in tasks)
     learns = {
         name.rpartition(".")[2] for name in adapted.trained if name.startswith("text_encoder")
     }
@@ -254,10 +255,8 @@ def test_adapters_learn_beside_a_frozen_encoder_and_merge_into_it(mine):
     batch = examples.plan_evaluation(1, 8)[0]
     pack = examples.pack(batch.examples[0], batch.shape, (0, 0))
     ours, merged = (
-        jax.jit(lambda weights, blueprint=blueprint: blueprint.bind(weights)(pack)["label_pet"])(
-            given
-        )
-        for blueprint, given in ((adapted, weights), (plain, adapters.merged(weights)))
+        jax.jit(lambda weights, spec=spec: spec.bind(weights)(pack)["label_pet"])(given)
+        for spec, given in ((adapted, weights), (plain, adapters.merged(weights)))
     )
     np.testing.assert_allclose(ours, merged, atol=1e-4)
 

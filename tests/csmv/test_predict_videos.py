@@ -11,18 +11,17 @@ import jax
 import numpy as np
 import pytest
 
-from csmv_jax import predicting, summary
+from csmv_jax.predict import report
 from csmv_jax.task import Task
 from tests.features import made_up
 from tests.support import ROOT, launch, losses, random_weights, read_lines
-from videotext import api
+from videotext import api, loading
 from videotext.configs import load_config
-from videotext.engine import trained
-from videotext.engine.blueprint import Blueprint
-from videotext.engine.checkpoints import Progress
 from videotext.engine.devices import Devices
+from videotext.engine.model_spec import ModelSpec
 from videotext.engine.optimizer import TrainState
 from videotext.engine.workdir import Workdir
+from videotext.engine.workdir.checkpoints import Progress
 from videotext.errors import InputError
 from videotext.features import windows
 
@@ -63,7 +62,7 @@ def mine(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("VIDEOTEXT_CACHE", str(folder / ".cache"))
         task = Task(config(**{"data.source": folder, "data.backbone": model}))
-        weights = jax.device_put(random_weights(Blueprint(task, Devices())))
+        weights = jax.device_put(random_weights(ModelSpec(task, Devices())))
         (run := Workdir(folder / "run")).create(task, task.data_fingerprint())
         run.checkpoints.save(TrainState(weights, {}, {}, {}), Progress())
         run.checkpoints.finish()
@@ -117,7 +116,7 @@ def test_one_file_and_yt_dlps_names(mine, predict, expected, tmp_path, monkeypat
 def test_bad_videos_are_marked_and_the_rest_finished(
     mine, predict, expected, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(predicting, "_BATCH", 7)
+    monkeypatch.setattr("csmv_jax.predict.labelling._BATCH", 7)
     videos = shutil.copytree(mine / "videos", tmp_path / "videos")
     shutil.copy(videos / "v0.mkv", tmp_path / "outside.mkv")
     faults = made_up.write_bad_videos(videos)
@@ -184,7 +183,7 @@ def test_a_run_with_no_extractor_says_what_to_do(mine, predict, tmp_path, datase
 
 def test_the_report_is_escaped_bounded_and_needs_nothing_else(mine, predict, tmp_path, monkeypatch):
     for name, most in (("MAX_VIDEOS", 2), ("MAX_DETAILED_VIDEOS", 1), ("MAX_COMMENTS", 2)):
-        monkeypatch.setattr(summary, name, most)
+        monkeypatch.setattr(report, name, most)
     videos = shutil.copytree(mine / "videos", tmp_path / "videos")
     (videos / "v1.mkv").rename(videos / "<b>.mkv")
     rows = about("v2", "v0", "v0", *["<b>"] * 3, comment=SCRIPT)
@@ -209,8 +208,8 @@ def test_the_report_is_escaped_bounded_and_needs_nothing_else(mine, predict, tmp
 def test_bars_keep_the_time_of_each_weight():
     weights = np.zeros(180)
     weights[72:74], weights[144:] = (1, 3), 9  # the video ends at step 144
-    assert summary._bars(weights, 144) == [0] * 24 + [1] + [0] * 23
-    assert summary._bars(weights, 2) == [0, 0]
+    assert report._bars(weights, 144) == [0] * 24 + [1] + [0] * 23
+    assert report._bars(weights, 2) == [0, 0]
 
 
 def test_only_weights_of_another_shape_start_fresh(mine, tmp_path, caplog):
@@ -219,7 +218,7 @@ def test_only_weights_of_another_shape_start_fresh(mine, tmp_path, caplog):
     task = Task(config(init_from=mine / "run", **changes))
     given = task.pretrained_weights()
     assert task.assets["feature_width"] == 5 and task.text_model.name == "scratch"
-    earlier = random_weights(Blueprint(trained.open_task(Workdir(mine / "run")), Devices()))
+    earlier = random_weights(ModelSpec(loading.open_task(Workdir(mine / "run")), Devices()))
     del earlier["multi_scale.projection.kernel"]
     np.testing.assert_equal(given, earlier)
     assert re.search(r"1 of \d+ weights .* fresh:\s+multi_scale.projection.kernel", caplog.text)
@@ -261,9 +260,9 @@ def test_bare_videos_to_predictions_with_the_real_dinov2(tmp_path, monkeypatch):
 def test_memory_is_nearly_flat_in_the_number_of_comments(mine, tmp_path):
     code = """
 import re, sys
-from csmv_jax import predicting
+from csmv_jax.predict import labelling
 from videotext import api
-predicting._BATCH = 1200
+labelling._BATCH = 1200
 for table in sys.argv[5:]:
     api.predict(sys.argv[1], table, sys.argv[2], videos=sys.argv[3], report=sys.argv[4])
     print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])

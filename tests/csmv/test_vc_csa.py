@@ -6,13 +6,12 @@ import jax
 import numpy as np
 import pytest
 
-from csmv_jax import consensus, heads
-from csmv_jax.models import text_only, vc_csa
-from csmv_jax.shapes import Shape
+from csmv_jax.data.shapes import Shape
+from csmv_jax.models import base, text_only, vc_csa
 from tests.csmv import made_up
 from tests.support import random_weights
-from videotext.engine.blueprint import Blueprint
 from videotext.engine.devices import Devices
+from videotext.engine.model_spec import ModelSpec
 from videotext.pretrained.text_encoder import TextEncoderSettings
 
 TEXT = TextEncoderSettings(width=8, layers=1, heads=2, mlp_width=16, vocabulary=50, positions=40)
@@ -27,8 +26,8 @@ def build(module=vc_csa, **changes):
         build_model=lambda rngs: module.Model(settings, TEXT, 6, rngs=rngs),
         learning_rate_factor=lambda path: 1,
     )
-    blueprint = Blueprint(task, Devices())
-    return blueprint.bind(jax.device_put(random_weights(blueprint)))
+    spec = ModelSpec(task, Devices())
+    return spec.bind(jax.device_put(random_weights(spec)))
 
 
 def run(model, pack):
@@ -95,7 +94,7 @@ def crossings(layer, cut_the_tokens):
 def test_video_and_text_meet_only_through_the_consensus_tokens(layer, monkeypatch):
     assert min(crossings(layer, cut_the_tokens=False)) > 1e-4
     assert max(crossings(layer, cut_the_tokens=True)) == 0
-    monkeypatch.setattr(consensus, "consensus_mask", lambda *sizes: np.ones([sum(sizes)] * 2, bool))
+    monkeypatch.setattr(vc_csa, "consensus_mask", lambda *sizes: np.ones([sum(sizes)] * 2, bool))
     assert min(crossings(layer, cut_the_tokens=True)) > 1e-4
 
 
@@ -120,5 +119,5 @@ def test_attns_weighs_steps_by_the_attention_itself():
 
 def test_losses_by_hand_skip_unknown_labels():
     logits, labels = np.log([[0.5, 0.25, 0.25], [0.1, 0.1, 0.8]]), np.array([1, -1])
-    assert heads.loss_sum(logits, labels, "cross_entropy") == pytest.approx(np.log(4))
-    assert heads.loss_sum(logits, labels, "focal") == pytest.approx(0.75**2 * np.log(4) / 3)
+    assert base.loss_sum(logits, labels, "cross_entropy") == pytest.approx(np.log(4))
+    assert base.loss_sum(logits, labels, "focal") == pytest.approx(0.75**2 * np.log(4) / 3)

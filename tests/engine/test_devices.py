@@ -101,10 +101,11 @@ def test_a_checkpoint_resumes_and_predicts_on_other_devices(runs, saved_on, resu
 
 SHARE_OF_THE_STATE = """
 import sys, jax
-from videotext.engine import blueprint, devices, optimizer, trained, workdir
+from videotext import loading
+from videotext.engine import devices, model_spec, optimizer, workdir
 from videotext.settings import MeshSettings
 folder, mesh = workdir.Workdir(sys.argv[1]), devices.Devices(MeshSettings(fsdp=8))
-shapes = optimizer.state_shapes(blueprint.Blueprint(trained.open_task(folder), mesh), mesh)
+shapes = optimizer.abstract_state(model_spec.ModelSpec(loading.open_task(folder), mesh), mesh)
 arrays = jax.tree.leaves(folder.checkpoints.resume(shapes)[0])
 print(sum(x.addressable_shards[0].data.nbytes for x in arrays) / sum(x.nbytes for x in arrays))
 """

@@ -16,10 +16,10 @@ from tests.support import losses, read_lines
 from tfds_builders import csmv
 from videotext import api
 from videotext.configs import load_config
-from videotext.engine import lock
-from videotext.engine.logs import Logs
 from videotext.engine.workdir import Workdir
+from videotext.engine.workdir.logs import Logs
 from videotext.errors import InputError, Interrupted, RunError
+from videotext.io import locks
 
 SCHEDULE = {"train.steps": 12, "train.checkpoint_every": 2, "train.eval_every": 5}
 
@@ -166,7 +166,7 @@ def test_a_loss_that_is_not_finite_stops_the_run_unsaved(train, tmp_path, monkey
 
 
 def test_a_workdir_in_use_is_refused(train, copy):
-    with lock.exclusive(Workdir(copy).path), pytest.raises(InputError, match="Another run"):
+    with locks.exclusive(Workdir(copy).path), pytest.raises(InputError, match="Another run"):
         train(copy)
 
 

@@ -10,9 +10,10 @@ import pytest
 from tests.features.made_up import write_bad_videos, write_model, write_video
 from tests.support import ROOT, launch
 from tfds_builders import csmv
-from videotext import api, files, video
+from videotext import api
 from videotext.errors import InputError
 from videotext.features import caching, choosing, windows
+from videotext.io import files, video
 
 
 @pytest.fixture

@@ -10,9 +10,9 @@ from PIL import Image
 
 from tests.features.made_up import write_model, write_video
 from tests.features.test_backbones import SIZES, saved
-from videotext import video
 from videotext.errors import InputError
-from videotext.features import backbone, checkpoint_models, choosing, windows
+from videotext.features import backbone, choosing, flax_models, windows
+from videotext.io import video
 
 
 def noise(height, width):
@@ -29,11 +29,11 @@ def test_i3d_and_r2plus1d_see_what_their_extractors_show_them(tmp_path, size):
     picture = noise(*size)
     [frame] = video.read_frames(write_video(tmp_path / "a.mkv", [picture]))
     theirs = interpolated(picture, (128, 171))[0, :, 8:120, 30:142].permute(1, 2, 0)
-    np.testing.assert_allclose(checkpoint_models._R2PLUS1D_FRAMING.cut(frame), theirs, atol=0.52)
+    np.testing.assert_allclose(flax_models._R2PLUS1D_FRAMING.cut(frame), theirs, atol=0.52)
     height, width = (int(256 * side / min(size)) for side in size)
     scaled = np.array(Image.fromarray(picture).resize((width, height), Image.BILINEAR), int)
     theirs = scaled[(height - 224) // 2 :, (width - 224) // 2 :][:224, :224]
-    np.testing.assert_allclose(checkpoint_models._I3D_FRAMING.cut(frame), theirs, atol=1)
+    np.testing.assert_allclose(flax_models._I3D_FRAMING.cut(frame), theirs, atol=1)
 
 
 def test_videomae_takes_the_preprocessing_of_videomaev2s_extractor(tmp_path):

@@ -7,13 +7,14 @@ import pytest
 from etils import epath
 from PIL import Image
 
-from csmv_jax import footage
+from csmv_jax.predict import features
 from tests.features.made_up import write_model, write_video
 from tfds_builders import csmv
-from tfds_builders.csmv import own_layout
-from videotext import api, video
+from tfds_builders.csmv.source import own_layout
+from videotext import api
 from videotext.errors import InputError
 from videotext.features import choosing, ids, strips
+from videotext.io import video
 
 
 def touch(folder, names):
@@ -68,12 +69,12 @@ def test_without_a_table_the_names_decide(tmp_path, caplog, monkeypatch, folder,
 def test_a_tables_ids_decide(tmp_path):
     frames = touch(tmp_path / "7", "1.jpg 2.jpg 7.jpg")
     for named in ((), {"7"}, {"another name"}):
-        assert footage.is_one_video(frames, named)
+        assert features.is_one_video(frames, named)
     for named in ({"1", "7"}, {"2.jpg"}):
-        assert not footage.is_one_video(frames, named)
+        assert not features.is_one_video(frames, named)
     assert ids.videos_in(frames, {"1", "7"})["7"] == frames / "7.jpg"
-    assert footage.is_one_video(frames / "1.jpg", {"1"})
-    assert not footage.is_one_video(touch(tmp_path / "videos", "a.jpg b.jpg"), {"mistyped"})
+    assert features.is_one_video(frames / "1.jpg", {"1"})
+    assert not features.is_one_video(touch(tmp_path / "videos", "a.jpg b.jpg"), {"mistyped"})
     mixed = touch(tmp_path / "mixed", "a.mp4 a.jpg a.webp b.png T[c].jpg d.jpg d.png")
     wanted = {"a": "a.mp4", "b": "b.png", "c": "T[c].jpg", "d.png": "d.png"}
     assert {i: ids.videos_in(mixed, wanted)[i].name for i in wanted} == wanted

@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 
 from tests.features.made_up import write_video
-from videotext import video
 from videotext.features import strips, windows
+from videotext.io import video
 
 ALL = windows.Framing(16, 4, 4, 4)
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from csmv_jax.heads import LABELS
+from csmv_jax.models.base import LABELS
 from tfds_builders import csmv
-from videotext import files
+from videotext.io import files
 from videotext.studies import runs, statistics
 
 

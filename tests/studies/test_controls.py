@@ -6,12 +6,12 @@ import re
 import numpy as np
 import pytest
 
-from csmv_jax.controls import attribution, run_controls
-from csmv_jax.controls.shuffled.task import donors
+from csmv_jax.evaluation import attribution
+from csmv_jax.evaluation.controls import donors
 from tests.support import flags, launch
 from tfds_builders import csmv
+from videotext import loading
 from videotext.configs import load_config
-from videotext.engine import trained
 from videotext.errors import InputError, RunError
 from videotext.studies import runs
 from videotext.studies.definitions import Column
@@ -81,7 +81,7 @@ def test_one_video_cannot_be_shuffled():
 def seen(small_csmv, control, split):
     """The labels, and the features that the model gets, for each comment; and the real ones."""
     config = load_config("configs/vc_csa.py", small_csmv | {"task": f"csmv_jax{control}"})
-    task = trained.task_class(config)(config)
+    task = loading.task_class(config)(config)
     examples, rows = task.examples(split), np.arange(32)
     pack = examples.pack(rows, examples.shapes_that_fit(rows[None, None])[-1][0])
     features = [pack.video.features[steps[steps >= 0]] for steps in pack.video.timeline]
@@ -133,7 +133,13 @@ def test_only_controls_that_change_something_are_trained(
 ):
     # The stand-in leaves no weights to shuffle, so this is also a study with a failed row.
     with pytest.raises(RunError, match="given_shuffled"):
-        run_controls(train, f"configs/{config}", tmp_path / "out", None, shared_videos)
+        attribution.run_study(
+            runs.Runner(train, loading.make_task),
+            f"configs/{config}",
+            tmp_path / "out",
+            None,
+            shared_videos,
+        )
     names = [
         f"{c.data.name.split('/')[-1]} {c.task.partition('controls.')[2]}" for c in train.trained
     ]
@@ -144,11 +150,19 @@ def test_only_controls_that_change_something_are_trained(
 
 def test_what_cannot_be_controlled_is_refused(train, tmp_path, shared_videos):
     with pytest.raises(InputError, match="for CSMV's models"):
-        run_controls(train, "configs/m4c.py", tmp_path / "out")
+        attribution.run_study(
+            runs.Runner(train, loading.make_task), "configs/m4c.py", tmp_path / "out"
+        )
     with pytest.raises(InputError, match=r"10 of the 10 test videos.*no split by video"):
-        run_controls(train, "configs/vc_csa.py", tmp_path / "out", None, shared_videos)
+        attribution.run_study(
+            runs.Runner(train, loading.make_task),
+            "configs/vc_csa.py",
+            tmp_path / "out",
+            None,
+            shared_videos,
+        )
     with pytest.raises(InputError, match="is a file"):
-        runs.Runs(train, __file__, None)
+        runs.RunStore(runs.Runner(train, loading.make_task), __file__, None)
     assert not train.trained
 
 

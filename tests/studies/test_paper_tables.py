@@ -4,16 +4,16 @@ import re
 
 import pytest
 
-from csmv_jax.paper_scores import nearest_row
+from csmv_jax.evaluation.paper_scores import nearest_row
+from videotext import loading
 from videotext.configs import load_config
 from videotext.studies import measuring, runs
-from videotext.studies.reproducing import find_table
 
 CSMV, VITEVQA = "i3d,r21d,videomae", "task1split1,task1split2,task2"
 
 
 def configs_of(table, options=""):
-    return measuring.resolve(find_table(table, options), {})
+    return measuring.configs_of(loading.paper_table(table, options), {})
 
 
 @pytest.mark.parametrize(
@@ -37,7 +37,10 @@ def configs_of(table, options=""):
 )
 def test_every_row_resolves(table, options, distinct, data):
     configs = configs_of(table, options).values()
-    assert len({str(runs.essence(config)) for config in configs}) == distinct
+    assert (
+        len({str(runs.determining_keys(loading.make_task(config))) for config in configs})
+        == distinct
+    )
     assert {config.data.name for config in configs} == data
 
 
@@ -46,7 +49,7 @@ def test_rows_are_what_their_labels_say():
     encoders = [text[name, ""].model.text_encoder for name in ("bert", "roberta")]
     assert encoders == ["bert-base-uncased", "roberta-base"]
     ablations = configs_of("csmv4")
-    for row in find_table("csmv4").rows:
+    for row in loading.paper_table("csmv4").rows:
         model = ablations[row.name, ""].model
         assert (model.scales == "single") == ("single layer" in row.label)
         assert (model.scales == "last") == ("last layer" in row.label)
@@ -66,12 +69,15 @@ def test_rows_are_what_their_labels_say():
 
 
 def test_a_table_says_where_it_is_not_the_papers():
-    assert not find_table("csmv3", CSMV).warning and not find_table("vitevqa4", VITEVQA).warning
-    assert "identity control stands for I3D" in find_table("csmv3", "identity").warning
-    assert "split is by video" in find_table("csmv4", "i3d,by_video").warning
-    assert "task2" in find_table("vitevqa6", "task2").warning
-    assert "one split" in find_table("vitevqa4").notes[0]
-    skipped = [row for row in find_table("csmv3", "i3d").rows if not row.runs]
+    assert (
+        not loading.paper_table("csmv3", CSMV).warning
+        and not loading.paper_table("vitevqa4", VITEVQA).warning
+    )
+    assert "identity control stands for I3D" in loading.paper_table("csmv3", "identity").warning
+    assert "split is by video" in loading.paper_table("csmv4", "i3d,by_video").warning
+    assert "task2" in loading.paper_table("vitevqa6", "task2").warning
+    assert "one split" in loading.paper_table("vitevqa4").notes[0]
+    skipped = [row for row in loading.paper_table("csmv3", "i3d").rows if not row.runs]
     assert len(skipped) == 6 and all("Not run" in row.remarks[0] for row in skipped)
 
 
@@ -86,7 +92,7 @@ def printed(path, first, last):
 
 def test_the_figures_are_the_papers(shared):
     def ours(table):
-        return [row for row in find_table(table).rows if row.published]
+        return [row for row in loading.paper_table(table).rows if row.published]
 
     def initials(label):
         return re.sub(r"[^a-z]", "", label.lower())[:3]

@@ -8,6 +8,7 @@ import pytest
 
 from tests.support import flags, launch
 from tfds_builders import csmv
+from videotext import loading
 from videotext.configs import load_config
 from videotext.errors import InputError, Interrupted, RunError
 from videotext.studies import runs
@@ -72,10 +73,10 @@ def test_runs_follow_the_datas_content_and_not_its_path(run, train, tmp_path, sm
 
 def test_a_key_that_a_release_adds_does_not_rename_runs():
     config = load_config("configs/vc_csa.py")
-    now = runs.essence(config)
+    now = runs.determining_keys(loading.make_task(config))
     with config.unlocked():
         del config.model["grounding"], config.train["patience"]
-    assert runs.essence(config) == now
+    assert runs.determining_keys(loading.make_task(config)) == now
 
 
 def test_it_goes_on_after_an_interruption(run, train, tmp_path):

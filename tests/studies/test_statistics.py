@@ -8,11 +8,11 @@ import pytest
 import scipy.stats
 from sklearn import metrics as sklearn_metrics
 
-from csmv_jax import tallies
-from csmv_jax.heads import LABELS
+from csmv_jax.evaluation import tallies
+from csmv_jax.models.base import LABELS
 from tfds_builders.m4_vitevqa import Question
 from videotext.studies.statistics import Bootstrap, Interval, Tallies, mean_and_deviation
-from vitevqa_jax import paper_tables
+from vitevqa_jax.evaluation import paper_tables
 
 
 def accuracy(counts):

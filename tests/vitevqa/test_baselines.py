@@ -15,10 +15,10 @@ from tests.vitevqa.tiny import TinyData, random_weights, tiny_task, training_pac
 from tfds_builders.m4_vitevqa import Question
 from videotext.configs import load_config
 from videotext.errors import InputError
-from vitevqa_jax.answers import AnswerList
-from vitevqa_jax.classifier import cross_entropy
+from vitevqa_jax.data.shapes import Shape
+from vitevqa_jax.data.vocabulary import AnswerList
 from vitevqa_jax.models import just_ask
-from vitevqa_jax.shapes import Shape
+from vitevqa_jax.models.base import cross_entropy
 from vitevqa_jax.task import Task
 
 SIZES = {
@@ -55,11 +55,11 @@ def baseline(name, data=None, **model):
 def compiled(name):
     """The task, random weights, and a function of weights and a pack: scores, loss and answers."""
     task = baseline(name)
-    blueprint, weights = random_weights(task)
+    spec, weights = random_weights(task)
 
     @functools.partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})
     def run(weights, pack):
-        model = blueprint.bind(weights)
+        model = spec.bind(weights)
         return model.scores(pack), model.loss(pack), model.answer(pack)
 
     return task, weights, lambda *given: jax.device_get(run(*given))

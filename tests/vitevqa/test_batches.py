@@ -9,9 +9,9 @@ from tests.vitevqa.tiny import TinyData, tiny_task, training_pack
 from tfds_builders.m4_vitevqa import Question
 from videotext.engine.sampling import TrainingPlan
 from videotext.settings import TrainSettings
-from vitevqa_jax import shapes, spelling
-from vitevqa_jax.answers import END, Vocabulary
-from vitevqa_jax.stand_in import StandInData
+from vitevqa_jax.data import shapes, spelling
+from vitevqa_jax.data.synthetic import SyntheticData
+from vitevqa_jax.data.vocabulary import END, Vocabulary
 
 BIGRAMS = (
     "th he in er an re es on st nt en at ed nd to or ea ti ar te ng al it as is ha et se ou of "
@@ -126,7 +126,7 @@ def test_plans_hold_every_example_in_few_shapes(seed):
 
 
 def test_padding_is_small_at_the_real_sizes():
-    task = tiny_task(data=StandInData(), ocr_tokens=200)
+    task = tiny_task(data=SyntheticData(), ocr_tokens=200)
     train, validation = task.examples("train"), task.examples("validation")
     plan = TrainingPlan(train, TrainSettings(batch_size=64), seed=0, packs=1)
     for examples, batches in [

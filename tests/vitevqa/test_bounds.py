@@ -15,8 +15,8 @@ from tfds_builders import m4_vitevqa
 from tfds_builders.m4_vitevqa import Question, Tracks
 from videotext.configs import load_config
 from videotext.errors import InputError
-from vitevqa_jax import bounds, scoring
-from vitevqa_jax.questions import QuestionsOnly
+from vitevqa_jax.data.sources import QuestionsOnly
+from vitevqa_jax.evaluation import bounds, scoring
 
 
 def tracks_of(texts, areas=None, frames=None):

@@ -7,22 +7,21 @@ from scipy.special import log_expit
 
 from tests.vitevqa.reference import BEGIN, END, Reference
 from tests.vitevqa.tiny import random_weights, tiny_task
-from vitevqa_jax.decoder import Encoded
-from vitevqa_jax.fusion import Fusion
-from vitevqa_jax.inputs import Targets
-from vitevqa_jax.ragged import Ragged
+from videotext.layers.ragged import Ragged
+from vitevqa_jax.data.packs import Targets
+from vitevqa_jax.models.decoder import Encoded, Fusion
 
 ROWS, LONGEST, WIDTH, STEPS, WORDS = 6, 7, 16, 5, 10
 
 
 @functools.cache
-def blueprint():
+def spec():
     return random_weights(tiny_task())[0]
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def run(method, weights, *arguments):
-    return getattr(blueprint().bind(weights).decoder, method)(*arguments)
+    return getattr(spec().bind(weights).decoder, method)(*arguments)
 
 
 def ragged(rng, lengths):
@@ -114,7 +113,7 @@ def test_decoding_stops_once_every_real_row_has_ended(monkeypatch):
         return one_step(self, x, step, *rest)
 
     monkeypatch.setattr(Fusion, "one_step", counted)
-    greedy = jax.jit(lambda weights, encoded: blueprint().bind(weights).decoder.greedy(encoded))
+    greedy = jax.jit(lambda weights, encoded: spec().bind(weights).decoder.greedy(encoded))
     masked = it.encoded._replace(context=ragged(it.rng, np.zeros(ROWS))[0])
     for end_bias, encoded, expected in [
         (99, it.encoded, 1),

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from videotext.errors import InputError
+from vitevqa_jax.evaluation.scoring import score
 from vitevqa_jax.metrics import accuracy, anls, normalize
-from vitevqa_jax.scoring import score
 
 
 def test_agrees_with_the_official_evaluator(shared):
@@ -119,7 +119,7 @@ def test_a_file_scores_full_marks_against_itself(tmp_path, monkeypatch, question
 
 
 def test_scoring_does_not_load_jax():
-    code = "import sys, vitevqa_jax.scoring; assert 'jax' not in sys.modules"
+    code = "import sys, vitevqa_jax.evaluation.scoring; assert 'jax' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True, cwd=Path(__file__).parents[2])
 
 

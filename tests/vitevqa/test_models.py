@@ -9,16 +9,17 @@ from tests.vitevqa.reference import Reference, unit
 from tests.vitevqa.tiny import TinyData, random_weights, tiny_task, training_pack
 from videotext.configs import load_config
 from videotext.errors import InputError
+from videotext.layers import ragged
 from videotext.layers.dropout import NO_DROPOUT, Dropout
 from videotext.layers.transformer import Transformer, TransformerSettings
-from vitevqa_jax import ragged, spelling
-from vitevqa_jax.shapes import Shape
+from vitevqa_jax.data import spelling
+from vitevqa_jax.data.shapes import Shape
 from vitevqa_jax.task import Task
 
 
 def encode(task, pack):
-    blueprint, weights = random_weights(task)
-    encoded = jax.jit(lambda weights, pack: blueprint.bind(weights).encode(pack))(weights, pack)
+    spec, weights = random_weights(task)
+    encoded = jax.jit(lambda weights, pack: spec.bind(weights).encode(pack))(weights, pack)
     return jax.device_get(encoded), Reference(weights, heads=2)
 
 
@@ -116,11 +117,11 @@ def with_junk_in_padding(pack, rng):
 
 def test_loss_is_the_same_however_a_batch_is_dealt_and_padded():
     task = tiny_task(context_layers=1, fusion_layers=1)
-    blueprint, weights = random_weights(task)
+    spec, weights = random_weights(task)
 
     @jax.jit
     def loss(weights, packs):
-        sums = task.loss_sums(blueprint.bind(weights), packs, NO_DROPOUT)
+        sums = task.loss_sums(spec.bind(weights), packs, NO_DROPOUT)
         return sums["answer"] / task.loss_counts(packs)["answer"]
 
     roomy = Shape(
@@ -145,8 +146,8 @@ def test_loss_is_the_same_however_a_batch_is_dealt_and_padded():
 )
 def test_a_switch_takes_out_its_features_and_no_others(switch, features):
     task = tiny_task(context_layers=0, **{switch: False})
-    blueprint, weights = random_weights(task)
-    embed = jax.jit(lambda weights, ocr: blueprint.bind(weights).ocr(ocr, NO_DROPOUT).values)
+    spec, weights = random_weights(task)
+    embed = jax.jit(lambda weights, ocr: spec.bind(weights).ocr(ocr, NO_DROPOUT).values)
     ocr = training_pack(task, [3, 4]).ocr
     for name, x in ocr.features._asdict().items():
         shifted = ocr._replace(features=ocr.features._replace(**{name: np.roll(x, 1, axis=0)}))
@@ -157,9 +158,9 @@ def test_a_switch_takes_out_its_features_and_no_others(switch, features):
 def test_without_ocr_and_video_only_the_question_is_left():
     off = dict.fromkeys(["use_text", "use_appearance", "use_boxes", "use_time", "use_video"], False)
     task = tiny_task(**off)
-    pack, (blueprint, weights) = training_pack(task, [3, 5]), random_weights(task)
+    pack, (spec, weights) = training_pack(task, [3, 5]), random_weights(task)
     assert pack.frames is None and not any(name.startswith("video") for name in weights)
-    answers = jax.jit(lambda weights: blueprint.bind(weights).answer(pack))(weights)
+    answers = jax.jit(lambda weights: spec.bind(weights).answer(pack))(weights)
     assert answers.classes.max() < len(task.model_assets.vocabulary)
 
 
@@ -203,14 +204,14 @@ def test_bad_settings_and_data_are_named():
 @pytest.mark.slow
 def test_float16_with_remat_and_dropout_gives_every_weight_a_finite_gradient():
     task = tiny_task(context_layers=1)
-    blueprint, weights = random_weights(task, precision="float16", remat=True)
+    spec, weights = random_weights(task, precision="float16", remat=True)
     pack = training_pack(task, [0, 3, -1, 5])
 
     def loss(weights):
-        return blueprint.bind(weights).loss(pack, Dropout(jax.random.key(0)))
+        return spec.bind(weights).loss(pack, Dropout(jax.random.key(0)))
 
     for name, gradient in jax.jit(jax.grad(loss))(weights).items():
         assert np.isfinite(gradient).all(), name
         assert gradient.any() or name.endswith("key.bias"), name  # softmax ignores a shift
-    answers = jax.jit(lambda weights: blueprint.bind(weights).answer(pack))(weights)
+    answers = jax.jit(lambda weights: spec.bind(weights).answer(pack))(weights)
     assert ((answers.confidence > 0) & (answers.confidence <= 1)).all()

@@ -4,7 +4,7 @@ import numpy as np
 
 from tests.vitevqa.tiny import TinyData, tiny_task
 from tfds_builders.m4_vitevqa import Preview, Question
-from vitevqa_jax import report
+from vitevqa_jax.evaluation import report
 
 
 class Shown(TinyData):

@@ -8,13 +8,13 @@ import torch
 import transformers
 from flax import nnx
 
-from videotext.engine.blueprint import check_weights, weights_of
+from videotext.engine.model_spec import check_weights, weights_of
 from videotext.errors import InputError
-from videotext.pretrained import vit
 from videotext.pretrained.text import TextModel
-from vitevqa_jax import video_encoder
-from vitevqa_jax.all_in_one import AllInOne, roll_tokens
-from vitevqa_jax.inputs import QuestionTokens
+from videotext.pretrained.vision import vit
+from vitevqa_jax.data.packs import QuestionTokens
+from vitevqa_jax.models import video_encoder
+from vitevqa_jax.models.video_encoder import AllInOne, roll_tokens
 
 WIDTH, SIDE, PATCH, WORDS = 128, 16, 4, 120
 FRAMES = np.random.default_rng(0).integers(256, size=(2, 3, SIDE, SIDE, 3), dtype=np.uint8)

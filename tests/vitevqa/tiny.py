@@ -4,9 +4,9 @@ import numpy as np
 
 from tfds_builders.m4_vitevqa import Question
 from videotext.configs import load_config
-from videotext.engine.blueprint import Blueprint
 from videotext.engine.devices import Devices
-from vitevqa_jax.stand_in import StandInData
+from videotext.engine.model_spec import ModelSpec
+from vitevqa_jax.data.synthetic import SyntheticData
 from vitevqa_jax.task import Task
 
 TRACKS = (0, 1, 3, 9, 5, 14, 2, 7)
@@ -19,7 +19,7 @@ SIZE = {
 }
 
 
-class TinyData(StandInData):
+class TinyData(SyntheticData):
     appearance_width = 6
     object_width = 5
     clip_width = 7
@@ -48,14 +48,14 @@ def tiny_task(config="t5_vitevqa", data=None, **model):
 
 
 def random_weights(task, seed=0, **options):
-    """The model's blueprint, and weights large enough that every one of them matters."""
-    blueprint, rng = Blueprint(task, Devices(), **options), np.random.default_rng(seed)
+    """The model's spec, and weights large enough that every one of them matters."""
+    spec, rng = ModelSpec(task, Devices(), **options), np.random.default_rng(seed)
 
     def draw(name, shape):
         scale = shape[0] ** -0.5 if name.endswith(".kernel") else 0.3
         return (rng.normal(name.endswith(".scale"), scale, shape)).astype(np.float32)
 
-    return blueprint, {name: draw(name, like.shape) for name, like in blueprint.shapes.items()}
+    return spec, {name: draw(name, like.shape) for name, like in spec.shapes.items()}
 
 
 def training_pack(task, rows, shape=None):

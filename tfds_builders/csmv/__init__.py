@@ -1,15 +1,14 @@
 """CSMV: comments on micro videos, labelled with opinion and emotion (Jia et al., NeurIPS 2024)."""
 
-from tfds_builders.csmv.annotations import EMOTIONS, LABELS, OPINIONS, Record
-from tfds_builders.csmv.classes import Classes
 from tfds_builders.csmv.custom import CsmvCustom
+from tfds_builders.csmv.dataset import Comments, Dataset, Example, is_custom, load
 from tfds_builders.csmv.demo import write_demo
-from tfds_builders.csmv.extracted import ExtractedFeatures
-from tfds_builders.csmv.extras import Place
-from tfds_builders.csmv.features import FeatureFolder, VideoFeatures
-from tfds_builders.csmv.identity import IdentityFeatures
-from tfds_builders.csmv.loading import Comments, Dataset, Example, is_custom, load
-from tfds_builders.csmv.splitting import BY_VIDEO, by_video_name
+from tfds_builders.csmv.source.annotations import EMOTIONS, LABELS, OPINIONS, Record
+from tfds_builders.csmv.source.classes import Classes
+from tfds_builders.csmv.source.extras import Place
+from tfds_builders.csmv.source.splitting import BY_VIDEO, by_video_name
+from tfds_builders.csmv.storage.extracted import ExtractedFeatures
+from tfds_builders.csmv.storage.features import FeatureFolder, IdentityFeatures, VideoFeatures
 
 __all__ = [
     "BY_VIDEO",

@@ -12,8 +12,10 @@ import tensorflow_datasets as tfds
 from etils import epath
 
 from tfds_builders import base, fingerprints, preparing, rows
-from tfds_builders.csmv import annotations, demo, features, layout, release, splitting, store
-from tfds_builders.csmv.extras import Extras
+from tfds_builders.csmv import demo
+from tfds_builders.csmv.source import annotations, layout, release, splitting
+from tfds_builders.csmv.source.extras import Extras
+from tfds_builders.csmv.storage import features, store
 from videotext.errors import InputError
 from videotext.features import records as extractors
 

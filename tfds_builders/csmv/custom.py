@@ -8,12 +8,14 @@ from typing import Any, ClassVar
 from etils import epath
 
 from tfds_builders import fingerprints
-from tfds_builders.csmv import annotations, builder, features, label_columns, labelled, own_layout
-from tfds_builders.csmv.extracted import ExtractedFeatures
-from tfds_builders.csmv.extras import Extras
-from videotext import video
+from tfds_builders.csmv import builder
+from tfds_builders.csmv.source import annotations, label_columns, labelled, own_layout
+from tfds_builders.csmv.source.extras import Extras
+from tfds_builders.csmv.storage import features
+from tfds_builders.csmv.storage.extracted import ExtractedFeatures
 from videotext.errors import InputError, listing
 from videotext.features.backbone import Backbone
+from videotext.io import video
 
 
 class CsmvCustom(builder.Csmv):

@@ -14,8 +14,8 @@ from typing import TypeVar
 import numpy as np
 from jaxtyping import Float32
 
-from tfds_builders.csmv import annotations, layout
-from videotext import files
+from tfds_builders.csmv.source import annotations, layout
+from videotext.io import files
 
 VIDEOS = 1500
 COMMENTS_PER_VIDEO = 8
@@ -79,7 +79,7 @@ def generate(videos: int = VIDEOS, seed: int = 0, width: int = WIDTH) -> Iterato
     # RandomState's stream is the same in every version of NumPy. The vectors do not depend on
     # the seed, so a model trained on one seed's videos understands another's.
     vectors = np.random.RandomState(2024).standard_normal((len(SUBJECTS), 1 + len(OUTCOMES), width))
-    looks, motions = vectors[:, 0], vectors[:, 1:]
+    appearance, motions = vectors[:, 0], vectors[:, 1:]
     rng = np.random.RandomState([seed, 1])
     for number in range(videos):
         count = _pick(rng, SEGMENT_COUNTS)
@@ -90,7 +90,10 @@ def generate(videos: int = VIDEOS, seed: int = 0, width: int = WIDTH) -> Iterato
         swings = rng.randint(math.ceil(MIN_STEPS / count / 2), MAX_STEPS // count // 2 + 1)
         to_and_fro = np.tile([1, -1], swings)[:, None]
         steps = np.concatenate(
-            [looks[s] + to_and_fro * motions[s, o] for s, o in zip(subjects, outcomes, strict=True)]
+            [
+                appearance[s] + to_and_fro * motions[s, o]
+                for s, o in zip(subjects, outcomes, strict=True)
+            ]
         )
         steps += NOISE * rng.standard_normal(steps.shape)
         video_id = f"7{seed:09}{number:09}"  # 19 digits, like the real ones

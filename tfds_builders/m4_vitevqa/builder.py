@@ -14,10 +14,12 @@ import tensorflow_datasets as tfds
 from etils import epath
 
 from tfds_builders import base, fingerprints, locks
-from tfds_builders.m4_vitevqa import annotations, demo, fasttext, release, staging, store
-from tfds_builders.m4_vitevqa.source import Source
-from videotext import files
+from tfds_builders.m4_vitevqa.demo import scenes
+from tfds_builders.m4_vitevqa.source import annotations, fasttext, release
+from tfds_builders.m4_vitevqa.source.folder import Source
+from tfds_builders.m4_vitevqa.storage import staging, store
 from videotext.errors import InputError
+from videotext.io import files
 
 logger = logging.getLogger(__name__)
 
@@ -204,20 +206,20 @@ class M4VitevqaDemo(M4Vitevqa):
 
     BUILDER_CONFIGS: ClassVar[list[Config]] = []
     RELEASE_NOTES: ClassVar = {"1.0.0": "Prices, scores and signs."}
-    frame_side = demo.FRAME_SIDE
+    frame_side = scenes.FRAME_SIDE
 
     def _credits(self) -> dict[str, str]:
         description = "Generated videos of moving text, with questions like M4-ViteVQA's."
         return {"description": description, "license": "Apache-2.0"}
 
     def _source_fingerprint(self) -> str | None:
-        return self._content.stamp if self.source else demo.fingerprint()
+        return self._content.stamp if self.source else scenes.fingerprint()
 
     def _split_generators(self, dl_manager: tfds.download.DownloadManager) -> dict[str, Any]:
         if self.source:
             return self._generate_from(self._content)
         with tempfile.TemporaryDirectory() as folder:
-            demo.write_demo(folder, processes=self._workers)
+            scenes.write_demo(folder, processes=self._workers)
             self._staged = epath.Path(folder) / ".staged"
             return self._generate_from(self._read(epath.Path(folder)))
 

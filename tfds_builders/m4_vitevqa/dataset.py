@@ -6,10 +6,11 @@ from collections.abc import Iterator
 import tensorflow_datasets as tfds
 
 from tfds_builders import fingerprints, preparing, rows
-from tfds_builders.m4_vitevqa import annotations, encoding, records, store
 from tfds_builders.m4_vitevqa.builder import M4Vitevqa
-from videotext import files
+from tfds_builders.m4_vitevqa.source import annotations
+from tfds_builders.m4_vitevqa.storage import encoding, records, store
 from videotext.errors import InputError
+from videotext.io import files
 
 _SPLIT_ORDER = ("train", "validation", "test", "extra")
 

@@ -10,9 +10,9 @@ import jax
 from jax.experimental import topologies
 
 from videotext.engine import steps
-from videotext.engine.blueprint import Blueprint
 from videotext.engine.devices import Devices, choose_precision
-from videotext.engine.inference import Inference
+from videotext.engine.model_spec import ModelSpec
+from videotext.engine.prediction import Inference
 from videotext.engine.sampling import TrainingPlan
 from videotext.engine.task import Task
 from videotext.errors import InputError, RunError
@@ -102,21 +102,21 @@ def compile_steps(task: Task, topology: str) -> dict[str, Any]:
     precision = choose_precision(settings.precision, devices.first)
     if topology == CUDA and settings.precision == "auto":
         precision = "bfloat16"
-    blueprint = Blueprint(task, devices, precision, settings.remat)
+    spec = ModelSpec(task, devices, precision, settings.remat)
     train, test = task.examples("train"), task.examples("test")
     plan = TrainingPlan(train, settings, task.config.seed, devices.count * settings.accumulation)
-    inference = Inference(task, blueprint, devices)
+    inference = Inference(task, spec, devices)
     report: dict[str, Any] = {
         "topology": topology,
         "chips": devices.count,
         "mesh": dict(devices.mesh.shape),
         "precision": precision,
-        "parameters": blueprint.parameter_count,
+        "parameters": spec.parameter_count,
     }
     for name, step, examples, batches in (
         (
             "train",
-            steps.train_step(task, blueprint, devices, plan.steps),
+            steps.make_train_step(task, spec, devices, plan.steps),
             train,
             plan.one_of_each_shape(),
         ),

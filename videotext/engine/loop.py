@@ -6,22 +6,24 @@ import logging
 import math
 import signal
 import sys
+import time
+from collections.abc import Iterator
 from typing import Any
 
 import jax
 import tqdm
 from jaxtyping import Array
 
+from videotext import compat
 from videotext.engine import hosts, loader, optimizer, steps
-from videotext.engine.blueprint import Blueprint
-from videotext.engine.checkpoints import Progress
 from videotext.engine.devices import Devices, choose_precision, place_weight
-from videotext.engine.inference import Inference
-from videotext.engine.logs import Logs
-from videotext.engine.pace import Pace
+from videotext.engine.model_spec import ModelSpec
+from videotext.engine.prediction import Inference
 from videotext.engine.sampling import TrainingPlan
 from videotext.engine.task import Task
 from videotext.engine.workdir import Workdir
+from videotext.engine.workdir.checkpoints import Progress
+from videotext.engine.workdir.logs import Logs
 from videotext.errors import InputError, Interrupted, RunError
 from videotext.settings import MeshSettings, TrainSettings, settings_from
 
@@ -46,19 +48,19 @@ class Trainer:
         packs = devices.count * settings.accumulation
         self._plan = TrainingPlan(self._examples, settings, task.config.seed, packs)
         precision = choose_precision(settings.precision, devices.first)
-        self.blueprint = Blueprint(task, devices, precision, settings.remat)
-        self.inference = Inference(task, self.blueprint, devices)
-        self._step = steps.train_step(task, self.blueprint, devices, self._plan.steps)
+        self.spec = ModelSpec(task, devices, precision, settings.remat)
+        self.inference = Inference(task, self.spec, devices)
+        self._step = steps.make_train_step(task, self.spec, devices, self._plan.steps)
         self._stop = hosts.StopRequest()
         self._logs: Logs | None = None
         self._state, self._progress = self._starting_point()
 
     def _starting_point(self) -> tuple[optimizer.TrainState, Progress]:
-        shapes = optimizer.state_shapes(self.blueprint, self._devices)
+        shapes = optimizer.abstract_state(self.spec, self._devices)
         resumed = self._workdir.checkpoints.resume(shapes)
         if resumed is None:
             given = self._task.pretrained_weights()
-            weights = self.blueprint.initial_weights(self._task.config.seed, given)
+            weights = self.spec.initial_weights(self._task.config.seed, given)
             return optimizer.first_state(weights, shapes), Progress()
         step = resumed[1].step
         if step > self._plan.steps:
@@ -74,10 +76,10 @@ class Trainer:
     def run(self) -> None:
         _log.info(
             "%s parameters, %s steps of %d examples, %s on %d x %s.",
-            f"{self.blueprint.parameter_count:,}",
+            f"{self.spec.parameter_count:,}",
             f"{self._plan.steps:,}",
             self._settings.batch_size,
-            self.blueprint.precision,
+            self.spec.precision,
             self._devices.count,
             self._devices.first.device_kind,
         )
@@ -122,10 +124,10 @@ class Trainer:
             smoothing=0.02,
         )
         unchecked: dict[int, dict[str, Array]] = {}
-        pace = Pace(start)
+        throughput = Throughput(start)
         with bar, contextlib.closing(batches):  # type: ignore[type-var]
             while not self._finished():
-                with pace.waiting():
+                with throughput.waiting():
                     packs = next(batches)
                 step = self._progress.step + 1
                 self._state, measured = self._step(self._state, packs)
@@ -139,9 +141,9 @@ class Trainer:
                     _check_losses(unchecked)
                     if logs:
                         values = {name: float(x) for name, x in measured.items()}
-                        self._write(values | pace.since_last(step, self._settings.batch_size))
+                        self._write(values | throughput.since_last(step, self._settings.batch_size))
                         bar.set_postfix(loss=f"{values['loss']:.4f}", refresh=False)
-                    with pace.paused():
+                    with throughput.paused():
                         self._validate_and_save()
                 if asks and step < last and self._stop.agreed():
                     _check_losses(unchecked)
@@ -176,7 +178,7 @@ class Trainer:
         if len(self._task.examples("validation")):
             predictor = self.inference.predictor(self._state.weights, stop_if_asked)
             evaluation = self._task.evaluate(predictor, "validation")
-            shapes = self.blueprint.shapes
+            shapes = self.spec.shapes
             fitted = {name: place_weight(x, shapes[name]) for name, x in evaluation.fitted.items()}
             self._state = self._state._replace(weights=self._state.weights | fitted)
             self._write({f"validation/{name}": x for name, x in evaluation.metrics.items()})
@@ -205,3 +207,33 @@ def _check_losses(unchecked: dict[int, dict[str, Array]]) -> None:
                 f"The loss is {loss} at step {step}, so the run stops without saving it. Lower "
                 "optimizer.learning_rate, or set train.precision=float32."
             )
+
+
+class Throughput:
+    def __init__(self, step: int) -> None:
+        self._step, self._started, self._waited = step, time.perf_counter(), 0.0
+
+    @contextlib.contextmanager
+    def waiting(self) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self._waited += time.perf_counter() - started
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self._started += time.perf_counter() - started
+
+    def since_last(self, step: int, batch_size: int) -> dict[str, float]:
+        now = time.perf_counter()
+        elapsed = now - self._started
+        throughput = {
+            "examples_per_second": (step - self._step) * batch_size / elapsed,
+            "input_wait": self._waited / elapsed,
+        }
+        self._step, self._started, self._waited = step, now, 0.0
+        return throughput
+
+
+compat.serve(__name__)

@@ -8,8 +8,9 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float, Int
 
-from videotext.engine.blueprint import Blueprint, Weights
+from videotext import compat
 from videotext.engine.devices import Devices, place_weight
+from videotext.engine.model_spec import ModelSpec, Weights
 from videotext.settings import OptimizerSettings
 
 FIRST_COUNTERS = {
@@ -30,13 +31,13 @@ class TrainState(NamedTuple):
     counters: dict[str, Array]
 
 
-def state_shapes(blueprint: Blueprint, devices: Devices) -> TrainState:
-    moment = {name: blueprint.shapes[name] for name in blueprint.trained}
+def abstract_state(spec: ModelSpec, devices: Devices) -> TrainState:
+    moment = {name: spec.shapes[name] for name in spec.trained}
     counters = {
         name: jax.ShapeDtypeStruct((), value.dtype, sharding=devices.replicated)
         for name, value in FIRST_COUNTERS.items()
     }
-    return TrainState(blueprint.shapes, moment, moment, counters)  # type: ignore[arg-type]
+    return TrainState(spec.shapes, moment, moment, counters)  # type: ignore[arg-type]
 
 
 def first_state(weights: Weights, shapes: TrainState) -> TrainState:
@@ -99,3 +100,6 @@ def skip_if_overflowed(before: TrainState, after: TrainState, gradients: Weights
         "steps_at_scale": jnp.where(doubles, 0, streak),
     }
     return state._replace(counters=state.counters | scaling)
+
+
+compat.serve(__name__)

@@ -4,8 +4,8 @@ import importlib.util
 
 import jax
 
-from videotext import files
 from videotext.engine import heap
+from videotext.io import files
 
 
 def keep_compilations() -> None:

@@ -11,9 +11,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PyTree
 
+from videotext import compat
 from videotext.engine import heap, optimizer
-from videotext.engine.blueprint import Blueprint, Weights, weights_of
 from videotext.engine.devices import Devices
+from videotext.engine.model_spec import ModelSpec, Weights, weights_of
 from videotext.engine.optimizer import TrainState
 from videotext.engine.task import Examples, PlannedBatch, Task, over_packs
 from videotext.layers.dropout import NO_DROPOUT, Dropout
@@ -142,12 +143,12 @@ def _accumulate(one: Callable[..., Any], carried: Weights, packs: PyTree) -> tup
     return jax.lax.scan(add, (zeros, carried), (packs, jnp.arange(count)))[0]
 
 
-def train_step(task: Task, blueprint: Blueprint, devices: Devices, total_steps: int) -> Step:
+def make_train_step(task: Task, spec: ModelSpec, devices: Devices, total_steps: int) -> Step:
     """`(state, packs) -> (state, {"loss": ..., "learning_rate": ...})`. It donates the state."""
     settings = settings_from(OptimizerSettings, task.config.optimizer)
     uses_dropout = settings_from(TrainSettings, task.config.train).dropout
-    scales_loss = blueprint.precision == "float16"
-    shapes = optimizer.state_shapes(blueprint, devices)
+    scales_loss = spec.precision == "float16"
+    shapes = optimizer.abstract_state(spec, devices)
     shardings = jax.tree.map(lambda like: like.sharding, shapes)
 
     def train(
@@ -159,7 +160,7 @@ def train_step(task: Task, blueprint: Blueprint, devices: Devices, total_steps: 
         counts = task.loss_counts(packs)
 
         def loss(trained: Weights, carried: Weights, packs: PyTree, index: Array) -> Any:
-            model = blueprint.bind(_gathered(state.weights | trained | carried, devices))
+            model = spec.bind(_gathered(state.weights | trained | carried, devices))
             dropout = Dropout(jax.random.fold_in(key, index)) if uses_dropout else NO_DROPOUT
             sums = task.loss_sums(model, packs, dropout)
             terms = {name: sums[name] / jnp.maximum(counts[name], 1) for name in sums}
@@ -167,19 +168,19 @@ def train_step(task: Task, blueprint: Blueprint, devices: Devices, total_steps: 
             return sum(terms.values()) * scale, (terms, {name: after[name] for name in carried})
 
         def differentiate(carried: Weights, packs: PyTree, index: Array) -> Any:
-            trained = {name: state.weights[name] for name in blueprint.trained}
+            trained = {name: state.weights[name] for name in spec.trained}
             gradients, (terms, carried) = jax.grad(loss, has_aux=True)(
                 trained, carried, packs, index
             )
             gradients = jax.lax.with_sharding_constraint(gradients, shardings.first_moment)
             return (gradients, terms), carried
 
-        carried = {name: state.weights[name] for name in blueprint.updated_by_model}
+        carried = {name: state.weights[name] for name in spec.updated_by_model}
         (gradients, terms), carried = _accumulate(differentiate, carried, packs)
         if scales_loss:
             gradients = jax.tree.map(lambda x: x / scale, gradients)
         rate = optimizer.learning_rate(settings, step, steps)
-        after = optimizer.apply_gradients(state, gradients, rate, blueprint.trained, settings)
+        after = optimizer.apply_gradients(state, gradients, rate, spec.trained, settings)
         after = after._replace(weights=after.weights | carried)
         if scales_loss:
             after = optimizer.skip_if_overflowed(state, after, gradients)
@@ -190,19 +191,22 @@ def train_step(task: Task, blueprint: Blueprint, devices: Devices, total_steps: 
     # The seed and the length are arguments, so that runs that differ in them share a program.
     rest = (np.uint32(task.config.seed), np.int32(total_steps))
     jitted = jax.jit(train, donate_argnums=0, out_shardings=(shardings, devices.replicated))
-    step = Step(jitted, shapes, rest, devices, blueprint.precision)
+    step = Step(jitted, shapes, rest, devices, spec.precision)
     step.options_for_rare_shapes = LEAST_SCRATCH  # they are the largest
     step.trains = True
     return step
 
 
-def predict_step(task: Task, blueprint: Blueprint, devices: Devices) -> Step:
+def make_predict_step(task: Task, spec: ModelSpec, devices: Devices) -> Step:
     """`(weights, packs) -> arrays shaped (packs, rows, ...)`, whole on every host."""
 
     def predict(weights: Weights, packs: PyTree) -> dict[str, Array]:
-        model = blueprint.bind(_gathered(weights, devices))
+        model = spec.bind(_gathered(weights, devices))
         packs = jax.tree.map(lambda x: x[0], packs)
         return over_packs(lambda pack, _: task.predict(model, pack), packs, NO_DROPOUT)
 
     jitted = jax.jit(predict, out_shardings=devices.replicated)
-    return Step(jitted, blueprint.shapes, (), devices, blueprint.precision)
+    return Step(jitted, spec.shapes, (), devices, spec.precision)
+
+
+compat.serve(__name__)

@@ -16,6 +16,7 @@ from flax import nnx
 from jaxtyping import Array, Float, Int, PyTree
 from ml_collections import ConfigDict
 
+from videotext import compat
 from videotext.layers.dropout import Dropout
 from videotext.pretrained.hub import Weights
 from videotext.report.sections import Section
@@ -122,9 +123,9 @@ class Task(abc.ABC):
     def examples(self, split: str) -> Examples: ...
 
     @classmethod
-    @abc.abstractmethod
-    def stand_in(cls, config: ConfigDict) -> "Task":
+    def with_synthetic_data(cls, config: ConfigDict) -> "Task":
         """The task over made-up examples of the real ones' sizes, to compile without the data."""
+        raise NotImplementedError(f"The task {config.task} has no synthetic data.")
 
     @abc.abstractmethod
     def build_model(self, rngs: nnx.Rngs) -> nnx.Module:
@@ -168,3 +169,6 @@ def over_packs(
     key = dropout.next_key()
     keys = None if key is None else jax.random.split(key, count)
     return jax.vmap(lambda pack, key: function(pack, Dropout(key)))(packs, keys)
+
+
+compat.serve(__name__)

@@ -12,10 +12,10 @@ import numpy as np
 from jaxtyping import Float, Float32
 from numpy.typing import ArrayLike
 
-from videotext import files
 from videotext.errors import InputError
 from videotext.features import windows
 from videotext.features.records import Extractor
+from videotext.io import files
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 

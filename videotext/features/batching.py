@@ -1,18 +1,28 @@
 """The features of many videos, in batches that span them, so that short ones keep a device busy."""
 
+import collections
 import contextlib
 import dataclasses
+import itertools
+import math
+import os
 from collections.abc import Generator, Iterator, Mapping
+from concurrent import futures
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from videotext.errors import InputError
-from videotext.features import decoding, windows
+from videotext.features import windows
 from videotext.features.backbone import Backbone, BackboneError, Features
+from videotext.io.video import is_picture
 
 Result = tuple[str, Features | InputError]
+
+_MAX_THREADS = 8
+
+Piece = windows.Clip | InputError | None
 
 
 @dataclasses.dataclass
@@ -60,7 +70,7 @@ def _batches(
 ) -> Generator[_Batch, None, None]:
     size, batch = backbone.clips_at_once, _Batch()
     begun: dict[str, _Video] = {}
-    pieces = decoding.clips_of(videos, backbone.framing, max_steps, ahead=2 * size)
+    pieces = clips_of(videos, backbone.framing, max_steps, ahead=2 * size)
     with contextlib.closing(pieces):
         for key, piece in pieces:
             video = begun.setdefault(key, _Video())
@@ -109,3 +119,51 @@ def _one_by_one(
             raise
         except InputError as fault:
             yield key, fault
+
+
+def clips_of(
+    videos: Mapping[str, Path], framing: windows.Framing, max_steps: int | None, ahead: int
+) -> Generator[tuple[str, Piece], None, None]:
+    """Yields each video's clips and then None, or its fault, with about `ahead` clips in hand.
+
+    The videos take turns, in an order that does not depend on the threads' timing.
+    """
+    threads = min(os.cpu_count() or 1, _MAX_THREADS)
+    share = math.ceil(ahead / threads)  # a video's, so that no more are open than there are threads
+    waiting = collections.deque(videos)
+    turns: collections.deque[tuple[str, Generator, int, futures.Future]] = collections.deque()
+    pool, room = futures.ThreadPoolExecutor(threads, "decode"), share * threads
+
+    def give_turn(key: str, pieces: Generator[Piece, None, None], clips: int) -> None:
+        count = 2 if is_picture(videos[key]) else clips  # a picture's end comes with it
+        turns.append(
+            (key, pieces, clips, pool.submit(lambda: list(itertools.islice(pieces, count))))
+        )
+
+    try:
+        while waiting or turns:
+            while waiting and room >= (clips := 1 if is_picture(videos[waiting[0]]) else share):
+                key, room = waiting.popleft(), room - clips
+                give_turn(key, _pieces(videos[key], framing, max_steps), clips)
+            key, pieces, clips, turn = turns.popleft()
+            decoded = turn.result()
+            if decoded[-1] is None or isinstance(decoded[-1], InputError):
+                room += clips
+            else:
+                give_turn(key, pieces, clips)
+            yield from ((key, piece) for piece in decoded)
+    finally:
+        pool.shutdown(cancel_futures=True)
+        for _, pieces, _, _ in turns:
+            pieces.close()
+
+
+def _pieces(
+    path: Path, framing: windows.Framing, max_steps: int | None
+) -> Generator[Piece, None, None]:
+    fault = None
+    try:
+        yield from windows.clips(path, framing, max_steps)
+    except InputError as error:
+        fault = InputError(str(error))  # without the traceback, which holds decoded frames
+    yield fault

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from videotext import files, video
 from videotext.errors import InputError
 from videotext.features import batching
 from videotext.features.backbone import Backbone, Features
+from videotext.io import files, video
 
 FORMAT_VERSION = 1
 

@@ -3,9 +3,10 @@
 import os
 from pathlib import Path
 
-from videotext import extras, files
+from videotext import extras
 from videotext.errors import InputError
 from videotext.features.backbone import Backbone
+from videotext.io import files
 
 DEFAULT = "facebook/dinov2-small"
 _CHECKPOINT_SUFFIXES = (".pt", ".pth", ".safetensors")
@@ -17,9 +18,9 @@ def open_backbone(name: files.PathLike | None = None) -> Backbone:
     name = os.fspath(name or DEFAULT)
     path = Path(name).expanduser()
     if os.path.isfile(path) and path.suffix.lower() in _CHECKPOINT_SUFFIXES:
-        from videotext.features import checkpoint_models
+        from videotext.features import flax_models
 
-        return checkpoint_models.CheckpointBackbone(path)
+        return flax_models.CheckpointBackbone(path)
     if os.path.isfile(path):
         from videotext.features import onnx_model
 

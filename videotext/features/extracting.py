@@ -12,10 +12,10 @@ import numpy as np
 import tqdm
 from etils import epath
 
-from videotext import files, video
 from videotext.errors import InputError, listing
 from videotext.features import batching, choosing, ids, records
 from videotext.features.backbone import Backbone, Features
+from videotext.io import files, video
 
 _log = logging.getLogger(__name__)
 _SOURCES = ".sources"  # for each .npy, what it was made from; extractor.json has the format version

@@ -6,8 +6,8 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
-from videotext import files, video
 from videotext.errors import InputError, listing
+from videotext.io import files, video
 
 _log = logging.getLogger(__name__)
 _YT_DLP_NAME = re.compile(r".*\[([^\[\]]+)\]", re.DOTALL)

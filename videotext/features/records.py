@@ -5,8 +5,8 @@ from typing import Any
 
 from etils import epath
 
-from videotext import files
 from videotext.errors import InputError
+from videotext.io import files
 
 FILE_NAME = "extractor.json"
 FORMAT_VERSION = 1

@@ -6,8 +6,8 @@ import itertools
 import numpy as np
 from PIL import Image
 
-from videotext import files
 from videotext.features import windows
+from videotext.io import files
 
 _HEIGHT, _WIDTH, _MAX_FRAMES = 80, 880, 24
 

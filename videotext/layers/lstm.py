@@ -1,24 +1,33 @@
-"""An LSTM with PyTorch's gates (input, forget, cell, output) and a cell state in float32."""
+"""LSTMs with PyTorch's gates (input, forget, cell, output) and a cell state in float32."""
+
+import math
 
 import jax
 import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Bool, Float
 
+from videotext import compat
 from videotext.layers.attention import linear
 
+Steps = Float[Array, "sequences steps _"]
+Present = Bool[Array, "sequences steps"]
+Vectors = Float[Array, "sequences _"]
 _State = tuple[Float[Array, "*batch width"], Float[Array, "*batch width"]]
 
 
-def gated(
+def update_cell(
     gates: Float[Array, "*batch 4*width"], cell: Float[Array, "*batch width"]
 ) -> tuple[Float[Array, "*batch width"], Float[Array, "*batch width"]]:
     """One step: the new cell state, and the output gate before its sigmoid."""
-    admit, keep, candidate, show = jnp.split(gates.astype(jnp.float32), 4, axis=-1)
-    return jax.nn.sigmoid(keep) * cell + jax.nn.sigmoid(admit) * jnp.tanh(candidate), show
+    input_gate, forget_gate, candidate, output_gate = jnp.split(gates.astype(jnp.float32), 4, -1)
+    kept = jax.nn.sigmoid(forget_gate) * cell
+    return kept + jax.nn.sigmoid(input_gate) * jnp.tanh(candidate), output_gate
 
 
 class LSTM(nnx.Module):
+    """Gives only its last cell state, which is what VC-CSA's grounding takes."""
+
     def __init__(self, inputs: int, width: int, *, rngs: nnx.Rngs) -> None:
         self.width = width
         std = (3 * width) ** -0.5  # PyTorch's
@@ -36,11 +45,54 @@ class LSTM(nnx.Module):
 
         def step(state: _State, inputs: tuple[Array, Array]) -> tuple[_State, None]:
             (hidden, cell), (x, present) = state, inputs
-            updated, show = gated(self.from_input(x) + self.from_hidden(hidden), cell)
+            updated, output_gate = update_cell(self.from_input(x) + self.from_hidden(hidden), cell)
             cell = jnp.where(present[..., None], updated, cell)
-            return (jax.nn.sigmoid(show) * jnp.tanh(cell), cell), None
+            return (jax.nn.sigmoid(output_gate) * jnp.tanh(cell), cell), None
 
         zeros = jnp.zeros((*x.shape[:-2], self.width), jnp.float32)
         by_step = jnp.moveaxis(x, -2, 0), jnp.moveaxis(present, -1, 0)
         (_, cell), _ = jax.lax.scan(step, (zeros, zeros), by_step)
         return cell
+
+
+class SequenceLSTM(nnx.Module):
+    """Gives every hidden state. Its state passes unchanged over absent steps."""
+
+    def __init__(self, inputs: int, width: int, max_steps: int, *, rngs: nnx.Rngs) -> None:
+        self.width = width
+        self.from_input = linear(inputs, 4 * width, rngs=rngs)
+        self.from_hidden = linear(width, 4 * width, init_std=(3 * width) ** -0.5, rngs=rngs)
+        # With zero biases it would halve its memory at each step, and see only a video's end.
+        # These give its units memories from about two steps to the whole video.
+        forget_bias = jnp.linspace(0, math.log(max_steps), width)
+        self.from_input.bias = nnx.Param(
+            jnp.concatenate([-forget_bias, forget_bias, jnp.zeros(2 * width)])
+        )
+
+    def __call__(self, x: Steps, present: Present, reverse: bool = False) -> tuple[Steps, Vectors]:
+        """The hidden state at each step, and the final one."""
+
+        def step(state: tuple[Array, Array], inputs: tuple[Array, Array]) -> tuple[tuple, Array]:
+            (hidden, cell), (driven, present) = state, inputs
+            updated, output_gate = update_cell(driven + self.from_hidden(hidden), cell)
+            hidden = jnp.where(present, jax.nn.sigmoid(output_gate) * jnp.tanh(updated), hidden)
+            return (hidden, jnp.where(present, updated, cell)), hidden
+
+        zeros = jnp.zeros((len(x), self.width), jnp.float32)
+        by_step = self.from_input(x.swapaxes(0, 1)), present.T[..., None]
+        (final, _), states = jax.lax.scan(step, (zeros, zeros), by_step, reverse=reverse)
+        return states.swapaxes(0, 1), final
+
+
+class BiLSTM(nnx.Module):
+    def __init__(self, inputs: int, width: int, max_steps: int, *, rngs: nnx.Rngs) -> None:
+        self.forward = SequenceLSTM(inputs, width, max_steps, rngs=rngs)
+        self.backward = SequenceLSTM(inputs, width, max_steps, rngs=rngs)
+
+    def __call__(self, x: Steps, present: Present) -> tuple[Steps, Vectors]:
+        """As `SequenceLSTM`, with the two directions side by side."""
+        states, finals = zip(self.forward(x, present), self.backward(x, present, True), strict=True)
+        return jnp.concatenate(states, axis=-1), jnp.concatenate(finals, axis=-1)
+
+
+compat.serve(__name__)

@@ -8,8 +8,8 @@ import ml_dtypes  # noqa: F401  (teaches NumPy the bfloat16 that some checkpoint
 import numpy as np
 import safetensors
 
-from videotext import files
 from videotext.errors import InputError
+from videotext.io import files
 
 Weights = dict[str, np.ndarray]
 

@@ -1,17 +1,117 @@
 """What `model.text_encoder` names: a tokenizer, an architecture, and weights to start from."""
 
+import collections
 import dataclasses
-from collections.abc import Callable, Iterable
+import itertools
+import os
+import string
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import emoji
+import numpy as np
+import tokenizers
+from jaxtyping import Int
+
 from videotext.errors import InputError
-from videotext.pretrained import text_encoder
+from videotext.io import files
+from videotext.pretrained import hub, text_encoder
 from videotext.pretrained.hub import Weights
 from videotext.pretrained.text_encoder import TextEncoderSettings
-from videotext.pretrained.tokenizer import Tokenizer
+
+_CHUNK = 2048  # the library's result objects are large, so few are kept at a time
+
 
 SCRATCH = "scratch"
 """A tiny encoder with random weights and the training text's words. It needs no network."""
+
+
+def spell_emoji(text: str) -> str:
+    """Writes each emoji as its name, in words that a WordPiece vocabulary has."""
+    if text.isascii():
+        return text
+    return emoji.replace_emoji(
+        text, lambda _, facts: f" {facts.get('en', '').strip(':').replace('_', ' ')} "
+    )
+
+
+def _class_name(model: str) -> str:
+    """AutoTokenizer imports PyTorch where it is installed, which holds 0.2 GB to the run's end."""
+    try:
+        family = files.read_json(hub.model_file(model, "config.json")).get("model_type")
+        named = files.read_json(hub.model_file(model, "tokenizer_config.json"))
+    except InputError:
+        return "AutoTokenizer"
+    usual = {"bert": "BertTokenizer", "roberta": "RobertaTokenizer"}.get(family)
+    return usual if usual and named.get("tokenizer_class", usual) == usual else "AutoTokenizer"
+
+
+class Tokenizer:
+    def __init__(self, definition: str, spells_emoji: bool | None = None) -> None:
+        """`definition` is a tokenizer.json. By default, emoji are spelt out for WordPiece only."""
+        self.definition = definition
+        self._backend = tokenizers.Tokenizer.from_str(definition)
+        self._backend.no_padding()
+        if spells_emoji is None:
+            spells_emoji = isinstance(self._backend.model, tokenizers.models.WordPiece)
+        self.spells_emoji = spells_emoji
+
+    @property
+    def size(self) -> int:
+        return self._backend.get_vocab_size()
+
+    def encode(self, texts: Sequence[str], max_tokens: int) -> list[Int[np.ndarray, " tokens"]]:
+        """Each text's ids, with its start and end tokens, cut to `max_tokens`."""
+        self._backend.enable_truncation(max_tokens)
+        encoded = []
+        for start in range(0, len(texts), _CHUNK):
+            chunk = [self._clean(text) for text in texts[start : start + _CHUNK]]
+            encoded += [np.array(e.ids, np.int32) for e in self._backend.encode_batch_fast(chunk)]
+        return encoded
+
+    def _clean(self, text: str) -> str:
+        text = text.encode(errors="replace").decode()  # half an emoji, left by a cut in UTF-16
+        return spell_emoji(text) if self.spells_emoji else text
+
+    @classmethod
+    def from_pretrained(cls, model: str) -> "Tokenizer":
+        os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")  # that PyTorch is absent
+        import transformers  # slow to import, and only a new run needs it
+
+        try:
+            kind = getattr(transformers, _class_name(model))
+            loaded = kind.from_pretrained(hub.locate(model), revision=hub.revision_of(model))
+        except Exception as error:  # the tokenizers library raises bare Exceptions
+            raise InputError(f"The tokenizer of {model} could not be read: {error}") from None
+        if len(loaded) <= len(loaded.all_special_ids):
+            raise InputError(f"{model} has no tokenizer files. Save its tokenizer beside it.")
+        return cls(loaded.backend_tokenizer.to_str())
+
+    @classmethod
+    def from_texts(cls, texts: Iterable[str], max_words: int = 20_000) -> "Tokenizer":
+        """A WordPiece tokenizer of the commonest words and of letters; the same on every run."""
+        normalizer = tokenizers.normalizers.BertNormalizer()
+        splitter = tokenizers.pre_tokenizers.BertPreTokenizer()
+        counts = collections.Counter(
+            word
+            for text in sorted(set(texts))
+            for word, _ in splitter.pre_tokenize_str(normalizer.normalize_str(spell_emoji(text)))
+        )
+        letters = string.ascii_lowercase + string.digits
+        pieces = itertools.chain(
+            ["[PAD]", "[UNK]", "[CLS]", "[SEP]"],
+            letters + string.punctuation,
+            (f"##{letter}" for letter in letters),
+            (word for word, _ in counts.most_common(max_words)),
+        )
+        ids = {piece: index for index, piece in enumerate(dict.fromkeys(pieces))}
+        backend = tokenizers.Tokenizer(tokenizers.models.WordPiece(ids, unk_token="[UNK]"))
+        backend.normalizer = normalizer
+        backend.pre_tokenizer = splitter
+        backend.post_processor = tokenizers.processors.BertProcessing(
+            ("[SEP]", ids["[SEP]"]), ("[CLS]", ids["[CLS]"])
+        )
+        return cls(backend.to_str())
 
 
 @dataclasses.dataclass(frozen=True)

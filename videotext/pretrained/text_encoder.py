@@ -7,13 +7,13 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
-from videotext import files
 from videotext.errors import InputError
+from videotext.io import files
 from videotext.layers.attention import Mask
 from videotext.layers.dropout import NO_DROPOUT, Dropout
 from videotext.layers.transformer import Transformer, TransformerSettings, layer_norm
 from videotext.pretrained import hub
-from videotext.pretrained.renaming import Renamer
+from videotext.pretrained.weights import Renamer
 
 # DistilBERT is BERT without token types, under other names.
 _DISTILBERT_KEYS = {

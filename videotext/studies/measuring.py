@@ -11,7 +11,7 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from videotext import configs
+from videotext import compat, configs
 from videotext.errors import InputError, Interrupted, RunError
 from videotext.studies import runs, statistics
 from videotext.studies.definitions import Column, Row, Table
@@ -23,8 +23,8 @@ Place = tuple[str, str]
 """A row's name and a part."""
 
 
-def resolve(table: Table, overrides: Mapping[str, Any]) -> dict[Place, ConfigDict]:
-    """Every run's checked config. An override goes to the rows that have its key."""
+def configs_of(table: Table, overrides: Mapping[str, Any]) -> dict[Place, ConfigDict]:
+    """Every run's config. An override goes to the rows that have its key."""
     resolved, unused = {}, dict(overrides)
     for row in table.rows:
         for part, run in row.runs.items():
@@ -34,7 +34,6 @@ def resolve(table: Table, overrides: Mapping[str, Any]) -> dict[Place, ConfigDic
                 unused.pop(key, None)
             for key, value in run.keys.items():
                 configs.override(config, key, value)
-            runs.essence(config)
     if not resolved:
         raise InputError("None of these rows runs with these --options. Choose other --rows.")
     for key, value in unused.items():
@@ -93,7 +92,7 @@ class Measurements:
 
 
 def measure(
-    table: Table, store: runs.Runs, seeds: int | None, overrides: Mapping[str, Any]
+    table: Table, store: runs.RunStore, seeds: int | None, overrides: Mapping[str, Any]
 ) -> Measurements:
     """Runs what is missing: every row's first seed, then every row's second, and so on."""
     seeds = table.seeds if seeds is None else seeds
@@ -101,8 +100,10 @@ def measure(
         raise InputError(f"--seeds is {seeds}, but it must be 1 or more.")
     outcomes = {
         (name, part): Outcome(config, {c.split: [] for c in table.columns if c.part == part})
-        for (name, part), config in resolve(table, overrides).items()
+        for (name, part), config in configs_of(table, overrides).items()
     }
+    for outcome in outcomes.values():  # a bad key is found before anything is trained
+        runs.determining_keys(store.runner.make_task(outcome.config))
     rows = {row.name: row for row in table.rows}
     failed: dict[str, str] = {}  # rows that share a run do not each try it
     for offset in range(seeds):
@@ -134,3 +135,6 @@ def _reported(error: Exception) -> str:
     if not foreseen:
         _log.warning("%s", "".join(traceback.format_exception(error)))
     return message
+
+
+compat.serve(__name__)

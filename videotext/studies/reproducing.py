@@ -1,31 +1,19 @@
 """`reproduce`: a table of the papers, with our figures beside theirs."""
 
 import dataclasses
-import importlib
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from videotext import files
+from videotext import compat
 from videotext.errors import InputError
+from videotext.io import files
 from videotext.studies import measuring, runs, writing
 from videotext.studies.definitions import Table
 from videotext.studies.formats import Grid
 from videotext.studies.statistics import Interval
 
-TASKS = ("csmv_jax", "vitevqa_jax")
-"""Packages whose module `paper_tables` has `TABLES`: by name, functions of the options."""
-
 _SET_BY_THE_TABLE = ("task", "model.name", "data.name")
-
-
-def find_table(name: str, options: str = "") -> Table:
-    known: dict[str, Callable[[str], Table]] = {}
-    for task in TASKS:
-        known |= importlib.import_module(f"{task}.paper_tables").TABLES
-    if name not in known:
-        raise InputError(f"There is no table {name!r}. Choose from: {', '.join(known)}.")
-    return known[name](options)
 
 
 def select(table: Table, rows: Sequence[str] | None, baseline: str | None) -> Table:
@@ -75,9 +63,9 @@ def _difference_grids(table: Table, differences: writing.Differences) -> list[Gr
     return [Grid(caption, header, lines)] if lines else []
 
 
-def reproduce(
-    train: runs.Train,
-    table: str,
+def run_table(
+    runner: runs.Runner,
+    whole: Table,
     workdir: files.PathLike | None = None,
     options: str | None = "",
     seeds: int | None = None,
@@ -89,15 +77,17 @@ def reproduce(
     options, overrides = options or "", overrides or {}
     for key in overrides.keys() & _SET_BY_THE_TABLE:
         raise InputError(f"The table sets {key}. Choose rows with --rows and data with --options.")
-    whole = find_table(table, options)
     chosen = select(whole, rows, baseline)
-    store = runs.Runs(train, workdir or "workdirs/tables", chosen.scorer)
+    store = runs.RunStore(runner, workdir or "workdirs/tables", chosen.scorer)
     measured = measuring.measure(chosen, store, seeds, overrides)
     writing.require_a_result(measured)
     differences = _differences(measured)
     page = writing.document(measured, _difference_grids(chosen, differences))
-    words = [table, *(re.findall(r"\w+", options) or ["demo"] * writing.is_demo(measured))]
+    words = [whole.name, *(re.findall(r"\w+", options) or ["demo"] * writing.is_demo(measured))]
     if len(chosen.rows) < len(whole.rows):
         words.append("partial")  # so that it does not replace the whole table
     stem = store.path / "-".join(words)
     return writing.save(measured, stem, page, writing.records(measured, differences))
+
+
+compat.serve(__name__)

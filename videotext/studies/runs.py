@@ -6,7 +6,7 @@ import json
 import logging
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -15,10 +15,11 @@ from flax import traverse_util
 from ml_collections import ConfigDict
 
 from tfds_builders import fingerprints
-from videotext import files, settings
-from videotext.engine import trained
+from videotext import compat, settings
+from videotext.engine.task import Task
 from videotext.engine.workdir import Workdir
 from videotext.errors import InputError
+from videotext.io import files
 from videotext.studies.definitions import Predictions, Rule, Scorer
 from videotext.studies.statistics import Tallies
 
@@ -36,17 +37,25 @@ _INCIDENTAL = (
 _OWN = "model"  # in place of a rule's name
 
 
+class Runner(NamedTuple):
+    """What a study needs of the top floor, which alone knows the tasks."""
+
+    train: Train
+    make_task: Callable[[ConfigDict], Task]
+
+
 def flat_keys(config: ConfigDict) -> dict[str, Any]:
     return traverse_util.flatten_dict(config.to_dict(), sep=".")
 
 
-def essence(config: ConfigDict) -> dict[str, Any]:
+def determining_keys(task: Task) -> dict[str, Any]:
     """The keys that determine a run's result. It checks them, and reads no data.
 
     Keys at their defaults are left out, so that a release that adds one still finds its runs.
     """
+    config = task.config
     sections = {
-        "model": getattr(trained.task_class(config)(config), "settings", None),
+        "model": getattr(task, "settings", None),
         "train": settings.settings_from(settings.TrainSettings, config.train),
         "optimizer": settings.settings_from(settings.OptimizerSettings, config.optimizer),
     }
@@ -68,23 +77,27 @@ def free_memory() -> None:
     gc.collect()
 
 
-class Runs:
-    def __init__(self, train: Train, folder: files.PathLike, scorer: Scorer) -> None:
+class RunStore:
+    """Trains the runs that a table asks for, and keeps their tallies."""
+
+    def __init__(self, runner: Runner, folder: files.PathLike, scorer: Scorer) -> None:
         self.path = files.absolute(folder)
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path} is a file. Give a folder as --workdir.")
         if (self.path / "manifest.json").exists():
             raise InputError(f"{self.path} holds one run. Give another folder as --workdir.")
-        self._train, self._scorer = train, scorer
+        self.runner, self._scorer = runner, scorer
         self._fingerprints: dict[str, str] = {}
 
     def folder(self, config: ConfigDict, rule: Rule | None = None) -> epath.Path:
         """Prepares the data if need be: its content is part of the name, and its path is not."""
+        task = self.runner.make_task(config)
         data = f"{config.model.name} {config.data.to_json()}"  # models may read different parts
         if data not in self._fingerprints:
-            self._fingerprints[data] = trained.task_class(config)(config).data_fingerprint()
+            self._fingerprints[data] = task.data_fingerprint()
         trains = rule is None or rule.needs_weights
-        digest = fingerprints.of_values([self._fingerprints[data], trains and essence(config)])
+        keys = trains and determining_keys(task)
+        digest = fingerprints.of_values([self._fingerprints[data], keys])
         model = config.model.name if trains else "untrained"
         name = f"{model}-{config.data.name}-seed{config.seed}-{digest[:10]}"
         return self.path / "runs" / re.sub(r"[^\w-]", "_", name)
@@ -105,9 +118,9 @@ class Runs:
             tallies = self._scorer.tally(task, split, predictions)
             _write(_stored(folder, name, split), tallies)
 
-        task = trained.task_class(config)(config)
+        task = self.runner.make_task(config)
         if (rule is None or rule.needs_weights) and not _stored(folder, _OWN, split).exists():
-            results = self._train(config, folder)
+            results = self.runner.train(config, folder)
             for scored in {"validation", "test"} & set(results):
                 store(_OWN, scored, files.read_json(folder / f"predictions/{scored}.json"))
             if split not in results:
@@ -138,3 +151,6 @@ def _read(path: epath.Path) -> Tallies:
         f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
         "Upgrade videotext-jax."
     )
+
+
+compat.serve(__name__)

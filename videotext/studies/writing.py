@@ -7,8 +7,8 @@ from typing import Any
 
 from etils import epath
 
-from videotext import files, tables
 from videotext.errors import RunError, listing
+from videotext.io import files, tables
 from videotext.studies import formats, statistics
 from videotext.studies.definitions import Column, Row
 from videotext.studies.formats import Document, Grid

@@ -13,14 +13,13 @@ from videotext.layers.attention import linear
 from videotext.layers.dropout import NO_DROPOUT, Dropout
 from videotext.layers.transformer import gelu, layer_norm
 from videotext.pretrained.hub import Weights
-from videotext.pretrained.renaming import under
 from videotext.pretrained.text import SCRATCH
+from videotext.pretrained.weights import under
 from videotext.settings import require, require_at_least
-from vitevqa_jax import video_encoder
-from vitevqa_jax.all_in_one import AllInOne
-from vitevqa_jax.classifier import Classifier, ClassifierSettings, Scores
-from vitevqa_jax.inputs import Pack, Reads
-from vitevqa_jax.model import Assets
+from vitevqa_jax.data.packs import Pack, Reads
+from vitevqa_jax.models import video_encoder
+from vitevqa_jax.models.base import Assets, Classifier, ClassifierSettings, Scores
+from vitevqa_jax.models.video_encoder import AllInOne
 
 
 @dataclasses.dataclass(frozen=True)

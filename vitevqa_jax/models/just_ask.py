@@ -10,18 +10,17 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
+from videotext.layers import ragged
 from videotext.layers.attention import linear
 from videotext.layers.dropout import NO_DROPOUT, Dropout
+from videotext.layers.ragged import Ragged
 from videotext.layers.transformer import Transformer, TransformerSettings, gelu, layer_norm
 from videotext.pretrained.hub import Weights
-from videotext.pretrained.renaming import under
+from videotext.pretrained.weights import under
 from videotext.settings import require, require_at_least
-from vitevqa_jax import ragged
-from vitevqa_jax.classifier import Classifier, ClassifierSettings, Scores
-from vitevqa_jax.embeddings import QuestionEncoder
-from vitevqa_jax.inputs import Clips, Pack, QuestionTokens, Reads, slots_end_to_end
-from vitevqa_jax.model import Assets
-from vitevqa_jax.ragged import Ragged
+from vitevqa_jax.data.packs import Clips, Pack, QuestionTokens, Reads, slots_end_to_end
+from vitevqa_jax.models.base import Assets, Classifier, ClassifierSettings, Scores
+from vitevqa_jax.models.embeddings import QuestionEncoder
 
 
 @dataclasses.dataclass(frozen=True)

@@ -6,13 +6,13 @@ from flax import nnx
 
 from videotext.layers.attention import linear
 from videotext.layers.dropout import NO_DROPOUT, Dropout
+from videotext.layers.ragged import Ragged
 from videotext.layers.transformer import layer_norm
 from videotext.settings import require_at_least
-from vitevqa_jax.decoder import Encoded
-from vitevqa_jax.embeddings import NormedProjection, unit_length
-from vitevqa_jax.inputs import Objects, OcrTokens, Pack, Reads
-from vitevqa_jax.model import Assets, ModelSettings, PointerModel, word_embedding
-from vitevqa_jax.ragged import Ragged
+from vitevqa_jax.data.packs import Objects, OcrTokens, Pack, Reads
+from vitevqa_jax.models.base import Assets, ModelSettings, PointerModel, word_embedding
+from vitevqa_jax.models.decoder import Encoded
+from vitevqa_jax.models.embeddings import NormedProjection, unit_length
 
 
 @dataclasses.dataclass(frozen=True)

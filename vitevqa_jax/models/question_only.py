@@ -9,10 +9,9 @@ from flax import nnx
 
 from videotext.layers.attention import linear
 from videotext.layers.dropout import NO_DROPOUT, Dropout
-from vitevqa_jax.classifier import Classifier, ClassifierSettings, Scores
-from vitevqa_jax.embeddings import QuestionEncoder
-from vitevqa_jax.inputs import Pack, Reads
-from vitevqa_jax.model import Assets
+from vitevqa_jax.data.packs import Pack, Reads
+from vitevqa_jax.models.base import Assets, Classifier, ClassifierSettings, Scores
+from vitevqa_jax.models.embeddings import QuestionEncoder
 
 
 @dataclasses.dataclass(frozen=True)

@@ -13,20 +13,21 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float
 
+from videotext.layers import ragged
 from videotext.layers.attention import linear
 from videotext.layers.dropout import NO_DROPOUT, Dropout
+from videotext.layers.ragged import Flat, Ragged
 from videotext.layers.transformer import Transformer, layer_norm
 from videotext.pretrained.hub import Weights
-from videotext.pretrained.renaming import under
 from videotext.pretrained.text import SCRATCH
+from videotext.pretrained.weights import under
 from videotext.settings import require, require_at_least
-from vitevqa_jax import ragged, video_encoder
-from vitevqa_jax.all_in_one import AllInOne
-from vitevqa_jax.decoder import Encoded
-from vitevqa_jax.embeddings import NormedProjection, adapter, unit_length
-from vitevqa_jax.inputs import TIME_IDS, OcrTokens, Pack, Reads
-from vitevqa_jax.model import Assets, ModelSettings, PointerModel, word_embedding
-from vitevqa_jax.ragged import Flat, Ragged
+from vitevqa_jax.data.packs import TIME_IDS, OcrTokens, Pack, Reads
+from vitevqa_jax.models import video_encoder
+from vitevqa_jax.models.base import Assets, ModelSettings, PointerModel, word_embedding
+from vitevqa_jax.models.decoder import Encoded
+from vitevqa_jax.models.embeddings import NormedProjection, adapter, unit_length
+from vitevqa_jax.models.video_encoder import AllInOne
 
 
 @dataclasses.dataclass(frozen=True)

@@ -3,8 +3,8 @@
 import dataclasses
 from typing import Any
 
-from videotext import files
 from videotext.errors import InputError
+from videotext.io import files
 from videotext.pretrained import hub
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"

@@ -3,11 +3,10 @@
 from flax import nnx
 
 from videotext.pretrained import hub
-from videotext.pretrained.loading import with_weights
-from videotext.pretrained.renaming import Renamer
 from videotext.pretrained.smolvlm.decoder import Decoder
 from videotext.pretrained.smolvlm.settings import Settings, read_settings
 from videotext.pretrained.smolvlm.vision import VisionTower
+from videotext.pretrained.weights import Renamer, with_weights
 
 _PROJECTIONS = {"query": "q_proj", "key": "k_proj", "value": "v_proj"}
 

@@ -1,1 +1,0 @@
-"""Features that only name each video, in place of the real ones."""

@@ -1,1 +1,0 @@
-"""The same model, with an empty text for every comment."""

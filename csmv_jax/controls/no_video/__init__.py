@@ -1,1 +1,0 @@
-"""The same model, with one blank video for every comment."""

@@ -1,0 +1,1 @@
+"""From a dataset's comments and features to the packs that a model takes."""

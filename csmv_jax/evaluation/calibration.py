@@ -1,0 +1,145 @@
+"""The last step of a prediction, fitted on validation: calibration, and the vote of neighbours.
+
+A row's probabilities become `softmax(own * log p + near * log p of its neighbours)`. With no
+neighbours this is temperature scaling (Guo et al., 2017). It needs nothing of a model but its
+probabilities, so every model has it.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import scipy.optimize
+import scipy.special
+from jaxtyping import Bool, Float, Int
+
+from tfds_builders.csmv import Place
+
+Chances = Float[np.ndarray, "rows classes"]
+Fit = Mapping[str, list[float]]
+"""One label's weights: `alone` for rows with no neighbours, and `together` for the others."""
+
+FEWEST = 5  # labelled validation rows that weights are fitted to
+_REACH = 4  # rows on each side
+_FALLOFF = 1.5  # rows over which a neighbour's share falls by a factor of e
+_OWN_BOUNDS, _NEAR_BOUNDS = (0.05, 4.0), (0.0, 4.0)
+
+AIDED = "aided"
+"""A model's output: whether each comment has a labelled one in its context."""
+TEMPERATURES = "temperatures"
+"""A model's variable that `fit` gives, and its output of each comment's, by head."""
+
+# So that a validation split with no mistake in it does not make a model certain of everything.
+_LOWEST, _HIGHEST = 0.25, 4.0
+FEWEST_FOR_TEMPERATURE = 50  # labelled comments that a temperature is fitted to
+
+
+def neighbours_mean(
+    x: Float[np.ndarray, "rows width"], places: Sequence[Place] | None
+) -> tuple[Float[np.ndarray, "rows width"], Bool[np.ndarray, " rows"]]:
+    """The weighted mean over the rows around each in its source video, and whether it has any."""
+    total, shares = np.zeros_like(x), np.zeros(len(x))
+    if places:
+        # Rows at one position are ordered by their values, so the table's order does not matter.
+        sources = np.array([place.source_video for place in places])
+        positions = np.array([place.position for place in places])
+        order = np.lexsort([*x.T.round(3), positions, sources])
+        for gap in range(1, _REACH + 1):
+            left, right = order[:-gap], order[gap:]
+            share = np.exp(-gap / _FALLOFF) * (
+                (sources[left] == sources[right]) & (sources[left] != "")
+            )
+            for here, there in ((left, right), (right, left)):
+                total[here] += share[:, None] * x[there]
+                shares[here] += share
+    return total / np.maximum(shares, 1e-12)[:, None], shares > 0
+
+
+def _evidence(
+    chances: Chances, places: Sequence[Place] | None
+) -> tuple[Float[np.ndarray, "rows classes 2"], Bool[np.ndarray, " rows"]]:
+    own = np.log(np.maximum(chances.astype(np.float64), 1e-30))
+    near, has_neighbours = neighbours_mean(own, places)
+    return np.stack([own, near], axis=-1), has_neighbours
+
+
+def _likeliest_weights(
+    evidence: Float[np.ndarray, "rows classes kinds"], labels: Int[np.ndarray, " rows"]
+) -> list[float]:
+    rows, classes, kinds = evidence.shape
+    # Platt's targets: a few rows that are all right must not make a model certain of everything.
+    doubt = 1 / (rows + 2)
+    targets = np.where(labels[:, None] == np.arange(classes), 1 - doubt, doubt / (classes - 1))
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        log_p = scipy.special.log_softmax(evidence @ weights, axis=1)
+        slope = np.einsum("rc,rck->k", np.exp(log_p) - targets, evidence)
+        return -(targets * log_p).sum() / rows, slope / rows
+
+    bounds = [_OWN_BOUNDS, _NEAR_BOUNDS][:kinds]
+    return scipy.optimize.minimize(loss, [1.0, 0.0][:kinds], jac=True, bounds=bounds).x.tolist()
+
+
+def fit(chances: Chances, labels: Int[np.ndarray, " rows"], places: Sequence[Place] | None) -> Fit:
+    """The weights that make the labels likeliest, for each kind of row that has enough labels."""
+    (evidence, has_neighbours), known = _evidence(chances, places), labels >= 0
+    fitted = {}
+    if known.sum() >= FEWEST:
+        fitted["alone"] = _likeliest_weights(evidence[known, :, :1], labels[known])
+    if (together := known & has_neighbours).sum() >= 4 * FEWEST:
+        fitted["together"] = _likeliest_weights(evidence[together], labels[together])
+    return fitted
+
+
+def apply(fitted: Fit, chances: Chances, places: Sequence[Place] | None) -> Chances:
+    if not fitted:
+        return chances
+    evidence, has_neighbours = _evidence(chances, places)
+    alone = [*fitted.get("alone", [1.0]), 0.0]
+    weights = np.where(has_neighbours[:, None], fitted.get("together", alone), alone)
+    logits = np.einsum("rck,rk->rc", evidence, weights)
+    return scipy.special.softmax(logits, axis=1).astype(np.float32)
+
+
+def unaided(head: str) -> str:
+    """The name of a head's logits when all labels in the context are hidden."""
+    return f"{head}_unaided"
+
+
+def raw(head: str) -> str:
+    """The name of a head's logits before the temperature."""
+    return f"{head}_logits"
+
+
+def best_temperature(
+    logits: Float[np.ndarray, "comments classes"], labels: Int[np.ndarray, " comments"]
+) -> float:
+    """The one that gives the labels the highest likelihood."""
+
+    def loss(temperature: float) -> float:
+        scaled = scipy.special.log_softmax(logits.astype(np.float64) / temperature, axis=1)
+        return -float(scaled[np.arange(len(labels)), labels].mean())
+
+    return float(scipy.optimize.minimize_scalar(loss, bounds=(_LOWEST, _HIGHEST)).x)
+
+
+def fit_temperatures(
+    outputs: Mapping[str, np.ndarray], labels: Mapping[str, Int[np.ndarray, " comments"]]
+) -> Float[np.ndarray, "heads 2"]:
+    """Each head's temperatures: unaided, then aided. With few aided comments, the same twice."""
+    temperatures = np.ones((len(labels), 2), np.float32)
+    for row, head in zip(temperatures, labels, strict=True):
+        if (known := labels[head] >= 0).sum() >= FEWEST_FOR_TEMPERATURE:
+            row[:] = best_temperature(outputs[unaided(head)][known], labels[head][known])
+        if (aided := known & outputs[AIDED]).sum() >= FEWEST_FOR_TEMPERATURE:
+            row[1] = best_temperature(outputs[raw(head)][aided], labels[head][aided])
+    return temperatures
+
+
+def calibration_error(
+    probabilities: Float[np.ndarray, "comments classes"], labels: Int[np.ndarray, " comments"]
+) -> float:
+    """ECE: the mean gap between confidence and accuracy, over 15 equal ranges of confidence."""
+    confidence = probabilities.max(1)
+    ranges = np.minimum(confidence * 15, 14).astype(int)
+    gaps = np.bincount(ranges, confidence - (probabilities.argmax(1) == labels))
+    return float(np.abs(gaps).sum() / len(labels))

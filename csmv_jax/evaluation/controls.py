@@ -1,0 +1,129 @@
+"""Tasks that take away or swap a model's input, to tell a video's content from its name.
+
+`--config.task=csmv_jax.controls.NAME` puts any model under one: identity, no_video, no_text or
+shuffled.
+"""
+
+import abc
+import dataclasses
+import functools
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from jaxtyping import Float32
+from ml_collections import ConfigDict
+
+from csmv_jax import task
+from csmv_jax.data import sources
+from csmv_jax.data.examples import CommentExamples
+from tfds_builders import csmv
+from videotext.engine import prediction
+from videotext.engine.task import Evaluation, Predictor
+from videotext.engine.workdir import Workdir
+from videotext.errors import InputError
+from videotext.report.sections import Table
+from videotext.studies.definitions import Predictions
+
+
+class Control(task.Task):
+    """Says in the report that the run is a control."""
+
+    description: ClassVar[str]
+
+    def evaluate(self, predictor: Predictor, split: str) -> Evaluation:
+        evaluation = super().evaluate(predictor, split)
+        notice = Table("Control", ["This run"], [[self.description]])
+        return dataclasses.replace(evaluation, report=lambda: [notice, *evaluation.report()])
+
+
+class OtherFeatures(Control):
+    """Trains, evaluates and predicts with other features, as wide as those that they replace."""
+
+    @abc.abstractmethod
+    def features_of_width(self, width: int) -> csmv.VideoFeatures: ...
+
+    @functools.cached_property
+    def data(self) -> csmv.Dataset:
+        data = sources.load(self.config)
+        width = (data.features or csmv.IdentityFeatures).width
+        data.features = self.features_of_width(width)
+        return data
+
+    def examples_of(
+        self, texts: Sequence[str], video_ids: Sequence[str], features: Any, labels: Any = None
+    ) -> CommentExamples:
+        features = self.features_of_width(self.assets["feature_width"])
+        return super().examples_of(texts, video_ids, features, labels)
+
+
+class NameTags(csmv.IdentityFeatures):
+    """Cut or repeated to `width`, so that the model keeps its size."""
+
+    def __init__(self, width: int) -> None:
+        self.width = width
+
+    def read(self, video_id: str) -> Float32[np.ndarray, "steps width"]:
+        return super().read(video_id).take(np.arange(self.width), axis=1, mode="wrap")
+
+
+class Identity(OtherFeatures):
+    description = "The features only tell the videos apart, and hold nothing of their content."
+
+    def features_of_width(self, width: int) -> csmv.VideoFeatures:
+        return NameTags(width)
+
+
+class BlankFeatures(csmv.VideoFeatures):
+    """The same for every video, length included. Zeros would leave some layers with no input."""
+
+    def __init__(self, width: int) -> None:
+        self.width = width
+        self._steps = np.random.RandomState(0).uniform(-1, 1, (4, width)).astype(np.float32)
+
+    def steps(self, video_id: str) -> int:
+        return len(self._steps)
+
+    def read(self, video_id: str) -> Float32[np.ndarray, "steps width"]:
+        return self._steps
+
+
+class NoVideo(OtherFeatures):
+    description = "Every comment has the same blank video."
+
+    def features_of_width(self, width: int) -> csmv.VideoFeatures:
+        return BlankFeatures(width)
+
+
+class NoText(Control):
+    description = "Every comment is empty."
+
+    def examples_of(
+        self, texts: Sequence[str], video_ids: Sequence[str], features: Any, labels: Any = None
+    ) -> CommentExamples:
+        return super().examples_of([""] * len(texts), video_ids, features, labels)
+
+
+def donors(video_ids: Iterable[str], seed: int) -> dict[str, str]:
+    """Whose features each video gets: one random cycle, so that none keeps its own."""
+    order = np.random.RandomState(seed).permutation(sorted(set(video_ids))).tolist()
+    if len(order) == 1:
+        raise InputError("The test split has one video, and shuffling needs two or more.")
+    return dict(zip(order, order[1:] + order[:1], strict=True))
+
+
+class Shuffled(Control):
+    description = "In the test split, each video has the features of another."
+
+    def examples(self, split: str) -> CommentExamples:
+        if split != "test":
+            return super().examples(split)
+        comments = self.data.comments(split)
+        donor_of = donors(comments.video_ids, self.config.seed)
+        return self.examples_in(comments, [donor_of[video] for video in comments.video_ids])
+
+
+def shuffled_predictions(config: ConfigDict, workdir: Workdir, split: str) -> Predictions:
+    """What an ordinary run's best weights predict under this control."""
+    task = Shuffled(config, workdir.assets())
+    return task.evaluate(prediction.best_predictor(task, workdir)[0], split).predictions

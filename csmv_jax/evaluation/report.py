@@ -1,0 +1,78 @@
+"""The task's part of `report.html`: scores beside the paper's, by class, and confusions."""
+
+from collections.abc import Iterable
+
+from ml_collections import ConfigDict
+
+from csmv_jax import metrics
+from csmv_jax.data import sources
+from csmv_jax.evaluation import paper_scores
+from csmv_jax.models.base import LABELS
+from tfds_builders import csmv
+from videotext.report.sections import Section, Table
+
+_HEADLINE = ("opinion_micro_f1", "opinion_macro_f1", "emotion_micro_f1", "emotion_macro_f1")
+
+
+def sections(
+    config: ConfigDict,
+    scores: dict[str, float],
+    confusions: dict[str, metrics.Confusion],
+    classes: csmv.Classes = LABELS,
+) -> list[Section]:
+    is_csmv = not config.data.get("labels") and classes.keys() == LABELS.keys()
+    parts: list[Section] = [
+        _beside_the_paper(config, scores) if is_csmv else _by_label(config, scores, confusions)
+    ]
+    for head, confusion in confusions.items():
+        labels, by_class = classes[head], metrics.class_scores(confusion)
+        parts += [
+            Table(
+                f"{head.capitalize()} by class, %",
+                ["", "F1", "precision", "recall", "comments"],
+                [
+                    [label, *(float(x[row]) for x in by_class.values()), int(confusion[row].sum())]
+                    for row, label in enumerate(labels)
+                ],
+            ),
+            Table(
+                f"{head.capitalize()} confusion matrix",
+                ["true \\ predicted", *labels],
+                [[label, *row] for label, row in zip(labels, confusion.tolist(), strict=True)],
+                shaded=True,
+            ),
+        ]
+    return parts
+
+
+def _by_label(config: ConfigDict, scores: dict[str, float], labels: Iterable[str]) -> Table:
+    kinds = ("micro_f1", "macro_f1", "weighted_f1")
+    variants = {"": "", "_alone": ", without neighbours", "_unaided": ", context labels hidden"}
+    rows: list[list[str | float]] = [
+        [label + words, *(scores.get(f"{label}{variant}_{kind}", "") for kind in kinds)]
+        for label in labels
+        for variant, words in variants.items()
+        if f"{label}{variant}_micro_f1" in scores
+    ]
+    note = f"{scores['examples']:,} rows of {config.data.name}. Micro F1 is the accuracy."
+    if config.data.name.startswith("multiclimate"):
+        rows.append(["Paper: BERT with ViT, on the test split", 0.747, "", 0.749])
+    return Table("Scores, %", ["", "micro F1", "macro F1", "weighted F1"], rows, note)
+
+
+def _beside_the_paper(config: ConfigDict, scores: dict[str, float]) -> Table:
+    paper, figures = paper_scores.nearest_row(config)
+    note = f"{scores['examples']:,} comments. The paper's row is on CSMV's real test split."
+    if sources.dataset_of(config) == "csmv/identity":
+        note += " The identity control holds nothing of the videos' content."
+    if config.data.name.endswith(csmv.BY_VIDEO):
+        note += " This split is by video, and the paper's is by comment."
+    rows: list[list[str | float]] = [
+        [f"This run, on {config.data.name}", *(scores.get(name, "") for name in _HEADLINE)]
+    ]
+    unaided = [scores.get(name.replace("_", "_unaided_", 1), "") for name in _HEADLINE]
+    if any(score != "" for score in unaided):
+        rows.append(["This run, with the other comments' labels hidden", *unaided])
+        note += " The paper's models read no other comment and no label."
+    header = ["", *(name.replace("_", " ").replace("f1", "F1") for name in _HEADLINE)]
+    return Table("Scores, %", header, [*rows, [f"Paper: {paper}", *figures]], note)

@@ -1,0 +1,100 @@
+"""What every model of the task has: its basic settings, a head for each label, and their loss."""
+
+import dataclasses
+from typing import ClassVar
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, Float, Int
+
+from tfds_builders import csmv
+from videotext.layers.attention import linear
+from videotext.settings import require, require_at_least, require_choice
+
+LABELS = csmv.LABELS
+
+NORM_EPSILON = 1e-5
+
+
+def head_of(label: str) -> str:
+    """The name of a label's head and logits. A user's label cannot take that of another output."""
+    return label if label in LABELS else f"label_{label}"
+
+
+@dataclasses.dataclass(frozen=True)
+class CommentSettings:
+    reads_video: ClassVar[bool] = False
+    needs_video: ClassVar[bool] = True  # if it reads one; false: it also predicts without
+    reads_context: ClassVar[bool] = False
+
+    text_encoder: str = "roberta-base"
+    text_encoder_rate: float = 1.0  # its share of the learning rate; 0 freezes it
+    max_tokens: int = 512
+    dropout: float = 0.2
+    loss: str = "focal"  # or the paper's "cross_entropy"
+    # Above 0, the encoder's matrices stay frozen, and adapters of this rank learn.
+    adapter_rank: int = dataclasses.field(default=0, kw_only=True)
+
+    def __post_init__(self) -> None:
+        require_at_least("model", self, 3, "max_tokens")
+        require_at_least("model", self, 0, "text_encoder_rate", "adapter_rank")
+        require(0 <= self.dropout < 1, "model.dropout", self.dropout, "from 0 to below 1")
+        require_choice("model.loss", self.loss, "focal", "cross_entropy")
+
+
+@dataclasses.dataclass(frozen=True)
+class VideoSettings(CommentSettings):
+    reads_video: ClassVar[bool] = True
+
+    max_steps: int = 180  # a video's first steps are kept
+    mask_padding: bool = True  # false: padding leaks into the result, as in the authors' code
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_at_least("model", self, 1, "max_steps")
+
+
+class SizedByClasses(nnx.Module):
+    """A module that is built for CSMV's labels. The task tells it of any others."""
+
+    def set_classes(self, classes: csmv.Classes, rngs: nnx.Rngs) -> None:
+        raise NotImplementedError
+
+
+class Heads(SizedByClasses):
+    def __init__(self, width: int, *, init_std: float | None = 0.02, rngs: nnx.Rngs) -> None:
+        self.width, self.init_std = width, init_std
+        self.names: tuple[str, ...] = ()
+        self.set_classes(LABELS, rngs)
+
+    def set_classes(self, classes: csmv.Classes, rngs: nnx.Rngs) -> None:
+        for head in self.names:
+            delattr(self, head)
+        self.names = tuple(map(head_of, classes))
+        for head, names in zip(self.names, classes.values(), strict=True):
+            setattr(self, head, linear(self.width, len(names), init_std=self.init_std, rngs=rngs))
+
+    def __call__(self, x: Float[Array, "comments width"]) -> dict[str, Float[Array, "comments _"]]:
+        """The logits, by head."""
+        return {head: getattr(self, head)(x).astype(jnp.float32) for head in self.names}
+
+
+def loss_sum(
+    logits: Float[Array, "*comments classes"], labels: Int[Array, "*comments"], kind: str
+) -> Float[Array, ""]:
+    """Over the comments whose label is known. Focal is the authors': gamma 2, over the classes."""
+    classes = logits.shape[-1]
+    log_p = (jax.nn.log_softmax(logits) * jax.nn.one_hot(labels, classes)).sum(-1)
+    losses = -log_p if kind == "cross_entropy" else -(jnp.expm1(log_p) ** 2) * log_p / classes
+    return jnp.where(labels >= 0, losses, 0).sum()
+
+
+@dataclasses.dataclass(frozen=True)
+class BaselineSettings(VideoSettings):
+    dropout: float = 0.1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        rule = "true: only VC-CSA can let padding in"
+        require(self.mask_padding, "model.mask_padding", self.mask_padding, rule)

@@ -1,0 +1,158 @@
+"""Gathers what `predict --report` shows, in a space that does not grow with the table."""
+
+import collections
+import dataclasses
+import heapq
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from jaxtyping import Float
+
+from csmv_jax.data import sources
+from csmv_jax.predict.features import FeatureSource
+from csmv_jax.task import Task
+from videotext.features import strips, windows
+from videotext.report import comments as page
+
+GROUNDING = "grounding_weights"
+MAX_VIDEOS, MAX_DETAILED_VIDEOS, MAX_COMMENTS, MAX_FAULTS = 5000, 24, 20, 20
+MAX_TO_CHECK = 50
+_MAX_CHARACTERS, _MAX_BARS = 300, 48
+_OTHER = "(another class)"  # a person's, that the model lacks
+
+
+@dataclasses.dataclass
+class _Shown:
+    text: str
+    labels: dict[str, tuple[str, float]] = dataclasses.field(default_factory=dict)
+    weights: Float[np.ndarray, " longest"] | None = None
+    persons_labels: Mapping[str, str] = dataclasses.field(default_factory=dict)
+
+
+class Summary:
+    """For each batch of (video, comment), call `choose` and then `add`."""
+
+    def __init__(self, task: Task, counts: collections.Counter[str], seen: FeatureSource) -> None:
+        self._task, self._counts, self._seen = task, counts, seen
+        self._readable = [video for video, _ in counts.most_common() if video not in seen.faults]
+        self._total = {label: dict.fromkeys(names, 0) for label, names in task.classes.items()}
+        self._tallies: dict[str, collections.Counter[tuple[str, str]]] = {
+            video: collections.Counter() for video in self._readable[:MAX_VIDEOS]
+        }
+        self._labelled: collections.Counter[str] = collections.Counter()  # by a person, by label
+        self._agreed: collections.Counter[str] = collections.Counter()
+        self._doubtful: list[page.Finding] = []
+        self._disputed: list[page.Finding] = []
+        self._shown: dict[str, list[_Shown]] = {v: [] for v in self._readable[:MAX_DETAILED_VIDEOS]}
+        self._chosen: dict[int, _Shown] = {}
+
+    def choose(self, about: Sequence[tuple[str, str]]) -> dict[int, _Shown]:
+        """The comments that will be shown, by their index. The caller fills in their weights."""
+        self._chosen = {}
+        for index, (video, text) in enumerate(about):
+            if video in self._shown and len(self._shown[video]) < MAX_COMMENTS:
+                self._chosen[index] = _Shown(_short(text))
+                self._shown[video].append(self._chosen[index])
+        return self._chosen
+
+    def add(
+        self,
+        about: Sequence[tuple[str, str]],
+        found: dict[str, Float[np.ndarray, "comments classes"]],
+        persons_labels: Sequence[Mapping[str, str]] | None = None,
+    ) -> None:
+        """Counts a person's label where there is one, and the model's elsewhere."""
+        for label, chances in found.items():
+            names, total = self._task.classes[label], self._total[label]
+            for index, ((video, text), own) in enumerate(zip(about, chances, strict=True)):
+                best, sure = names[own.argmax()], float(own.max())
+                persons = persons_labels[index].get(label, "") if persons_labels else ""
+                counted = persons if persons in names else _OTHER if persons else best
+                total[counted] = total.get(counted, 0) + 1
+                if video in self._tallies:
+                    self._tallies[video][label, counted] += 1
+                if index in self._chosen:
+                    self._chosen[index].labels[label] = (best, sure)
+                    self._chosen[index].persons_labels = (
+                        persons_labels[index] if persons_labels else {}
+                    )
+                self._labelled[label] += bool(persons)
+                self._agreed[label] += persons == best
+                if persons != best:
+                    finding = page.Finding(
+                        _short(video), _short(text), label, best, sure, _short(persons)
+                    )
+                    (self._disputed if persons else self._doubtful).append(finding)
+        self._doubtful = heapq.nsmallest(MAX_TO_CHECK, self._doubtful, lambda f: f.confidence)
+        self._disputed = heapq.nlargest(MAX_TO_CHECK, self._disputed, lambda f: f.confidence)
+
+    def render(self) -> str:
+        config, extractor = self._task.config, sources.extractor_in(self._task.assets)
+        about = f"{config.model.name}, trained on {config.data.name or 'imported weights'}"
+        about += f" with features from {extractor.name}" if extractor else ""
+        faults = [_short(fault) for fault in list(self._seen.faults.values())[:MAX_FAULTS]]
+        videos = [self._video(video) for video in self._tallies]
+        checks = self._doubtful, self._disputed
+        return page.render(about, _mixes(self._total), videos, self._notes(), faults, *checks)
+
+    def _notes(self) -> list[str]:
+        notes = [
+            f"You gave the {label} of {count:,} comment(s), and the counts use yours. The model "
+            f"agrees on {self._agreed[label]:,} of them ({self._agreed[label] / count:.0%})."
+            for label, count in self._labelled.items()
+            if count
+        ]
+        dataset = sources.dataset_of(self._task.config)
+        if dataset == "csmv_demo":
+            notes.append("The model knows only the generated demo set.")
+        if dataset == "csmv/identity":
+            notes.append("The identity control holds nothing of the videos' content.")
+        if len(self._readable) > MAX_VIDEOS:
+            notes.append(
+                f"Left out: {len(self._readable) - MAX_VIDEOS:,} of {len(self._readable):,} "
+                "videos, those with the fewest comments. The totals count them."
+            )
+        if len(self._readable) > MAX_DETAILED_VIDEOS:
+            notes.append(f"Comments are listed for the {MAX_DETAILED_VIDEOS} videos with the most.")
+        if faults := self._seen.faults:
+            failed = sum(self._counts[video] for video in faults)
+            notes.append(f"Left out: {failed:,} comment(s) on {len(faults):,} unreadable video(s).")
+        return notes
+
+    def _video(self, video: str) -> page.Video:
+        shown, features = self._shown.get(video, []), self._seen.features
+        steps = min(features.steps(video), self._task.limits.max_steps) if features else 0
+        comments = [
+            page.Comment(one.text, one.labels, _bars(one.weights, steps), one.persons_labels)
+            for one in shown
+        ]
+        path, strip, span = self._seen.files.get(video), None, ""
+        if steps == 1:  # a picture has no time to show weights over
+            comments = [dataclasses.replace(comment, weights=[]) for comment in comments]
+            strip = strips.thumbnail(path) if path and comments else None
+        elif any(comment.weights for comment in comments):
+            strip = strips.strip(path, steps) if path else None
+            span = f"{steps * windows.STEP_S:.1f} s" if path else f"step {steps}"
+            span += ", all that the model keeps" * (steps == self._task.limits.max_steps)
+        mixes = {
+            label: {name: self._tallies[video][label, name] for name in counts}
+            for label, counts in _mixes(self._total).items()
+        }
+        return page.Video(_short(video), self._counts[video], mixes, comments, strip, span)
+
+
+def _mixes(tallies: dict[str, dict[str, int]]) -> dict[str, dict[str, int]]:
+    return {head: counts for head, counts in tallies.items() if any(counts.values())}
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= _MAX_CHARACTERS else f"{text[:_MAX_CHARACTERS]}…"
+
+
+def _bars(weights: Float[np.ndarray, " longest"] | None, steps: int) -> list[float]:
+    """Means over equal spans of time, as shares of the highest."""
+    if weights is None:
+        return []
+    bars = min(steps, _MAX_BARS)
+    means = np.repeat(weights[:steps], bars).reshape(bars, steps).mean(1)
+    return (means / (means.max() or 1)).tolist()

@@ -1,0 +1,142 @@
+import json
+import wave
+from html.parser import HTMLParser
+
+import pytest
+
+from tests.ask import made_up
+from videotext import api, loading
+from videotext.errors import InputError
+from videotext.pretrained.smolvlm.chat import Chat
+from vitevqa_jax.ask import command, model, report
+from vitevqa_jax.ask.model import TrainedAnswer
+from vitevqa_jax.evaluation import scoring
+
+HOSTILE = '<script>alert("x")</script>'
+
+
+@pytest.fixture
+def videos(tmp_path):
+    (tmp_path / "videos").mkdir()
+    return made_up.write_video(tmp_path / "videos" / "plain.mp4", 0.4, (64, 48)).parent
+
+
+def write_questions(path, video_ids, question="What does the sign say?"):
+    rows = [
+        {"question_id": number, "video_id": video_id, "question": question, "answers": ["x"]}
+        for number, video_id in enumerate(video_ids)
+    ]
+    path.write_text(json.dumps({"data": rows}))
+    return path
+
+
+def test_a_video_with_no_text_gets_an_answer_and_is_encoded_once(tiny, videos, monkeypatch):
+    def ask(question):
+        return api.ask(videos / "plain.mp4", question, model=str(tiny[0]))
+
+    answer = ask("What is this?")
+    assert isinstance(answer["answer"], str) and 0 <= answer["confidence"] <= 1
+    assert answer["evidence"]["box"] == [0, 0, 64, 48]
+    assert answer["evidence"]["time_s"] == answer["evidence"]["frame"] / made_up.FPS
+    monkeypatch.setattr(Chat, "encode", None)
+    assert ask("What is this?") == answer
+    assert ask("Is it raining?")["answer"] in ("yes", "no")
+
+
+def test_a_batch_reports_bad_videos_and_finishes_the_rest(tiny, videos, tmp_path):
+    whole = (videos / "plain.mp4").read_bytes()
+    (videos / "empty.mp4").touch()
+    (videos / "cut.mp4").write_bytes(whole[: len(whole) // 2])
+    with wave.open(str(videos / "sound.avi"), "wb") as sound:
+        sound.setparams((1, 2, 8000, 0, "NONE", ""))
+        sound.writeframes(bytes(1600))
+    ids = ["empty", "plain", "cut", "sound", "absent", "plain"]
+    questions, output = write_questions(tmp_path / "q.json", ids), tmp_path / "a.json"
+    with pytest.raises(InputError, match="4 of 5 videos") as caught:
+        api.ask(videos=videos, questions=questions, output=output, model=str(tiny[0]))
+    assert all(
+        name in str(caught.value) for name in ("empty.mp4", "cut.mp4", "sound.avi", "absent")
+    )
+    assert [row["question_id"] for row in json.loads(output.read_text())] == [1, 5]
+    assert scoring.score(questions, output)["missing"] == [0, 2, 3, 4]
+
+
+@pytest.mark.parametrize("video_id", ["../outside", "/outside", "..\\outside", ".."])
+def test_an_id_cannot_leave_the_folder(videos, tmp_path, video_id):
+    questions = write_questions(tmp_path / "q.json", [video_id])
+    with pytest.raises(InputError, match="without a folder"):
+        api.ask(videos=videos, questions=questions, output=tmp_path / "a.json")
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ({}, "Give either"),
+        ({"video": "v.mp4"}, "Give either"),
+        ({"video": "v.mp4", "questions": "q.json"}, "Give either"),
+        ({"videos": "videos", "question": "Why?"}, "Give either"),
+        ({"videos": "videos", "questions": "q.json"}, "as --output"),
+        ({"videos": "videos", "questions": "q.json", "output": "./q.json"}, "Give a new file"),
+        ({"video": "v.mp4", "question": "Why?", "output": "a", "report": "a"}, "Give a new file"),
+        ({"video": "v.mp4", "question": "Why?", "report": "videos"}, "Give a new file"),
+        ({"video": "v.mp4", "question": "Why?", "output": "videos/plain.mp4/a"}, "not a folder"),
+        ({"video": "v.mp4", "question": "Why?", "workdir": "w", "model": "m"}, "not both"),
+        ({"video": "v.mp4", "question": " "}, "has 0 characters"),
+        ({"video": "v.mp4", "question": "Why?"}, "no video file"),
+    ],
+)
+def test_wrong_flags_are_refused_before_a_model_is_loaded(videos, monkeypatch, flags, message):
+    monkeypatch.chdir(videos.parent)
+    monkeypatch.setattr(command, "_open_answerer", None)
+    with pytest.raises(InputError, match=message):
+        api.ask(**flags)
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.texts = [], []
+        self.feed(path.read_text())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, text):
+        self.texts.append(text)
+
+
+def test_the_report_keeps_text_as_text_and_needs_no_other_file(tiny, videos, tmp_path, monkeypatch):
+    reading = made_up.reading([(HOSTILE, 0, 0.4, 8, 12, 3)], 0.4)
+    for module in (command, model):
+        monkeypatch.setattr(module, "read_video", lambda path: reading)
+    monkeypatch.setattr(report, "MOST_QUESTIONS", 2)
+    questions = write_questions(tmp_path / "q.json", ["plain"] * 3, f"Why {HOSTILE}?")
+    paths = {"output": tmp_path / "a.json", "report": tmp_path / "a.html"}
+    api.ask(videos=videos, questions=questions, model=str(tiny[0]), **paths)
+    page = Page(paths["report"])
+    assert HOSTILE in page.texts and page.texts.count(f"Why {HOSTILE}?") == 2
+    assert "script" not in dict(page.tags) and "1 more" in "".join(page.texts)
+    sources = [tag["src"] for _, tag in page.tags if "src" in tag]
+    assert len(sources) == 2 and all(one.startswith("data:image/jpeg") for one in sources)
+    left = json.loads(paths["output"].read_text())[0]["evidence"]["box"][0]
+    box = next(tag for _, tag in page.tags if tag.get("class") == "box")
+    assert box["style"].startswith(f"left: {100 * left / reading.width:.2f}%")
+
+
+def test_a_trained_runs_evidence_is_the_words_that_it_copied(videos, monkeypatch):
+    reading = made_up.reading([("Exit", 0, 1), ("Gate 12", 2, 3, 100, 50, 20)])
+
+    class Run(model.QuestionModel):
+        def __init__(self, workdir):
+            pass
+
+        def answer_with_tracks(self, path, questions):
+            return [TrainedAnswer("gate 12", 0.75, reading.tracks[1:])]
+
+    monkeypatch.setattr(loading, "open_answerer", Run)
+    monkeypatch.setattr(model.reader, "read_video", lambda path: reading)
+    assert api.ask(videos / "plain.mp4", "Which gate?", workdir="run") == {
+        "answer": "gate 12",
+        "confidence": 0.75,
+        "evidence": {"time_s": 2, "frame": 10, "box": [100, 50, 166, 70]},
+    }

@@ -1,0 +1,121 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+
+from tests.ask import tiny_smolvlm
+from videotext.errors import InputError
+from videotext.pretrained.smolvlm import settings
+from videotext.pretrained.smolvlm.chat import Chat
+
+WORDS = tiny_smolvlm.tokenizer()
+
+
+def pictures(count, side=16):
+    return np.random.default_rng(0).integers(0, 256, (count, side, side, 3), np.uint8)
+
+
+def their_inputs(model, shown, question, reply=""):
+    vision = model.config.vision_config
+    tokens = (vision.image_size // vision.patch_size // model.config.scale_factor) ** 2
+    picture = f"<fake_token_around_image><global-img>{'<image>' * tokens}<fake_token_around_image>"
+    text = f"<|im_start|>User:{picture * len(shown)}{question}<end_of_utterance>\nAssistant:{reply}"
+    pixels = torch.tensor(shown / 127.5 - 1).float().permute(0, 3, 1, 2)[None]
+    return {"input_ids": torch.tensor([WORDS.encode(text).ids]), "pixel_values": pixels}
+
+
+def their_log_probabilities(model, *prompt):
+    inputs = their_inputs(model, *prompt)
+    with torch.no_grad():
+        return inputs["input_ids"][0].numpy(), model(**inputs).logits[0].log_softmax(-1).numpy()
+
+
+def asked(chat, shown, question):
+    return chat.request(chat.show([chat.encode(picture) for picture in shown]), question)
+
+
+@pytest.mark.parametrize("question", ["Why?", "What is on the sign? " * 14])
+def test_next_token_equals_transformers(tiny, question):
+    folder, model = tiny
+    ours = asked(Chat(str(folder)), pictures(2), question).next_token()
+    _, theirs = their_log_probabilities(model, pictures(2), question)
+    np.testing.assert_allclose(ours, theirs[-1], atol=1e-4)
+
+
+def test_a_sharded_bfloat16_smolvlm2_with_the_large_models_grid(tmp_path):
+    model = tiny_smolvlm.save(tmp_path, "SmolVLM", 110, 3, tied=True, half=True, shard="20KB")
+    assert len(list(tmp_path.glob("*.safetensors"))) > 1
+    ours = asked(Chat(str(tmp_path)), pictures(1, 110), "Why?").next_token()
+    _, theirs = their_log_probabilities(model, pictures(1, 110), "Why?")
+    np.testing.assert_allclose(ours, theirs[-1], atol=1e-4)
+
+
+def test_cached_decoding_equals_transformers(tiny):
+    folder, model = tiny
+    inputs = their_inputs(model, pictures(1), "Why?")
+    theirs = model.generate(**inputs, max_new_tokens=10, do_sample=False, eos_token_id=None)
+    theirs = theirs[0, -10:].tolist()
+    prefix = asked(Chat(str(folder)), pictures(1), "Why?")
+    assert prefix.generate(end=-1, most=10) == theirs
+    assert prefix.generate(end=theirs[4], most=10) == theirs[: theirs.index(theirs[4])]
+
+
+def test_replies_scored_together_score_as_they_do_alone(tiny):
+    folder, model = tiny
+    rng, chat = np.random.default_rng(0), Chat(str(folder))
+    replies = ["".join(rng.choice(list("ab"), rng.integers(0, 40))) for _ in range(7)] + ["a"] * 2
+    ours = chat.score(asked(chat, pictures(1), "Why?"), replies)
+    for reply, score in zip(replies, ours, strict=True):
+        ending = f" {reply}{tiny_smolvlm.END}"
+        ids, theirs = their_log_probabilities(model, pictures(1), "Why?", ending)
+        places = np.arange(len(ids))[-len(reply) - 2 :]
+        assert score == pytest.approx(theirs[places - 1, ids[places]].sum(), abs=1e-3)
+
+
+def test_a_marker_in_a_question_stays_text(tiny):
+    assert len(Chat(str(tiny[0])).ids("<image>")) == len("<image>")
+
+
+def test_what_a_config_leaves_out_has_transformers_defaults(tmp_path):
+    import transformers
+
+    text = {"model_type": "llama", "hidden_size": 2048, "rope_theta": 130000}
+    config = {"model_type": "smolvlm", "text_config": text, "vision_config": {}}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    ours = settings.read_settings(str(tmp_path))
+    theirs = transformers.AutoConfig.from_pretrained(tmp_path)
+    text = vars(theirs.text_config) | theirs.text_config.rope_parameters
+    assert vars(ours.decoder).items() <= text.items()
+    assert vars(ours.vision).items() <= vars(theirs.vision_config).items()
+    assert ours.scale_factor == theirs.scale_factor
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda config: config.update(model_type="bert"), "is a bert model"),
+        (lambda config: config["text_config"].update(mlp_bias=True), "mlp_bias"),
+        (lambda config: config["text_config"].update(intermediate_size=8), "do not fit"),
+        (lambda config: config["text_config"].update(num_hidden_layers=3), "lacks 9 weights"),
+    ],
+)
+def test_another_architecture_is_refused(tiny, tmp_path, change, message):
+    folder = shutil.copytree(tiny[0], tmp_path / "model")
+    config = json.loads((folder / "config.json").read_text())
+    change(config)
+    (folder / "config.json").write_text(json.dumps(config))
+    with pytest.raises(InputError, match=message):
+        Chat(str(folder))
+
+
+@pytest.mark.parametrize("name", ["config.json", "model.safetensors", "tokenizer.json"])
+def test_a_file_that_is_cut_short_or_absent_is_named(tiny, tmp_path, name):
+    path = shutil.copytree(tiny[0], tmp_path / "model") / name
+    path.write_bytes(path.read_bytes()[:100])
+    with pytest.raises(InputError, match=name):
+        Chat(str(path.parent))
+    path.unlink()
+    with pytest.raises(InputError, match=f"has no {name}\\."):
+        Chat(str(path.parent))

@@ -1,0 +1,156 @@
+"""`videotext.load`: a model of comments in memory."""
+
+import json
+import logging
+import subprocess
+import sys
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+from flax import nnx
+
+import videotext
+from csmv_jax.task import Task
+from tests.features import made_up
+from tests.support import ROOT, random_weights, read_lines
+from videotext import api
+from videotext.configs import load_config
+from videotext.engine.devices import Devices
+from videotext.engine.model_spec import ModelSpec
+from videotext.engine.optimizer import TrainState
+from videotext.engine.workdir import Workdir
+from videotext.engine.workdir.checkpoints import Progress
+from videotext.errors import InputError
+
+TINY = {"text_encoder": "scratch", "video_width": 16, "consensus_width": 16, "conv_layers": 2}
+ROWS = [
+    {"video_id": video, "comment": comment, "likes": number}
+    for number, (video, comment) in enumerate(
+        [("v2", "look"), ("v0", "so good"), ("v0", ""), ("v1", "look at this"), ("v1", "no")]
+    )
+]
+
+
+@pytest.fixture(scope="module")
+def mine(tmp_path_factory):
+    """Videos, their features, and in `run` a VC-CSA of them with random weights."""
+    folder = tmp_path_factory.mktemp("mine")
+    made_up.write_project(folder)
+    backbone = made_up.write_model(folder / "means.onnx", mean=0.5, std=0.25)
+    keys = {f"model.{key}": value for key, value in TINY.items()} | {"model.max_steps": 12}
+    keys |= {"data.source": folder, "data.backbone": backbone}
+    task = Task(load_config("configs/vc_csa.py:custom,small", keys))
+    weights = jax.device_put(random_weights(ModelSpec(task, Devices())))
+    (run := Workdir(folder / "run")).create(task, task.data_fingerprint())
+    run.checkpoints.save(TrainState(weights, {}, {}, {}), Progress())
+    run.checkpoints.finish()
+    api.extract(folder / "videos", folder / "extracted", backbone)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def model(mine):
+    return videotext.load(mine / "run")
+
+
+@pytest.fixture(scope="module")
+def arrays(mine):
+    return {path.stem: np.load(path) for path in (mine / "extracted").glob("*.npy")}
+
+
+def chances(rows):
+    return np.array([list(row["opinion_probs"].values()) for row in rows])
+
+
+def test_rows_in_memory_get_what_the_command_writes(mine, model, arrays, tmp_path):
+    (tmp_path / "in.json").write_text(json.dumps(ROWS))
+    api.predict(mine / "run", tmp_path / "in.json", tmp_path / "out.jsonl", mine / "extracted")
+    written = read_lines(tmp_path / "out.jsonl")
+    assert videotext.load(mine / "run").predict(ROWS, features=arrays) == written
+    paths = {path.stem: path for path in (mine / "videos").iterdir()}
+    for rows, given in [
+        (pd.DataFrame(ROWS), {"features": mine / "extracted"}),
+        (iter(ROWS), {"videos": mine / "videos"}),
+        (ROWS, {"videos": paths}),
+    ]:
+        found = model.predict(rows, **given)
+        assert [list(row) for row in found] == [list(row) for row in written]
+        np.testing.assert_allclose(chances(found), chances(written), atol=1e-5)
+    about_one = model.predict(["look at this", "no"], videos=paths["v1"])
+    np.testing.assert_allclose(chances(about_one), chances(written[3:]), atol=1e-5)
+    assert model.predict([], features=arrays) == []
+
+
+def test_later_calls_of_the_same_size_compile_nothing(model, arrays, caplog):
+    rng, width = np.random.default_rng(0), arrays["v0"].shape[1]
+
+    def ten(videos, words):
+        features = {n: rng.normal(size=(rng.integers(2, 20), width)) for n in range(videos)}
+        texts = ["look " * rng.integers(words) for _ in range(10)]
+        return [{"video_id": n % videos, "comment": texts[n]} for n in range(10)], features
+
+    model.predict(*ten(1, 2))
+    with jax.log_compiles(), caplog.at_level(logging.WARNING, "jax"):
+        for rows, features in (ten(10, 60), ten(3, 10), ten(1, 30)):
+            together = model.predict(rows, features)
+            model.embed(rows, features), model.grounding_weights(rows, features)
+        assert not [record for record in caplog.records if record.name.startswith("jax")]
+    alone = model.predict(rows[-1:], features)
+    np.testing.assert_allclose(chances(together[-1:]), chances(alone), atol=1e-5)
+
+
+def test_the_heads_of_the_module_turn_embeddings_into_the_probabilities(model, arrays):
+    vectors = model.embed(ROWS, features=arrays)
+    assert isinstance(model.module, nnx.Module) and vectors.dtype == np.float32
+    by_hand = jax.nn.softmax(model.module.heads(vectors)["opinion"])
+    np.testing.assert_allclose(by_hand, chances(model.predict(ROWS, arrays)), atol=1e-5)
+
+
+def test_grounding_weights_have_a_row_for_each_scale_and_a_column_for_each_kept_step(model, arrays):
+    width = arrays["v0"].shape[1]
+    features = {"v0": np.ones((3, width)), "v1": np.ones((40, width)), "v2": np.ones((1, width))}
+    weights = model.grounding_weights(ROWS, features)
+    assert [each.shape for each in weights] == [(2, 1), (2, 3), (2, 3), (2, 12), (2, 12)]
+    assert all((each >= 0).all() for each in weights) and weights[-1].any()
+
+
+def test_an_unreadable_video_fails_only_its_own_rows(mine, model, tmp_path):
+    paths = {"v0": next((mine / "videos").glob("v0.*")), "v1": tmp_path / "absent.mp4"}
+    found = model.predict(ROWS, videos=paths)
+    assert [row["opinion"] is None for row in found] == [True, False, False, True, True]
+    assert "absent.mp4" in found[3]["error"] and "'v2'" in found[0]["error"]
+    with pytest.raises(InputError, match="2 of 3 videos could not be read"):
+        model.embed(ROWS, videos=paths)
+
+
+@pytest.mark.parametrize(
+    ("rows", "change", "message"),
+    [
+        ("so good", {}, "rows is a str"),
+        (ROWS[0], {}, "rows is a dict"),
+        ([{"comment": "a"}], {}, "rows, index 0 has no column video_id"),
+        ([ROWS[0], {"video_id": None, "comment": "a"}], {}, "index 1: video_id is blank"),
+        ([{"video_id": "v0", "comment": b"a"}], {}, "comment must be text"),
+        ([{"video_id": "v99", "comment": "a"}], {}, "no array for these videos:\n  v99"),
+        (ROWS, {"v0": np.ones((2, 999))}, r"features\['v0'\] has the shape \(2, 999\)"),
+        (ROWS, {"v0": np.ones(3)}, r"the shape \(3,\)"),
+        (ROWS, {"v0": "v0.npy"}, "no array of numbers"),
+    ],
+)
+def test_bad_input_is_refused_by_name(model, arrays, rows, change, message):
+    with pytest.raises(InputError, match=message):
+        model.predict(rows, features=arrays | change)
+
+
+def test_importing_loads_no_library_and_changes_no_setting():
+    code = """
+import os, sys
+before = dict(os.environ)
+import videotext
+assert not {"jax", "numpy", "pyarrow", "fsspec"} & sys.modules.keys()
+import videotext.api, fsspec
+assert "jax" not in sys.modules and dict(os.environ) == before and not fsspec.config.conf
+"""
+    subprocess.run([sys.executable, "-c", code], cwd=ROOT, env={}, check=True)

@@ -1,0 +1,49 @@
+import json
+
+import jax
+import numpy as np
+import pytest
+import torch
+import transformers
+
+from videotext.errors import InputError
+from videotext.pretrained.vision import resnet
+
+
+def saved(folder, kind=transformers.ResNetForImageClassification, **config):
+    torch.manual_seed(0)
+    sizes = {"embedding_size": 8, "hidden_sizes": [8, 16, 24], "depths": [1, 2, 1]}
+    model = kind(transformers.ResNetConfig(**sizes | config)).eval()
+    for name, tensor in model.state_dict().items():
+        if "normalization" in name and tensor.ndim:
+            tensor.uniform_(0.5, 1.5) if name.endswith(("var", "weight")) else tensor.normal_(
+                0, 0.3
+            )
+    model.save_pretrained(folder)
+    return model.base_model
+
+
+@pytest.mark.parametrize(
+    ("kind", "stem"),
+    [(transformers.ResNetForImageClassification, 4), (transformers.ResNetModel, 8)],
+)
+def test_it_equals_transformers_on_odd_sizes(tmp_path, kind, stem):
+    theirs = saved(tmp_path, kind, embedding_size=stem)
+    images = np.random.default_rng(0).integers(0, 256, (2, 37, 50, 3), np.uint8)
+    scaled = (images / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+    with torch.no_grad():
+        expected = theirs(torch.tensor(scaled).float().permute(0, 3, 1, 2)).pooler_output
+    ours = jax.jit(lambda model, x: model(x))(resnet.load(str(tmp_path)), images)
+    np.testing.assert_allclose(ours, expected[..., 0, 0], rtol=1e-4, atol=1e-4)
+
+
+def test_other_architectures_and_misfitting_weights_are_refused(tmp_path):
+    saved(tmp_path)
+    config = json.loads((tmp_path / "config.json").read_text())
+    for change, message in (
+        ({"layer_type": "basic"}, "kind"),
+        ({"hidden_sizes": [8, 16, 32]}, "fit"),
+    ):
+        (tmp_path / "config.json").write_text(json.dumps(config | change))
+        with pytest.raises(InputError, match=message):
+            resnet.load(str(tmp_path))

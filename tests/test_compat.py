@@ -1,0 +1,101 @@
+"""Former names warn and work, and the names that workdirs hold stay as they are."""
+
+import hashlib
+import importlib
+import pkgutil
+import warnings
+
+import pytest
+
+import csmv_jax.models
+import vitevqa_jax.models
+from csmv_jax.models import auxiliary, base
+from videotext import loading
+from videotext.compat import aliases, stored
+from videotext.configs import load_config
+from videotext.engine.devices import Devices
+from videotext.engine.model_spec import ModelSpec
+from vitevqa_jax.ocr import reader
+
+
+def test_a_former_name_is_the_present_object_and_warns_at_the_callers_line():
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        from csmv_jax.heads import Heads
+    assert Heads is base.Heads
+    assert str(caught[-1].message).endswith("use csmv_jax.models.base.Heads.")
+    assert {(each.category, each.filename) for each in caught} == {(DeprecationWarning, __file__)}
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_every_alias_resolves_and_no_other_name_does():
+    for name in aliases.MODULES:
+        importlib.import_module(name)
+    for old, new in aliases.NAMES.items():
+        module, _, name = old.rpartition(".")
+        assert getattr(importlib.import_module(module), name) is pkgutil.resolve_name(new)
+    with pytest.raises(ModuleNotFoundError):
+        importlib.import_module("csmv_jax.never_was")
+    assert not hasattr(importlib.import_module("csmv_jax.heads"), "never_was")
+
+
+def test_an_override_under_a_former_name_is_still_called():
+    with pytest.warns(DeprecationWarning, match="own_losses is deprecated"):
+
+        class Mine(auxiliary.WithAuxiliaryLosses):
+            def own_losses(self, batch):
+                return {"mine": batch}
+
+    assert Mine().auxiliary_losses(3) == {"mine": 3}
+
+
+@pytest.mark.parametrize(
+    ("package", "names"),
+    [
+        (csmv_jax.models, "context cubemlp misa mmim self_mm tbje text_only vc_csa"),
+        (vitevqa_jax.models, "all_in_one just_ask m4c question_only t5_vitevqa"),
+    ],
+)
+def test_stored_model_names_are_still_models(package, names):
+    present = {module.name for module in pkgutil.iter_modules(package.__path__)}
+    assert set(names.split()) <= present - set(package.PARTS)
+
+
+@pytest.mark.parametrize("task", stored.TASKS)
+def test_stored_task_names_are_still_tasks(task):
+    assert loading.make_task(load_config("configs/vc_csa.py", {"task": task})).config.task == task
+
+
+def test_readings_that_the_first_release_cached_are_found_until_the_reader_changes(monkeypatch):
+    assert reader._key() == "ff7a396d32f3"
+    keys = {reader._key()}
+    monkeypatch.setitem(reader.SETTINGS, "recogniser", "another.onnx")
+    keys.add(reader._key())
+    monkeypatch.setattr(reader, "VERSION", reader.VERSION + 1)
+    assert len(keys | {reader._key()}) == 3
+
+
+# Digests of the sorted weight names of each demo config, at 57a6108.
+WEIGHT_NAMES = {
+    "context": "ca366b2e9e",
+    "cubemlp": "f4ecf266df",
+    "misa": "6cb1049723",
+    "mmim": "34231ecce1",
+    "self_mm": "9c519e15a7",
+    "tbje": "988dbb23a1",
+    "text_only": "e5c83feba0",
+    "vc_csa": "29f8cc7d87",
+    "all_in_one": "5b87dc4381",
+    "just_ask": "d0fbdafa42",
+    "m4c": "c34a7648cc",
+    "question_only": "89cafc8656",
+    "t5_vitevqa": "3901c81ea5",
+}
+
+
+@pytest.mark.parametrize("name", WEIGHT_NAMES)
+def test_weights_keep_the_names_that_checkpoints_hold(name):
+    config = load_config(f"configs/{name}.py")
+    task = loading.task_class(config).with_synthetic_data(config)
+    names = " ".join(sorted(ModelSpec(task, Devices()).shapes))
+    assert hashlib.sha256(names.encode()).hexdigest()[:10] == WEIGHT_NAMES[name]

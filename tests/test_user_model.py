@@ -1,0 +1,44 @@
+"""The one-file model of `examples/`, outside the package."""
+
+import shutil
+
+import pytest
+
+from tests.support import ROOT, flags, launch, losses, read_lines
+from videotext import api
+from videotext.configs import load_config
+from videotext.errors import InputError
+
+
+@pytest.mark.slow
+def test_it_trains_resumes_and_predicts_after_its_files_are_gone(small_csmv, tmp_path):
+    mine = shutil.copytree(ROOT / "examples", tmp_path / "mine")
+    train = [f"--config={mine}/my_config.py", "--workdir=run", *flags(small_csmv)]
+    launch(*train, "--config.train.steps=2", cwd=tmp_path)
+    assert "Resuming from step 2" in launch(*train, "--config.train.steps=4", cwd=tmp_path).stderr
+    assert [step for step, _ in losses(tmp_path / "run")] == [1, 2, 3, 4]
+    shutil.rmtree(mine)
+    (tmp_path / "run").rename(tmp_path / "moved")
+    launch("export", "--workdir=moved", "--output=export", cwd=tmp_path)
+
+    features = next((ROOT / small_csmv["data.source"]).rglob("*.npy"))
+    (tmp_path / "in.csv").write_text(f"video_id,comment\n{features.stem},so good\n")
+    predict = ["predict", "--comments=in.csv", f"--features={features.parent}"]
+    launch(*predict, "--workdir=moved", "--output=a.jsonl", cwd=tmp_path)
+
+    # Whoever has not trained with this code must agree to run it.
+    stranger = {"VIDEOTEXT_CACHE": str(tmp_path / "another cache")}
+    predict += ["--workdir=export", "--output=b.jsonl"]
+    refused = launch(*predict, cwd=tmp_path, env=stranger, check=False)
+    assert refused.returncode == 1 and "export/code/my_model.py" in refused.stderr
+    launch(*predict, cwd=tmp_path, env=stranger | {"PYTHONPATH": "export/code"})
+    assert read_lines(tmp_path / "a.jsonl") == read_lines(tmp_path / "b.jsonl")
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("vc_cs", "Did you mean vc_csa"), ("json", "lacks a class Model"), ("base", "PYTHONPATH")],
+)
+def test_a_name_that_is_no_model_is_refused(tmp_path, name, message):
+    with pytest.raises(InputError, match=message):
+        api.train(load_config("configs/vc_csa.py", {"model.name": name}), tmp_path / "run")

@@ -1,0 +1,113 @@
+"""Reads prepared CSMV data, without TensorFlow."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Float32, Int32
+
+from tfds_builders import base, fingerprints, preparing
+from tfds_builders.csmv import builder as builders
+from tfds_builders.csmv import custom
+from tfds_builders.csmv.source.annotations import LABELS
+from tfds_builders.csmv.source.classes import Classes
+from tfds_builders.csmv.source.extras import Extras, Place
+from tfds_builders.csmv.storage import features, store
+from videotext.errors import InputError
+from videotext.io import files
+
+
+@dataclasses.dataclass(frozen=True)
+class Comments:
+    """A split, column by column. Labels index the dataset's `classes`; -1 is no label."""
+
+    ids: list[str]
+    video_ids: list[str]
+    texts: list[str]
+    hashtags: list[str]
+    opinions: Int32[np.ndarray, " comments"]
+    emotions: Int32[np.ndarray, " comments"]
+    own_labels: dict[str, Int32[np.ndarray, " comments"]] | None = None  # in place of those two
+    places: list[Place] | None = None  # if the table says which rows are neighbours
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def labels(self) -> dict[str, Int32[np.ndarray, " comments"]]:
+        return self.own_labels or {"opinion": self.opinions, "emotion": self.emotions}
+
+
+class Example(NamedTuple):
+    comment: str
+    features: Float32[np.ndarray, "steps width"] | None
+    labels: dict[str, int]  # opinion and emotion, or the table's own
+
+
+class Dataset:
+    """What `load` returns."""
+
+    def __init__(self, name: str, builder: builders.Csmv) -> None:
+        self.name = name
+        self.fingerprint: str = builder.info.metadata["content_fingerprint"]
+        self.features: features.VideoFeatures | None = None
+        self._builder, self._extras = builder, Extras.read(builder.data_path)
+        self.classes: Classes = self._extras.classes or LABELS
+        if builder.stores_features:
+            self.features = store.StoredFeatures(builder.data_path)
+        elif builder.kind == "identity":
+            self.features = features.IdentityFeatures()
+            self.fingerprint = fingerprints.of_values(
+                [self.fingerprint, "identity", features.IdentityFeatures.VERSION]
+            )
+
+    def comments(self, split: str) -> Comments:
+        """The comments of train, validation or test, in a fixed, shuffled order."""
+        records, extras = list(self._builder.records(split)), self._extras
+        own_labels = {
+            name: np.array([extras.labels[record.id][column] for record in records], np.int32)
+            for column, name in enumerate(extras.classes)
+        }
+        places = None
+        if extras.places:
+            places = [extras.places.get(record.id, Place("", 0)) for record in records]
+        return Comments(
+            ids=[record.id for record in records],
+            video_ids=[record.video_id for record in records],
+            texts=[record.text for record in records],
+            hashtags=[record.hashtag for record in records],
+            opinions=np.array([record.opinion for record in records], np.int32),
+            emotions=np.array([record.emotion for record in records], np.int32),
+            own_labels=own_labels or None,
+            places=places,
+        )
+
+    def examples(self, split: str) -> Iterator[Example]:
+        """(comment, features, labels) for each comment, in the order of `comments`."""
+        comments = self.comments(split)
+        for row, (text, video_id) in enumerate(
+            zip(comments.texts, comments.video_ids, strict=True)
+        ):
+            array = self.features.read(video_id) if self.features else None
+            yield Example(text, array, {name: int(x[row]) for name, x in comments.labels.items()})
+
+
+def is_custom(name: str) -> bool:
+    """Whether the dataset is read from a user's table, with videos or features beside it."""
+    return issubclass(base.BUILDERS.get(name.partition("/")[0], object), custom.CsmvCustom)
+
+
+def load(
+    name: str = "csmv",
+    source: files.PathLike | None = None,
+    data_dir: files.PathLike | None = None,
+    **builder_options: Any,
+) -> Dataset:
+    """Opens csmv, csmv_custom, csmv_demo or a subclass, with any /CONFIG, prepared if need be."""
+    known = sorted(name for name, kind in base.BUILDERS.items() if issubclass(kind, builders.Csmv))
+    if name.partition("/")[0] not in known:
+        raise InputError(f"{name!r} is not a CSMV dataset. Use one of {', '.join(known)}.")
+    builder = preparing.prepare(name, source, data_dir, **builder_options)
+    assert isinstance(builder, builders.Csmv)
+    return Dataset(name, builder)

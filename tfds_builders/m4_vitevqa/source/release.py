@@ -1,0 +1,113 @@
+"""The public annotation files: their names, where they lie in a folder, and their download."""
+
+import hashlib
+import http.client
+import re
+import urllib.request
+from collections.abc import Mapping, Sequence
+
+from etils import epath
+
+from tfds_builders.m4_vitevqa.source import layout
+from tfds_builders.m4_vitevqa.source.annotations import Question
+from videotext.errors import InputError, listing
+from videotext.io import files
+
+COMMIT = "e9f18365bff242e12303f7721cad9e6da146014e"
+URL = f"https://raw.githubusercontent.com/bytedance/VTVQA/{COMMIT}/Annotations"
+SHA256 = {
+    "t1s1test": "f6e68bc6aa2159dc79b17d9599326e8d0d98f5b1c893aa162ae4238fa59e1656",
+    "t1s1train": "c71cd247af4c72483ab3d7676ff520cfe502301626c5c508529c38c8ebe79606",
+    "t1s1val": "fdf1d45237842071fe2169a3084ed770ce19acca0d6ae9fc70638deb12c23517",
+    "t1s2test": "d710fc3aaa511a7c58b7676d412cfe142eae2eb626577a28c1094464c9c3970a",
+    "t1s2train": "7b350f7abaa13987fee5898c3afc27fbad5601450722fa3adbbe1f13a3cbbb56",
+    "t1s2val": "79a959481f2a30cd83de76ae0ecb256b6bdfc38c2fbed554abee9943447f45b4",
+    "t2extra": "13a71e4d3998d111594f857869022d0bf00ec44d88443ff1cd66d447973ed854",
+    "t2test": "48e58d7c38dee62ac1aeba348a47ad6094c69fb7675f2bb0f180381a7dd17e78",
+    "t2train": "19133799f9fe27e4e69025b31caf677e4fc36bac4589651678453c205c639568",
+    "t2val": "6af34e850524974c9337e65ab22dec1b1809542cb1238c052236a55667863efc",
+}
+
+# How each split's file name ends, as a pattern. "custom" is for any other set of questions.
+CUSTOM = "custom"
+SPLIT_FILES = {
+    "task1split1": {"train": "t1s1train", "validation": "t1s1val", "test": "t1s1test"},
+    "task1split2": {"train": "t1s2train", "validation": "t1s2val", "test": "t1s2test"},
+    "task2": {"train": "t2train", "validation": "t2val", "test": "t2test", "extra": "t2extra"},
+    CUSTOM: {"train": "train", "validation": "val(?:idation)?", "test": "test"},
+}
+
+HELD_OUT_SHARE = 0.1  # of the videos for validation, and again for test
+
+
+def find(source: epath.Path, task: str) -> dict[str, epath.Path]:
+    """Each split's file under `source`; none at all if the folder has no split files."""
+    candidates = layout.json_files(source)
+    found = {}
+    for split, ending in SPLIT_FILES[task].items():
+        pattern = re.compile(rf"(?:.*[\W_])?{ending}\.json", re.IGNORECASE)
+        matches = [path for path in candidates if pattern.fullmatch(path.name)]
+        if len(matches) > 1:
+            raise InputError(
+                f"Several files could be the {split} split. Keep one:\n{listing(matches)}"
+            )
+        if matches:
+            found[split] = matches[0]
+    missing = [_file_name(name) for split, name in SPLIT_FILES[task].items() if split not in found]
+    if task == CUSTOM and not found and not find_unsplit(source):
+        raise InputError(
+            f"{source} has no questions.json, and no train.json, val.json or test.json. "
+            "Add your questions."
+        )
+    if task != CUSTOM and found and missing:
+        raise InputError(f"Add these annotation files to {source}:\n{listing(missing)}")
+    return found
+
+
+def download(task: str, folder: epath.Path) -> Mapping[str, epath.Path]:
+    return {split: _download(name, folder) for split, name in SPLIT_FILES[task].items()}
+
+
+def _file_name(name: str) -> str:
+    return f"ViteVQA_0.0.2_{name}.json"
+
+
+def _download(name: str, folder: epath.Path) -> epath.Path:
+    path, url = folder / _file_name(name), f"{URL}/{_file_name(name)}"
+    if path.exists() and hashlib.sha256(path.read_bytes()).hexdigest() == SHA256[name]:
+        return path
+    cure = "Try again, or put the Annotations folder of github.com/bytedance/VTVQA in --source."
+    try:
+        with urllib.request.urlopen(url, timeout=30) as response:
+            content = response.read()
+    except (OSError, http.client.HTTPException) as error:
+        raise InputError(f"Could not download {url} ({error}). {cure}") from None
+    if hashlib.sha256(content).hexdigest() != SHA256[name]:
+        raise InputError(f"{url} does not have the expected checksum. {cure}")
+    with files.atomic_writer(path) as file:
+        file.write(content)
+    return path
+
+
+def find_unsplit(source: epath.Path) -> epath.Path | None:
+    named = [path for path in layout.json_files(source) if "questions" in path.name.lower()]
+    if len(named) > 1:
+        raise InputError(f"Several files could be the questions. Keep one:\n{listing(named)}")
+    return named[0] if named else None
+
+
+def split_by_video(questions: Sequence[Question]) -> dict[str, list[Question]]:
+    """Splits by video, as the ids alone decide. Fewer than three videos are all trained on."""
+    ids = {one.video_id for one in questions}
+    order = sorted(ids, key=lambda video_id: hashlib.sha256(video_id.encode()).digest())
+    count = max(1, round(HELD_OUT_SHARE * len(ids))) if len(ids) >= 3 else 0
+    videos = {
+        "train": set(order[2 * count :]),
+        "validation": set(order[count : 2 * count]),
+        "test": set(order[:count]),
+    }
+    return {
+        split: [one for one in questions if one.video_id in chosen]
+        for split, chosen in videos.items()
+        if chosen
+    }

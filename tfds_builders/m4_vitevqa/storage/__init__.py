@@ -1,0 +1,1 @@
+"""Makes each video's record, and keeps it in a prepared set."""

@@ -1,0 +1,214 @@
+"""Makes one video's record from its files, naming every one of them that is faulty."""
+
+import contextlib
+import dataclasses
+from collections.abc import Collection, Iterator, Sequence
+
+import numpy as np
+from etils import epath
+from jaxtyping import Float32
+
+from tfds_builders.m4_vitevqa.source import arrays, layout, ocr, sampling, sizes
+from tfds_builders.m4_vitevqa.storage import records
+from videotext.errors import InputError
+
+Matrix = Float32[np.ndarray, "rows width"]
+Frames = dict[int, list[ocr.Reading]]
+
+_EMPTY = np.zeros((0, 0), np.float32)
+# Decoders disagree about a video's last few frames.
+_SPARE_FRAMES = 3
+
+
+class FaultyFilesError(InputError):
+    def __init__(self, faults: Sequence[str]) -> None:
+        super().__init__("\n".join(faults))
+        self.faults = list(faults)
+
+
+@dataclasses.dataclass(frozen=True)
+class Assembled:
+    video: records.Video
+    digest: str
+    """Of the video file."""
+    is_resized: bool
+    boxes_outside: int
+
+
+def assemble(found: layout.VideoFiles, side: int, expected: Collection[str]) -> Assembled:
+    """The record, and what was learned on the way. `expected` lists the optional roles to read."""
+    faults: list[str] = []
+
+    @contextlib.contextmanager
+    def noting_faults() -> Iterator[None]:
+        try:
+            yield
+        except FaultyFilesError as error:
+            faults.extend(error.faults)
+        except InputError as error:
+            faults.append(str(error))
+        except OSError as error:
+            faults.append(f"A file of video {found.video_id} cannot be read: {error}.")
+
+    frames: Frames = {}
+    with noting_faults():
+        frames = ocr.read_ocr(_required(found, "ocr"))
+    if faults and "appearance" not in found.paths:
+        folder = layout.USUAL_PATHS["appearance"].format(found.video_id)
+        faults.append(f"{folder} is missing. Add it, unless the video has no text.")
+    first = 0 if 0 in frames else 1
+    tracks = ocr.merge_tracks(one for frame in frames.values() for one in frame)
+    tracks = tracks[: records.MAX_TRACKS]
+    kept = {track.readings[0].track_id for track in tracks}
+    shown = {
+        number - first: [one for one in frame if one.track_id in kept]
+        for number, frame in frames.items()
+    }
+    previews = sampling.preview_frames(
+        {frame: [one.track_id for one in readings] for frame, readings in shown.items()}
+    )
+
+    count = max(frames, default=first) - first + 1  # A guess, for checking on if the video is bad.
+    with noting_faults():
+        path = found.get("frames") or _required(found, "video")
+        sample = sampling.sample(path, side, previews)
+        if count > sample.frame_count + _SPARE_FRAMES:
+            raise InputError(
+                f"{found.get('ocr')} goes on to frame {max(frames)}, but {path} has only "
+                f"{sample.frame_count} frames. Use the video that the OCR was made from."
+            )
+        count = sample.frame_count
+        size = sizes.of_boxes(found, (sample.width, sample.height))
+        all_boxes = [one.box for frame in frames.values() for one in frame]
+        outside = sizes.count_outside(found, all_boxes, size)
+    middle = [one for one in frames.get(count // 2 + first, []) if one.text]
+    middle = [middle[index] for index in ocr.reading_order([one.box for one in middle])]
+    middle = middle[: records.MAX_TRACKS]
+    best = [track.best for track in tracks]
+
+    objects = clips = None
+    with noting_faults():
+        appearance = _appearance(found, frames, [*best, *middle])
+    if "objects" in expected:
+        with noting_faults():
+            objects = _objects(_required(found, "objects"), count // 2 + first)
+    if "clips" in expected:
+        with noting_faults():
+            clips = _matrix(_required(found, "clips"))
+    if faults:
+        raise FaultyFilesError(faults)
+
+    def fractions(boxes: Sequence[ocr.Box] | Matrix) -> Float32[np.ndarray, "boxes 4"]:
+        scaled = np.reshape(boxes, (-1, 4)) / (size * 2)
+        return scaled.clip(0, 1).astype(np.float32)
+
+    def largest_area(track: ocr.Track) -> float:
+        boxes = fractions([one.box for one in track.readings])
+        return float((boxes[:, 2:] - boxes[:, :2]).prod(axis=1).max())
+
+    def frame_indices(readings: Sequence[ocr.Reading]) -> np.ndarray:
+        return np.array([min(one.number - first, count - 1) for one in readings], np.int32)
+
+    starts, ends = ([track.readings[end] for track in tracks] for end in (0, -1))
+    video = records.Video(
+        video_id=found.video_id,
+        width=sample.width,
+        height=sample.height,
+        frame_count=count,
+        frames=sample.frames,
+        tracks=records.Tracks(
+            texts=tuple(one.text for one in best),
+            ids=tuple(one.track_id for one in best),
+            appearance=appearance[: len(best)],
+            first_boxes=fractions([one.box for one in starts]),
+            last_boxes=fractions([one.box for one in ends]),
+            first_frames=frame_indices(starts),
+            last_frames=frame_indices(ends),
+            largest_areas=np.array([largest_area(track) for track in tracks], np.float32),
+            frame_counts=np.array(
+                [len({one.number for one in track.readings}) for track in tracks], np.int32
+            ),
+        ),
+        middle=records.FrameText(
+            frame=count // 2,
+            texts=tuple(one.text for one in middle),
+            ids=tuple(one.track_id for one in middle),
+            boxes=fractions([one.box for one in middle]),
+            appearance=appearance[len(best) :],
+        ),
+        previews=tuple(
+            records.Preview(
+                frame=frame,
+                jpeg=jpeg,
+                ids=tuple(one.track_id for one in shown.get(frame, [])),
+                boxes=fractions([one.box for one in shown.get(frame, [])]),
+            )
+            for frame, jpeg in sample.jpegs.items()
+        ),
+        objects=records.Objects(fractions(objects[0]), objects[1]) if objects else None,
+        clips=clips,
+    )
+    return Assembled(video, sample.digest, size != (sample.width, sample.height), outside)
+
+
+def _required(found: layout.VideoFiles, role: str) -> epath.Path:
+    path = found.get(role)
+    if path is None:
+        raise InputError(f"{layout.USUAL_PATHS[role].format(found.video_id)} is missing. Add it.")
+    return path
+
+
+def _matrix(path: epath.Path) -> Matrix:
+    return arrays.as_matrix(arrays.read_npy(path), path)
+
+
+def _numbered_files(folder: epath.Path) -> dict[int, str]:
+    names = [name for name, _ in layout.entries(folder) if name.lower().endswith(".npy")]
+    return {number: name for name in names if (number := ocr.frame_number(name)) is not None}
+
+
+def _appearance(found: layout.VideoFiles, frames: Frames, wanted: list[ocr.Reading]) -> Matrix:
+    """One row for each wanted reading. Only their frames' files are opened."""
+    if not any(frames.values()):
+        return _EMPTY
+    folder = _required(found, "appearance")
+    names = _numbered_files(folder)
+    rows: dict[ocr.Reading, np.ndarray] = {}
+    faults = [
+        f"{folder / f'{number}.npy'} is missing. Add it."
+        for number, readings in frames.items()
+        if readings and number not in names
+    ]
+    for number in sorted({one.number for one in wanted} & names.keys()):
+        try:
+            matrix = _matrix(folder / names[number])
+            if len(matrix) != len(frames[number]):
+                raise InputError(
+                    f"{folder / names[number]} has {len(matrix)} rows for the frame's "
+                    f"{len(frames[number])} OCR entries. Extract it again from this OCR."
+                )
+            rows |= {one: matrix[one.row].copy() for one in wanted if one.number == number}
+        except InputError as error:
+            faults.append(str(error))
+    if len(widths := {len(row) for row in rows.values()}) > 1:
+        faults.append(f"{folder} mixes the widths {sorted(widths)}. Extract it again.")
+    if faults:
+        raise FaultyFilesError(faults)
+    return np.stack([rows[one] for one in wanted]) if wanted else _EMPTY
+
+
+def _objects(folder: epath.Path, number: int) -> tuple[Matrix, Matrix]:
+    """Pixel boxes and features from the file nearest to a frame; not every frame need have one."""
+    names = _numbered_files(folder)
+    if not names:
+        raise InputError(f"{folder} has no files such as {number}.npy. Add them.")
+    path = folder / names[min(names, key=lambda other: (abs(other - number), other))]
+    content = arrays.read_npy(path)
+    if not isinstance(content, dict) or not {"boxes", "features"} <= content.keys():
+        raise InputError(f"{path} is not a dict with boxes and features. Extract it again.")
+    boxes, features = (arrays.as_matrix(content[key], path) for key in ("boxes", "features"))
+    if boxes.size != 4 * len(features) or len(boxes) != len(features):
+        raise InputError(
+            f"{path} has boxes {boxes.shape} for {len(features)} objects. Extract it again."
+        )
+    return boxes, features

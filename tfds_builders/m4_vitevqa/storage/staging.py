@@ -1,0 +1,162 @@
+"""Turns each video into a file of its own, in parallel, so that a stopped run loses nothing."""
+
+import collections
+import dataclasses
+import hashlib
+import logging
+import os
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import tqdm
+from etils import epath
+
+from tfds_builders import fingerprints
+from tfds_builders.m4_vitevqa import workers
+from tfds_builders.m4_vitevqa.source import layout
+from tfds_builders.m4_vitevqa.storage import assembly, encoding
+from videotext import extras
+from videotext.errors import InputError, listing
+from videotext.io import files
+
+logger = logging.getLogger(__name__)
+
+_PAPER_APPEARANCE_WIDTH = 2048
+_FAULTS_SHOWN = 50
+
+
+@dataclasses.dataclass(frozen=True)
+class Summary:
+    """What is known of a staged video without reading its record."""
+
+    video_id: str
+    record: str
+    """The name of the record's file."""
+    digest: str
+    texts: list[str]
+    middle_texts: list[str]
+    widths: dict[str, int]
+    """By role; 0 where the video has no such rows."""
+    is_resized: bool
+    boxes_outside: int
+
+
+def stage(
+    videos: Sequence[layout.VideoFiles],
+    stamps: Mapping[str, str],
+    side: int,
+    folder: epath.Path,
+    processes: int | None,
+    beam_options: Sequence[str] | None,
+) -> tuple[list[Summary], encoding.Widths]:
+    """Stages the videos that are new or changed. Raises once, listing all the faulty files."""
+    optional = [role for role in ("objects", "clips") if any(role in v.paths for v in videos)]
+    keys = {v.video_id: _key(v, stamps[v.video_id], side, optional) for v in videos}
+    folder.mkdir(parents=True, exist_ok=True)
+    # A bucket has no empty folders.
+    done = {name for name, _ in layout.entries(folder)} if folder.exists() else set()
+    jobs = [
+        (found, side, optional, os.fspath(folder), keys[found.video_id])
+        for found in videos
+        if f"{keys[found.video_id]}.json" not in done
+    ]
+    if any("video" in found.paths for found, *_ in jobs):
+        extras.require("av", "video")  # Else it would be listed as a fault of every video.
+    if beam_options is not None:
+        workers.run_on_beam(_stage_one, jobs, beam_options)
+    else:
+        results = workers.run(_stage_one, jobs, processes)
+        already = len(videos) - len(jobs)
+        for _ in tqdm.tqdm(results, "Videos", len(videos), False, initial=already, disable=None):
+            pass
+
+    summaries, faults = [], []
+    done = {name for name, _ in layout.entries(folder)}
+    for key in keys.values():
+        if f"{key}.json" in done:
+            summaries.append(Summary(**files.read_json(folder / f"{key}.json")))
+        else:
+            faults += files.read_json(folder / f"{key}.faults")
+    widths, odd_ones = _common_widths(summaries, {found.video_id: found for found in videos})
+    if faults := faults + odd_ones:
+        files.write_text(folder / "faults.txt", "".join(f"{fault}\n" for fault in faults))
+        rest = f"\nAll are in {folder / 'faults.txt'}." if len(faults) > _FAULTS_SHOWN else ""
+        raise InputError(
+            f"Missing or faulty files ({len(faults):,}). Mend them and run this again; the "
+            f"finished videos are kept.\n{listing(faults, _FAULTS_SHOWN)}{rest}"
+        )
+    _warn_of_oddities(summaries)
+    appearance = widths["appearance"] or _PAPER_APPEARANCE_WIDTH
+    return summaries, encoding.Widths(side, appearance, widths["objects"], widths["clips"])
+
+
+def _key(found: layout.VideoFiles, stamp: str, side: int, optional: Sequence[str]) -> str:
+    """Names a staged video by all that its record depends on."""
+    return "-".join([fingerprints.of_values([stamp, found.sizes])[:32], str(side), *optional])
+
+
+def _warn_of_oddities(summaries: Sequence[Summary]) -> None:
+    # The release has such videos, but a failed copy leaves an empty OCR file too.
+    if silent := [one.video_id for one in summaries if not one.texts]:
+        logger.warning("These videos' OCR files hold no text:\n%s", listing(silent, 5))
+    if resized := [one.video_id for one in summaries if one.is_resized]:
+        logger.warning(
+            "These videos are not of their questions' video_width and video_height. Their boxes "
+            "are taken as pixels of that annotated size:\n%s",
+            listing(resized, 5),
+        )
+    if strays := [f"{s.video_id}: {s.boxes_outside}" for s in summaries if s.boxes_outside]:
+        logger.warning(
+            "These videos have OCR boxes wholly outside the frame. Check their video_width and "
+            "video_height:\n%s",
+            listing(strays, 5),
+        )
+
+
+def _stage_one(
+    found: layout.VideoFiles, side: int, optional: Sequence[str], folder: str, key: str
+) -> None:
+    try:
+        made = assembly.assemble(found, side, optional)
+    except assembly.FaultyFilesError as error:
+        files.write_json(epath.Path(folder) / f"{key}.faults", error.faults)
+        return
+    video = made.video
+    with files.atomic_writer(epath.Path(folder) / f"{key}.record") as file:
+        file.write(encoding.encode(video))
+    without_pixels = dataclasses.replace(video, frames=np.zeros(0, np.uint8), previews=())
+    features = {
+        "appearance": video.tracks.appearance,
+        "objects": video.objects.features if video.objects else None,
+        "clips": video.clips,
+    }
+    summary = Summary(
+        video_id=video.video_id,
+        record=f"{key}.record",
+        digest=hashlib.sha256(made.digest.encode() + encoding.encode(without_pixels)).hexdigest(),
+        texts=list(video.tracks.texts),
+        middle_texts=list(video.middle.texts),
+        widths={role: 0 if rows is None else rows.shape[1] for role, rows in features.items()},
+        is_resized=made.is_resized,
+        boxes_outside=made.boxes_outside,
+    )
+    # Written last: it is what marks the video as finished.
+    files.write_json(epath.Path(folder) / f"{key}.json", dataclasses.asdict(summary))
+
+
+def _common_widths(
+    summaries: Sequence[Summary], videos: Mapping[str, layout.VideoFiles]
+) -> tuple[dict[str, int], list[str]]:
+    """The width that most videos have for each kind of feature, and the files that differ."""
+    common, faults = {}, []
+    for role in ("appearance", "objects", "clips"):
+        widths = {one.video_id: one.widths[role] for one in summaries if one.widths[role]}
+        counts = collections.Counter(widths.values())
+        common[role] = max(counts, key=counts.__getitem__, default=0)
+        faults += [
+            f"{videos[video_id].get(role)} is {width} wide, and most are {common[role]}. "
+            "Extract it again."
+            for video_id, width in widths.items()
+            if width != common[role]
+        ]
+    return common, faults

@@ -1,0 +1,85 @@
+"""A model as a structure and a flat dictionary of weights, which is what is sharded and stored."""
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array
+
+from videotext.engine.devices import Devices, place_weight
+from videotext.engine.task import Task
+from videotext.errors import InputError, listing
+from videotext.layers.transformer import Rematerialisable
+from videotext.pretrained import hub
+
+Weights = dict[str, Array]
+
+
+def _dotted(path: tuple[object, ...]) -> str:
+    return ".".join(map(str, path))
+
+
+def weights_of(model: nnx.Module) -> Weights:
+    """Every variable of the model by its dotted path."""
+    return {_dotted(path): v.get_value() for path, v in nnx.to_flat_state(nnx.state(model))}
+
+
+def check_weights(given: hub.Weights, expected: dict[str, jax.ShapeDtypeStruct]) -> None:
+    faults = [
+        f"{name}: {weight.shape}, where the model has "
+        f"{expected[name].shape if name in expected else 'no such weight'}"
+        for name, weight in given.items()
+        if name not in expected or weight.shape != expected[name].shape
+    ]
+    if faults:
+        raise InputError(
+            f"{len(faults)} weights do not fit the model. Check that the weights and the "
+            f"architecture belong together:\n{listing(faults)}"
+        )
+
+
+class ModelSpec:
+    def __init__(
+        self, task: Task, devices: Devices, precision: str = "float32", remat: bool = False
+    ) -> None:
+        self._task, self._on_cpu = task, devices.first.platform == "cpu"
+        self.precision = precision
+        model = nnx.eval_shape(lambda: task.build_model(nnx.Rngs(0)))
+        for _, module in nnx.iter_modules(model):
+            # Only products run in half precision. Weights, norms and residuals stay in float32.
+            if isinstance(module, nnx.Linear | nnx.Conv):
+                module.dtype = jnp.dtype(precision)
+            if isinstance(module, Rematerialisable):
+                module.remat = remat
+        self._structure, state = nnx.split(model)
+        self._variables = list(nnx.to_flat_state(state))
+        self.shapes = {
+            name: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=devices.for_weight(x.shape))
+            for name, x in weights_of(model).items()
+        }
+        parameters = [_dotted(path) for path, v in self._variables if isinstance(v, nnx.Param)]
+        factors = {name: task.learning_rate_factor(name) for name in parameters}
+        self.trained = {name: factor for name, factor in factors.items() if factor}
+        self.updated_by_model = sorted(set(self.shapes) - set(parameters))
+        self.parameter_count = sum(self.shapes[name].size for name in parameters)
+
+    def bind(self, weights: Weights) -> nnx.Module:
+        """The model with these weights."""
+        variables = [(path, v.replace(weights[_dotted(path)])) for path, v in self._variables]
+        return nnx.merge(self._structure, nnx.from_flat_state(variables))
+
+    def initial_weights(self, seed: int, given: hub.Weights) -> Weights:
+        """Takes over the `given` weights, and draws the rest straight into their shardings."""
+        check_weights(given, self.shapes)
+        drawn = {name: like.sharding for name, like in self.shapes.items() if name not in given}
+
+        def draw(seed: Array) -> Weights:
+            weights = weights_of(self._task.build_model(nnx.Rngs(jax.random.key(seed))))
+            return {name: weights[name] for name in drawn}
+
+        weights = {name: place_weight(given.pop(name), self.shapes[name]) for name in list(given)}
+        if not drawn:
+            return weights
+        # For a small model, optimising this program takes far longer than running it.
+        small = sum(self.shapes[name].size for name in drawn) < 4_000_000
+        options = {"xla_backend_optimization_level": 0} if small and self._on_cpu else None
+        return weights | jax.jit(draw, out_shardings=drawn, compiler_options=options)(seed)

@@ -1,0 +1,83 @@
+"""Runs a model over examples, each exactly once, and hands every host all of the results."""
+
+import functools
+from collections.abc import Callable, Iterator
+
+import jax
+import numpy as np
+import tqdm
+from flax import nnx
+
+from videotext.engine import hosts, loader, runtime, steps
+from videotext.engine.devices import Devices, choose_precision
+from videotext.engine.model_spec import ModelSpec, Weights
+from videotext.engine.task import NO_EXAMPLE, Examples, PlannedBatch, Predictor, Task
+from videotext.engine.workdir import Workdir
+from videotext.settings import TrainSettings, settings_from
+
+Rows = tuple[np.ndarray, dict[str, np.ndarray]]
+
+
+def _real_rows(batch: PlannedBatch, outputs: dict[str, jax.Array]) -> Rows:
+    real = batch.examples != NO_EXAMPLE
+    return batch.examples[real], {name: np.asarray(x)[real] for name, x in outputs.items()}
+
+
+class Inference:
+    """The prediction step of one model, for any of its weights."""
+
+    def __init__(self, task: Task, spec: ModelSpec, devices: Devices) -> None:
+        self._devices = devices
+        self._rows = settings_from(TrainSettings, task.config.train).eval_batch_size
+        self.step = steps.make_predict_step(task, spec, devices)
+
+    def plan(self, examples: Examples) -> list[PlannedBatch]:
+        return examples.plan_evaluation(self._devices.count, self._rows) if len(examples) else []
+
+    def compile(self, examples: Examples) -> None:
+        self.step.compile(examples, self.plan(examples))
+
+    def predictor(
+        self, weights: Weights, between_batches: Callable[[], None] = lambda: None
+    ) -> Predictor:
+        def predict(examples: Examples) -> Iterator[Rows]:
+            plan = self.plan(examples)
+            loaded = loader.prefetch(examples, ((batch, (0, 0)) for batch in plan), self._devices)
+            hidden = None if hosts.is_writer() else True
+            running = None  # a batch's results are fetched while the next one computes
+            with tqdm.tqdm(total=len(examples), leave=False, delay=2, disable=hidden) as bar:
+                for batch, packs in zip(plan, loaded, strict=True):
+                    between_batches()
+                    finished, running = running, (batch, self.step(weights, packs))
+                    if finished:
+                        yield _real_rows(*finished)
+                    bar.update(int((batch.examples != NO_EXAMPLE).sum()))
+                if running:
+                    yield _real_rows(*running)
+
+        return predict
+
+
+class TrainedModel:
+    """A workdir's best weights, on whatever devices are here."""
+
+    def __init__(self, task: Task, workdir: Workdir) -> None:
+        runtime.keep_compilations()
+        self.task, self.workdir = task, workdir
+        self._devices = devices = Devices()
+        precision = choose_precision(task.config.train.precision, devices.first)
+        self._spec = ModelSpec(task, devices, precision)
+        self._weights, self.step = workdir.checkpoints.best_weights(self._spec.shapes)
+        task.calibration = workdir.checkpoints.calibration(self.step)
+        self.predictor = Inference(task, self._spec, devices).predictor(self._weights)
+
+    @functools.cached_property
+    def module(self) -> nnx.Module:
+        """The model with its weights. Changing it does not change this object's predictions."""
+        return self._spec.bind(self._weights)
+
+
+def best_predictor(task: Task, workdir: Workdir) -> tuple[Predictor, int]:
+    """A predictor with the best weights, and their step."""
+    model = TrainedModel(task, workdir)
+    return model.predictor, model.step

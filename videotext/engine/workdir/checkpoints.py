@@ -1,0 +1,250 @@
+"""Asynchronous, atomic Orbax checkpoints that load on any devices, and are checked as they do."""
+
+import contextlib
+import dataclasses
+import logging
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import orbax.checkpoint as ocp
+from etils import epath
+from jaxtyping import Array
+
+from videotext.engine import hosts
+from videotext.engine.devices import place_weight
+from videotext.engine.model_spec import Weights
+from videotext.engine.optimizer import TrainState
+from videotext.errors import InputError, RunError, listing
+from videotext.io import files
+
+_log = logging.getLogger(__name__)
+_REMOVAL_TRIES = 5
+_KEPT = 2  # the newest, and one to fall back on
+_RECORD = "record/metadata"
+_PASSING_FAULTS = (
+    "RESOURCE_EXHAUSTED",
+    "UNAVAILABLE",
+    "DEADLINE_EXCEEDED",
+    "PERMISSION_DENIED",
+    "UNAUTHENTICATED",
+    "ABORTED",
+)
+Restored = TypeVar("Restored")
+
+
+@dataclasses.dataclass(frozen=True)
+class Progress:
+    """All that a run has to remember beside its state."""
+
+    step: int = 0
+    validated_step: int = 0
+    best_step: int | None = None
+    best_score: float | None = None
+    validations_since_best: int = 0
+    calibration: dict[str, Any] | None = dataclasses.field(default=None, hash=False)  # best_step's
+
+
+@jax.jit
+def _inspect(arrays: Weights) -> tuple[Array, Array]:
+    """A checksum that does not depend on the sharding, and whether all values are finite."""
+
+    def bits(x: Array) -> Array:
+        return jax.lax.bitcast_convert_type(x.astype(jnp.float32), jnp.uint32).sum()
+
+    checksum = jnp.array([bits(x) for x in arrays.values()]).sum()
+    return checksum, jnp.array([jnp.isfinite(x).all() for x in arrays.values()]).all()
+
+
+def _root(error: BaseException) -> BaseException:
+    return error if error.__cause__ is None else _root(error.__cause__)
+
+
+def _cause(error: BaseException) -> str:
+    root = _root(error)
+    return (str(root).strip().splitlines() or [type(root).__name__])[0][:200]
+
+
+def _raise_unless_corruption(error: Exception, path: epath.Path) -> None:
+    """A whole checkpoint must not be given up for a lack of memory, rights or network."""
+    if isinstance(error, RunError):
+        raise error
+    root = _root(error)
+    passing = isinstance(root, MemoryError | PermissionError | ConnectionError | TimeoutError)
+    if passing or any(status in str(root) for status in _PASSING_FAULTS):
+        raise RunError(
+            f"{path} could not be read ({_cause(error)}). It was left as it is: cure that, and "
+            "run the same command again."
+        ) from error
+
+
+class Checkpoints:
+    """A folder with one checkpoint for each kept step."""
+
+    def __init__(self, folder: epath.Path) -> None:
+        self._folder = folder
+        self._writer: ocp.AsyncCheckpointer | None = None
+        self._newest: int | None = None
+
+    def steps(self) -> list[int]:
+        """The finished checkpoints, newest first."""
+        if not self._folder.exists():
+            return []
+        paths = [path for path in self._folder.iterdir() if path.name.isdigit()]
+        if files.is_remote(self._folder):  # buckets cannot rename, so Orbax marks the end instead
+            paths = [path for path in paths if ocp.utils.is_checkpoint_finalized(path)]
+        return sorted((int(path.name) for path in paths), reverse=True)
+
+    def save(self, state: TrainState, progress: Progress) -> None:
+        """Returns once the state is copied; the files are written in the background."""
+        if progress.step == self._newest:  # only a validation has happened since
+            self.finish()
+            if hosts.is_writer():
+                record = self._record(progress.step) | {"progress": dataclasses.asdict(progress)}
+                files.write_json(self._folder / str(progress.step) / _RECORD, record)
+            return
+        parts = {name: part for name, part in state._asdict().items() if part}
+        counters = parts.pop("counters", {})
+        findings = jax.device_get({name: _inspect(part) for name, part in parts.items()})
+        if not all(finite for _, finite in findings.values()):
+            raise RunError(
+                f"The weights are not finite after step {progress.step}, and were not saved. "
+                "Lower optimizer.learning_rate, or set optimizer.clip_norm."
+            )
+        record = {
+            "progress": dataclasses.asdict(progress),
+            "counters": {name: np.asarray(x).item() for name, x in counters.items()},
+            "checksums": {name: int(checksum) for name, (checksum, _) in findings.items()},
+        }
+        items = {name: ocp.args.StandardSave(part) for name, part in parts.items()}
+        self.finish()
+        writer = self._writer = self._writer or ocp.AsyncCheckpointer(
+            ocp.CompositeCheckpointHandler()
+        )
+        arguments = ocp.args.Composite(record=ocp.args.JsonSave(record), **items)
+        self._writing(lambda: writer.save(self._folder / str(progress.step), args=arguments))
+        self._newest = progress.step
+
+    def check(self) -> None:
+        """Raises if a save in the background has failed."""
+        if self._writer:
+            self._writing(self._writer.check_for_errors)
+
+    def finish(self) -> None:
+        """Waits for the save in progress. Only then are older checkpoints deleted."""
+        if not self._writer:
+            return
+        self._writing(self._writer.wait_until_finished)
+        if hosts.is_writer():
+            steps = self.steps()
+            bests = [self._progress(step).best_step for step in steps[:_KEPT]]
+            for step in set(steps[_KEPT:]) - set(bests):
+                (self._folder / str(step)).rmtree()
+
+    def _writing(self, action: Callable[[], object]) -> None:
+        try:
+            action()
+        except Exception as error:  # Orbax and TensorStore raise many kinds
+            self._writer = None
+            # Writes that have not failed yet may refill the folder. Resuming removes it too.
+            for _ in range(_REMOVAL_TRIES if hosts.is_writer() else 0):
+                time.sleep(0.2)
+                with contextlib.suppress(OSError):
+                    self._remove_unfinished()
+            raise RunError(
+                f"A checkpoint could not be written to {self._folder} ({_cause(error)}). The "
+                "earlier ones are whole. Free some space and run the same command again."
+            ) from error
+
+    def _remove_unfinished(self) -> None:
+        finished = {str(step) for step in self.steps()}
+        for path in self._folder.iterdir() if self._folder.exists() else ():
+            unfinished = path.name.isdigit() or "orbax-checkpoint-tmp" in path.name
+            if unfinished and path.name not in finished:
+                path.rmtree(missing_ok=True)
+
+    def _record(self, step: int) -> dict[str, Any]:
+        return files.read_json(self._folder / str(step) / _RECORD)
+
+    def _progress(self, step: int) -> Progress:
+        return Progress(**self._record(step)["progress"])
+
+    def _read(self, step: int, part: str, shapes: dict[str, Any]) -> Weights:
+        arrays, failure = {}, None
+        try:
+            expected = self._record(step)["checksums"][part]
+            path, arguments = self._folder / str(step) / part, ocp.args.StandardRestore(shapes)
+            arrays = ocp.StandardCheckpointHandler().restore(path, args=arguments)
+        except Exception as error:
+            _raise_unless_corruption(error, self._folder / str(step))
+            failure = error
+        if hosts.on_any_host(failure is not None):  # a host reads only its own shards
+            raise failure or ValueError("another host could not read its part")
+        if int(_inspect(arrays)[0]) != expected:
+            raise ValueError(f"the checksum of {part} of step {step} is wrong")
+        return arrays
+
+    def _newest_whole(self, read: Callable[[int], Restored]) -> Restored:
+        faults: list[str] = []
+        for step in self.steps():
+            try:
+                restored = read(step)
+            except Exception as error:
+                _raise_unless_corruption(error, self._folder / str(step))
+                faults.append(f"{self._folder / str(step)}: {_cause(error)}")
+                continue
+            for fault in faults:
+                _log.warning("Falling back to step %d from the corrupt checkpoint %s", step, fault)
+            return restored
+        if not faults:
+            raise InputError(f"{self._folder} has no checkpoint yet. Train first.")
+        raise InputError(
+            "Every checkpoint is corrupt. Restore the workdir from a copy, or train in a new one:\n"
+            + listing(faults)
+        )
+
+    def best_weights(self, shapes: dict[str, Any]) -> tuple[Weights, int]:
+        """The weights that did best on validation, or the newest if none was validated."""
+
+        def read(step: int) -> tuple[Weights, int]:
+            best = self._progress(step).best_step
+            if best is not None and best != step:
+                try:
+                    return self._read(best, "weights", shapes), best
+                except Exception as error:
+                    _raise_unless_corruption(error, self._folder / str(best))
+                    message = "The best checkpoint, of step %d, is corrupt (%s). Using step %d."
+                    _log.warning(message, best, _cause(error), step)
+            return self._read(step, "weights", shapes), step
+
+        return self._newest_whole(read)
+
+    def calibration(self, step: int) -> dict[str, Any]:
+        """What the task fitted on validation to the weights of `step`, if they were the best."""
+        progress = self._progress(step)
+        return progress.calibration or {} if progress.best_step == step else {}
+
+    def resume(self, shapes: TrainState) -> tuple[TrainState, Progress] | None:
+        """The newest whole state, if there is one. Corrupt newer ones are set aside."""
+
+        def read(step: int) -> tuple[TrainState, Progress]:
+            counters = {name: np.array(x) for name, x in self._record(step)["counters"].items()}
+            parts = [self._read(step, name, getattr(shapes, name)) for name in shapes._fields[:3]]
+            placed = jax.tree.map(place_weight, counters, shapes.counters)
+            return TrainState(*parts, placed), self._progress(step)  # type: ignore[call-arg]
+
+        resumed = self._newest_whole(read) if self.steps() else None
+        self._newest = resumed[1].step if resumed else None
+        hosts.wait_for_all()
+        if hosts.is_writer():
+            self._remove_unfinished()
+            for step in self.steps():
+                if step > (self._newest or 0):
+                    aside = self._folder / f"{step}.corrupt"
+                    aside.rmtree(missing_ok=True)
+                    (self._folder / str(step)).rename(aside)
+        hosts.wait_for_all()
+        return resumed

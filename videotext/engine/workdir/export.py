@@ -1,0 +1,112 @@
+"""`export`: a folder with only what predicting needs, which opens wherever a workdir does."""
+
+import copy
+import dataclasses
+import json
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from videotext.engine.devices import Devices
+from videotext.engine.model_spec import ModelSpec
+from videotext.engine.task import Task
+from videotext.engine.workdir import user_model
+from videotext.engine.workdir.exported import CARD, TOKENIZER, WEIGHTS, text_model_in
+from videotext.engine.workdir.folder import FORMAT_VERSION, Workdir
+from videotext.errors import InputError
+from videotext.io import files
+from videotext.report import page
+
+_log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class Slimming:
+    """For an export that must be small. It is in float16, and takes the rest from the hub."""
+
+    card: str  # what the model card says before its scores
+
+
+def export(
+    task: Task, folder: Workdir, output: files.PathLike, slimming: Slimming | None = None
+) -> None:
+    """Writes the best weights of the run in `folder`, its assets and a model card to `output`."""
+    config, target = folder.config(), files.absolute(output)
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise InputError(f"{target} is already there. Give a new or an empty folder as --output.")
+    devices = Devices()
+    spec = ModelSpec(task, devices)
+    stored, step = folder.checkpoints.best_weights(spec.shapes)
+    assets = copy.deepcopy(task.assets_to_share())
+    shared = ModelSpec(type(task)(config, assets), devices).shapes
+    # A variable with a row for each training example has none in the shared model.
+    weights = {
+        name: np.array(stored[name], order="C")
+        if stored[name].shape == like.shape
+        else np.zeros(like.shape, like.dtype)
+        for name, like in shared.items()
+    }
+    manifest: dict[str, Any] = folder.manifest() | {"format_version": FORMAT_VERSION}
+    manifest["export"] = {"step": step, "calibration": folder.checkpoints.calibration(step)}
+    text_model = text_model_in(assets)
+    tokenizer = text_model.pop("tokenizer", None)
+    if slimming:
+        kept = [*spec.trained, *spec.updated_by_model]
+        weights = {name: weights[name].astype(np.float16) for name in kept}
+        manifest["export"]["frozen_encoder"] = text_model["name"]
+        config.data.source, tokenizer = "", None
+    results = _results(folder, step)
+    card = page.render(
+        "card.md.jinja",
+        config=config,
+        assets=assets,
+        text_model=text_model,
+        results=results,
+        step=step,
+        parameters=spec.parameter_count,
+        about=slimming.card if slimming else "",
+    )
+    code = f"{user_model.FOLDER}/{config.model.name}.py"
+    contents = {
+        code: (folder.path / code).read_bytes() if (folder.path / code).exists() else None,
+        WEIGHTS: safetensors.numpy.save(weights),
+        TOKENIZER: tokenizer,
+        CARD: card,
+        "config.json": _json(config.to_dict()),
+        "assets.json": _json(assets),
+        "results.json": _json({"data": config.data.name} | results),
+        "manifest.json": _json(manifest),  # last, since it makes the folder one that opens
+    }
+    _write_all(target, contents)
+    _log.info("Exported step %d of %s to %s.", step, folder.path, target)
+
+
+def _results(folder: Workdir, step: int) -> dict[str, dict[str, Any]]:
+    """The scores of these weights on the run's own data, by split."""
+    path = folder.path / "results.json"
+    results = files.read_json(path) if path.exists() else {}
+    return {
+        split: scores
+        for split, scores in results.items()
+        if isinstance(scores, dict) and "@" not in split and scores.get("step") == step
+    }
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, indent=2) + "\n"
+
+
+def _write_all(folder: files.PathLike, contents: Mapping[str, str | bytes | None]) -> None:
+    paths = {files.absolute(folder) / name: content for name, content in contents.items()}
+    try:
+        for path, content in paths.items():
+            if content:
+                with files.atomic_writer(path) as file:
+                    file.write(content.encode() if isinstance(content, str) else content)
+    except BaseException:
+        for path in paths:
+            path.unlink(missing_ok=True)
+        raise

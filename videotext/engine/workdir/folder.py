@@ -1,0 +1,150 @@
+"""A run's folder: its format, config and assets, and what may change when it resumes."""
+
+import functools
+import json
+import logging
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from videotext.engine.task import Task
+from videotext.engine.workdir import user_model
+from videotext.engine.workdir.checkpoints import Checkpoints
+from videotext.engine.workdir.exported import ExportedWeights, text_model_in
+from videotext.errors import InputError, listing
+from videotext.io import files
+
+FORMAT_VERSION = 2
+"""2 added a run's own classes, its calibration and exports. 1 lacks them, and opens as it is."""
+
+_log = logging.getLogger(__name__)
+_FIXED = ("task", "seed", "model.", "data.", "train.batch_size", "train.group_size")
+# The data's fingerprint stands for these paths.
+_MAY_MOVE = ("data.source", "data.fasttext", "data.backbone")
+_SCHEDULE = ("train.steps", "train.epochs", "optimizer.")
+
+
+def _flatten(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in tree.items():
+        name = f"{prefix}{key}"
+        flat |= _flatten(value, f"{name}.") if isinstance(value, dict) else {name: value}
+    return flat
+
+
+class Workdir:
+    def __init__(self, path: files.PathLike) -> None:
+        self.path = files.absolute(path)
+
+    @functools.cached_property
+    def checkpoints(self) -> Checkpoints:
+        export = self.manifest().get("export") if (self.path / "manifest.json").exists() else None
+        return (
+            ExportedWeights(self.path, export) if export else Checkpoints(self.path / "checkpoints")
+        )
+
+    def manifest(self) -> dict[str, Any]:
+        path = self.path / "manifest.json"
+        manifest = files.read_json(path) if path.exists() else None
+        if not isinstance(manifest, dict) or not isinstance(manifest.get("format_version"), int):
+            raise InputError(
+                f"{self.path} is not a workdir: it has no manifest.json with a format version. "
+                "Give the folder of a `train`, an `import` or an `export`."
+            )
+        if manifest["format_version"] > FORMAT_VERSION:
+            raise InputError(
+                f"{self.path} has format version {manifest['format_version']}, and this release "
+                f"reads up to {FORMAT_VERSION}. Upgrade videotext-jax."
+            )
+        return manifest
+
+    def config(self) -> ConfigDict:
+        self.manifest()
+        return ConfigDict(files.read_json(self.path / "config.json"))
+
+    def import_model(self) -> None:
+        """Makes `model.name` importable, if it is a file of the user's that the run keeps."""
+        user_model.import_kept(self.path, self.config().model.name)
+
+    def assets(self) -> dict[str, Any]:
+        assets = files.read_json(self.path / "assets.json")
+        if isinstance(self.checkpoints, ExportedWeights) and (text := text_model_in(assets)):
+            text["tokenizer"] = self.checkpoints.tokenizer()
+        return assets
+
+    def has_run(self) -> bool:
+        """Whether there is a checkpoint. Until then, a new run may take the folder over."""
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{self.path} is a file. Give a folder as --workdir.")
+        ours = ("manifest.json", "config.json", "assets.json", "metrics.jsonl", "results.json")
+        taken = [
+            name for name in (*ours, "report.html", "checkpoints") if (self.path / name).exists()
+        ]
+        if taken and "manifest.json" not in taken:
+            raise InputError(
+                f"{self.path} is not a workdir, and a run would overwrite its {taken[0]}. "
+                "Choose another --workdir."
+            )
+        return bool(taken and self.manifest() and self.checkpoints.steps())
+
+    def create(self, task: Task, data_fingerprint: str | None) -> None:
+        """The fingerprint is None for imported weights, whose training data is not known."""
+        manifest = {"format_version": FORMAT_VERSION, "data_fingerprint": data_fingerprint}
+        files.write_json(self.path / "manifest.json", manifest | {"config_changes": []})
+        for stale in ("results.json", "report.html"):  # of a run whose checkpoints were deleted
+            (self.path / stale).unlink(missing_ok=True)
+        files.write_json(self.path / "config.json", task.config.to_dict())
+        files.write_text(self.path / "assets.json", json.dumps(task.assets))
+
+    def is_its_data(self, name: str, fingerprint: str) -> bool:
+        """Imported weights have no fingerprint, so theirs is the dataset that the results name."""
+        if (trained_on := self.manifest()["data_fingerprint"]) is not None:
+            return trained_on == fingerprint
+        results = self.path / "results.json"
+        return not results.exists() or files.read_json(results)["data"] == name
+
+    def _changes(self, config: ConfigDict) -> dict[str, tuple[Any, Any]]:
+        before = _flatten(self.config().to_dict())
+        now = _flatten(json.loads(json.dumps(config.to_dict())))
+        # A key that the workdir lacks came with a later release, whose default keeps the old way.
+        return {key: (old, now.get(key)) for key, old in before.items() if old != now.get(key)}
+
+    def check_same_run(self, task: Task) -> None:
+        fingerprint = self.manifest()["data_fingerprint"]
+        if isinstance(self.checkpoints, ExportedWeights):
+            raise InputError(f"{self.path} is an export, which cannot resume.{self._cure(task)}")
+        if fingerprint is None:
+            raise InputError(f"{self.path} holds imported weights. Train in another --workdir.")
+        changes = self._changes(task.config)
+        fixed = [key for key in changes if key.startswith(_FIXED) and key not in _MAY_MOVE]
+        faults = [f"{key}: was {changes[key][0]!r}, now {changes[key][1]!r}" for key in fixed]
+        if not faults and task.data_fingerprint() != fingerprint:
+            raise InputError(
+                f"data.source: {task.config.data.source!r} now holds other data than the run in "
+                f"{self.path} was trained on.{self._cure(task)}"
+            )
+        if faults:
+            raise InputError(
+                f"{self.path} holds a run of another model or other data. Restore these keys, or "
+                f"choose another --workdir:\n{listing(faults)}"
+            )
+
+    def _cure(self, task: Task) -> str:
+        start = f", with --config.init_from={self.path} to start from these weights"
+        return f" Train in another --workdir{start if 'init_from' in task.config else ''}."
+
+    def record_changes(self, config: ConfigDict, step: int) -> None:
+        """Stores the config that the run goes on with, and keeps what it replaces."""
+        changes = self._changes(config)
+        if not changes:
+            return
+        for key, (old, new) in changes.items():
+            effect = ": the learning rate schedule changes" if key.startswith(_SCHEDULE) else ""
+            _log.warning("From step %d on, %s is %r, not %r%s.", step, key, new, old, effect)
+        manifest = self.manifest()
+        manifest["config_changes"] += [
+            {"step": step, "key": key, "from": old, "to": new}
+            for key, (old, new) in changes.items()
+        ]
+        files.write_json(self.path / "manifest.json", manifest)
+        files.write_json(self.path / "config.json", config.to_dict())

@@ -1,0 +1,80 @@
+"""Paths that may be local or on gs://, and writes that leave a whole file or none."""
+
+import contextlib
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import fsspec
+from etils import epath
+
+from videotext.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+def is_remote(path: PathLike) -> bool:
+    return "://" in os.fspath(path)
+
+
+def absolute(path: PathLike) -> epath.Path:
+    if is_remote(path):
+        # gcsfs would keep a folder's listing for ever, and miss what other hosts write there.
+        fsspec.config.conf.setdefault("gs", {}).setdefault("use_listings_cache", False)
+        try:
+            return epath.Path(path)
+        except KeyError:
+            raise InputError(f"{path} is a URL that cannot be opened. Give a local path.") from None
+    return epath.Path(os.path.abspath(os.path.expanduser(path)))
+
+
+def cache_dir(name: str) -> Path:
+    """A folder for what can be made again: under VIDEOTEXT_CACHE, or the user's cache folder."""
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    folder = Path(os.environ.get("VIDEOTEXT_CACHE") or home / "videotext").expanduser() / name
+    with contextlib.suppress(OSError):  # A cache that cannot be written only costs time.
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+@contextlib.contextmanager
+def atomic_writer(path: PathLike) -> Iterator[IO[bytes]]:
+    """Opens a binary file that takes its name only once the block ends without an error."""
+    target = absolute(path)
+    partial = target.with_name(f".{target.name}.partial")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with partial.open("wb") as file:
+            yield file
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    with atomic_writer(path) as file:
+        file.write(text.encode())
+
+
+def write_json(path: PathLike, value: Any) -> None:
+    write_text(path, json.dumps(value, indent=2) + "\n")
+
+
+def parse_json(content: bytes, name: PathLike) -> Any:
+    """Parses JSON in UTF-8, UTF-16 or UTF-32, with or without a byte order mark."""
+    try:
+        return json.loads(content)
+    except ValueError as error:
+        raise InputError(
+            f"{name} is not valid JSON ({error}). If it was cut short, copy it again."
+        ) from None
+
+
+def read_json(path: PathLike) -> Any:
+    try:
+        content = epath.Path(path).read_bytes()
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
+        raise InputError(f"There is no file {path}. Check the path.") from None
+    return parse_json(content, path)

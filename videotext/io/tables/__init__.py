@@ -1,0 +1,18 @@
+"""Tables of comments: read as people save them, written so that a spreadsheet can open them."""
+
+from videotext.io.tables.reading import read_table, spool_table
+from videotext.io.tables.records import spool_rows
+from videotext.io.tables.table import SpooledTable, Table, video_id_of
+from videotext.io.tables.writing import check_output, check_rows, write_table
+
+__all__ = [
+    "SpooledTable",
+    "Table",
+    "check_output",
+    "check_rows",
+    "read_table",
+    "spool_rows",
+    "spool_table",
+    "video_id_of",
+    "write_table",
+]

@@ -1,0 +1,1 @@
+"""Encoders of pictures and clips, with the weights that their authors published."""

@@ -1,0 +1,175 @@
+"""The Vision Transformer (Dosovitskiy et al., 2021), with the weights of transformers' ViT."""
+
+import dataclasses
+import os
+
+import einops
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jaxtyping import Array, Float, UInt8
+
+from videotext.errors import InputError
+from videotext.io import files
+from videotext.layers.attention import Attention, Mask, linear
+from videotext.layers.dropout import NO_DROPOUT, Dropout
+from videotext.layers.transformer import (
+    Rematerialisable,
+    Tokens,
+    TransformerSettings,
+    gelu,
+    layer_norm,
+)
+from videotext.pretrained import hub
+from videotext.pretrained.weights import Renamer
+
+_PROCESSOR = "preprocessor_config.json"
+
+
+@dataclasses.dataclass(frozen=True)
+class ViTSettings(TransformerSettings):
+    dropout: float = 0.0
+    attention_dropout: float = 0.0
+    image_side: int = 224
+    patch_side: int = 16
+    pixel_mean: tuple[float, ...] = (0.5, 0.5, 0.5)
+    pixel_std: tuple[float, ...] = (0.5, 0.5, 0.5)
+
+    @property
+    def tokens(self) -> int:
+        """The class token and the patches."""
+        return 1 + (self.image_side // self.patch_side) ** 2
+
+
+class PreNormBlock(nnx.Module):
+    def __init__(self, settings: TransformerSettings, *, rngs: nnx.Rngs) -> None:
+        width, std = settings.width, settings.init_std
+        self.dropout_rate = settings.dropout
+        self.attention_norm = layer_norm(width, settings.norm_epsilon, rngs=rngs)
+        self.attention = Attention(
+            width, settings.heads, dropout_rate=settings.attention_dropout, init_std=std, rngs=rngs
+        )
+        self.mlp_norm = layer_norm(width, settings.norm_epsilon, rngs=rngs)
+        self.expand = linear(width, settings.mlp_width, init_std=std, rngs=rngs)
+        self.contract = linear(settings.mlp_width, width, init_std=std, rngs=rngs)
+
+    def __call__(
+        self, x: Tokens, mask: Mask | None = None, dropout: Dropout = NO_DROPOUT
+    ) -> Tokens:
+        x = x + dropout(self.attention(self.attention_norm(x), mask, dropout), self.dropout_rate)
+        return x + dropout(self.contract(gelu(self.expand(self.mlp_norm(x)))), self.dropout_rate)
+
+
+class ViT(Rematerialisable):
+    def __init__(self, settings: ViTSettings, *, rngs: nnx.Rngs) -> None:
+        width, init = settings.width, nnx.initializers.normal(0.02)
+        self.settings = settings
+        self.patches = linear(3 * settings.patch_side**2, width, rngs=rngs)
+        self.class_token = nnx.Param(init(rngs.params(), (width,)))
+        self.positions = nnx.Param(init(rngs.params(), (settings.tokens, width)))
+        self.blocks = nnx.List([PreNormBlock(settings, rngs=rngs) for _ in range(settings.layers)])
+        self.norm = layer_norm(width, settings.norm_epsilon, rngs=rngs)
+
+    def embed(
+        self, images: UInt8[Array, "*batch height breadth 3"], dropout: Dropout = NO_DROPOUT
+    ) -> Float[Array, "*batch tokens width"]:
+        """RGB images, resized if they are not the model's size, as the first block's input."""
+        settings, batch = self.settings, images.shape[:-3]
+        side, patch = settings.image_side, settings.patch_side
+        pixels = jax.image.resize(images / 255, (*batch, side, side, 3), "linear")
+        pixels = (pixels - jnp.array(settings.pixel_mean)) / jnp.array(settings.pixel_std)
+        patches = einops.rearrange(
+            pixels, "... (h y) (w x) c -> ... (h w) (y x c)", y=patch, x=patch
+        )
+        first = jnp.broadcast_to(self.class_token[...], (*batch, 1, settings.width))
+        x = jnp.concatenate([first, self.patches(patches)], axis=-2) + self.positions[...]
+        return dropout(x, settings.dropout)
+
+    def __call__(
+        self, images: UInt8[Array, "*batch height breadth 3"], dropout: Dropout = NO_DROPOUT
+    ) -> Float[Array, "*batch tokens width"]:
+        x = self.embed(images, dropout)
+        for block in self.blocks:
+            x = self.run_block(block, x, None, dropout=dropout)
+        return self.norm(x)
+
+
+def read_settings(model: str) -> ViTSettings:
+    """The architecture and pixel scaling of a model on the hub or in a folder."""
+    path = hub.model_file(model, "config.json")
+    config = files.read_json(path)
+    family, activation = config.get("model_type"), config.get("hidden_act", "gelu")
+    if family != "vit" or activation != "gelu":
+        raise InputError(
+            f"{model} is a {family} model with {activation}. "
+            "Choose a ViT with gelu, such as google/vit-base-patch16-224."
+        )
+    # A model saved without its image processor scales pixels as that does by default.
+    bare = os.path.isdir(hub.locate(model)) and not path.with_name(_PROCESSOR).exists()
+    scaling = {} if bare else files.read_json(hub.model_file(model, _PROCESSOR))
+    try:
+        return ViTSettings(
+            width=config["hidden_size"],
+            layers=config["num_hidden_layers"],
+            heads=config["num_attention_heads"],
+            mlp_width=config["intermediate_size"],
+            dropout=config.get("hidden_dropout_prob", 0.0),
+            attention_dropout=config.get("attention_probs_dropout_prob", 0.0),
+            norm_epsilon=config.get("layer_norm_eps", 1e-12),
+            image_side=config["image_size"],
+            patch_side=config["patch_size"],
+            pixel_mean=tuple(scaling.get("image_mean", ViTSettings.pixel_mean)),
+            pixel_std=tuple(scaling.get("image_std", ViTSettings.pixel_std)),
+        )
+    except KeyError as key:
+        raise InputError(f"{path} lacks {key}. Save the model with save_pretrained.") from None
+
+
+def read_weights(model: str, layers: int) -> hub.Weights:
+    path = hub.model_file(model, "model.safetensors")
+    source = hub.read_safetensors(path)
+    prefix = "vit." if "vit.embeddings.cls_token" in source else ""
+    renamer = Renamer(source, str(path))
+    rename_embeddings(
+        renamer,
+        f"{prefix}embeddings.patch_embeddings.projection",
+        f"{prefix}embeddings.cls_token",
+        f"{prefix}embeddings.position_embeddings",
+    )
+    for layer in range(layers):
+        rename_block(renamer, f"blocks.{layer}", f"{prefix}encoder.layer.{layer}")
+    renamer.norm("norm", f"{prefix}layernorm")
+    return flatten_embeddings(renamer.result())
+
+
+def rename_block(renamer: Renamer, ours: str, theirs: str) -> None:
+    renamer.norm(f"{ours}.attention_norm", f"{theirs}.layernorm_before")
+    rename_attention(renamer, f"{ours}.attention", f"{theirs}.attention")
+    renamer.norm(f"{ours}.mlp_norm", f"{theirs}.layernorm_after")
+    renamer.linear(f"{ours}.expand", f"{theirs}.intermediate.dense")
+    renamer.linear(f"{ours}.contract", f"{theirs}.output.dense")
+
+
+def rename_attention(renamer: Renamer, ours: str, theirs: str) -> None:
+    for part in ("query", "key", "value"):
+        renamer.linear(f"{ours}.{part}", f"{theirs}.attention.{part}")
+    renamer.linear(f"{ours}.output", f"{theirs}.output.dense")
+
+
+def rename_embeddings(renamer: Renamer, convolution: str, class_token: str, positions: str) -> None:
+    """Collects the embeddings in PyTorch's shapes; `flatten_embeddings` finishes the job."""
+    renamer.copy("patches.kernel", f"{convolution}.weight", (2, 3, 1, 0))
+    renamer.copy("patches.bias", f"{convolution}.bias")
+    renamer.copy("class_token", class_token)
+    renamer.copy("positions", positions)
+
+
+def flatten_embeddings(weights: hub.Weights) -> hub.Weights:
+    """The patch convolution as a linear map, and the tables without their batch axes."""
+    kernel, positions = weights["patches.kernel"], weights["positions"]
+    return weights | {
+        "patches.kernel": kernel.reshape(-1, kernel.shape[-1]),
+        "class_token": np.ravel(weights["class_token"]),
+        "positions": positions.reshape(-1, positions.shape[-1]),
+    }

@@ -1,0 +1,79 @@
+"""Carries PyTorch weights over to our modules' names and layouts, and builds a module from them."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+
+from videotext.errors import InputError, listing
+from videotext.pretrained.hub import Weights
+
+Model = TypeVar("Model", bound=nnx.Module)
+
+
+class Renamer:
+    """Collects weights under our names, and reports all that the source lacks together."""
+
+    def __init__(self, source: Weights, origin: str) -> None:
+        self._source = source
+        self._origin = origin
+        self._renamed: Weights = {}
+        self._missing: list[str] = []
+
+    def copy(self, ours: str, theirs: str, axes: tuple[int, ...] | None = None) -> None:
+        if theirs not in self._source:
+            self._missing.append(theirs)
+            return
+        tensor = self._source[theirs]
+        fits = axes is not None and len(axes) == tensor.ndim  # else the shape check names it
+        self._renamed[ours] = np.transpose(tensor, axes) if fits else tensor
+
+    def linear(self, ours: str, theirs: str) -> None:
+        self.copy(f"{ours}.kernel", f"{theirs}.weight", (1, 0))
+        self.copy(f"{ours}.bias", f"{theirs}.bias")
+
+    def norm(self, ours: str, theirs: str) -> None:
+        old_names = f"{theirs}.gamma" in self._source
+        self.copy(f"{ours}.scale", f"{theirs}.{'gamma' if old_names else 'weight'}")
+        self.copy(f"{ours}.bias", f"{theirs}.{'beta' if old_names else 'bias'}")
+
+    def embedding(self, ours: str, theirs: str) -> None:
+        self.copy(f"{ours}.embedding", f"{theirs}.weight")
+
+    def result(self) -> Weights:
+        if self._missing:
+            raise InputError(
+                f"{self._origin} lacks {len(self._missing)} weights, so it is not a checkpoint "
+                f"of this model:\n{listing(self._missing)}"
+            )
+        return self._renamed
+
+
+def under(prefix: str, weights: Weights) -> Weights:
+    """The weights of a module, named as they are in the model that holds it at `prefix`."""
+    return {f"{prefix}.{name}": tensor for name, tensor in weights.items()}
+
+
+def with_weights(
+    build: Callable[[nnx.Rngs], Model],
+    weights: Weights,
+    origin: str,
+    implied_by: str = "config.json",
+    cure: str = "Give a folder whose files belong together",
+) -> Model:
+    """Takes the weights out of `weights` as it goes, so that they are in memory once."""
+    structure, state = nnx.split(nnx.eval_shape(lambda: build(nnx.Rngs(0))))
+    variables, faults = [], []
+    for path, variable in nnx.to_flat_state(state):
+        name = ".".join(map(str, path))
+        weight, shape = weights.pop(name), variable.get_value().shape
+        if weight.shape != shape:
+            faults.append(f"{name} is {weight.shape}, and {implied_by} implies {shape}")
+        variables.append((path, variable.replace(jnp.asarray(weight))))
+    if faults:
+        raise InputError(
+            f"{len(faults)} weights of {origin} do not fit. {cure}:\n{listing(faults)}"
+        )
+    return nnx.merge(structure, nnx.from_flat_state(variables))

@@ -1,0 +1,169 @@
+"""A trained workdir's answers about a bare video, whose inputs are made as for training."""
+
+import dataclasses
+import os
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tfds_builders.m4_vitevqa import Question, Video
+from tfds_builders.m4_vitevqa.source import annotations, fasttext, layout
+from tfds_builders.m4_vitevqa.storage import assembly
+from videotext.engine import task as engine
+from videotext.engine.prediction import TrainedModel
+from videotext.engine.workdir import Workdir
+from videotext.errors import InputError
+from videotext.io import files
+from vitevqa_jax.ask import spans
+from vitevqa_jax.ask.answers import Answer, clean_question
+from vitevqa_jax.data.examples import QuestionExamples
+from vitevqa_jax.ocr import appearance, reader, release_layout
+from vitevqa_jax.ocr.tracks import Reading, Track
+from vitevqa_jax.task import Task
+
+_ID = "video"
+_CURE = (
+    "Make its data with `read --videos=DIR --output=DIR` and train again, or leave --workdir out."
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class TrainedAnswer:
+    """An answer with the text tracks that it was copied from."""
+
+    text: str
+    confidence: float
+    tracks: tuple[Track, ...]
+    """Those that words were copied from; none for an answer out of the vocabulary."""
+
+
+@dataclasses.dataclass(frozen=True)
+class _OneVideo:
+    record: Video
+
+    def track_texts(self, video_id: str) -> tuple[str, ...]:
+        return self.record.tracks.texts
+
+    def middle_texts(self, video_id: str) -> tuple[str, ...]:
+        return self.record.middle.texts
+
+    def video(self, video_id: str) -> Video:
+        return self.record
+
+
+class QuestionModel(TrainedModel):
+    """Answers questions about videos, as `videotext.load` returns it.
+
+    A model whose inputs cannot be made from a video still has its `module`, but does not answer.
+    """
+
+    task: Task
+
+    def __init__(self, task: engine.Task, workdir: Workdir) -> None:
+        if not isinstance(task, Task):
+            raise InputError(
+                f"{workdir.path} is a run of {task.config.task}, which answers no questions."
+            )
+        super().__init__(task, workdir)
+        self.name = f"the run in {workdir.path}"
+        self._assets, settings = task.model_assets, task.settings
+        self._reads_text = settings.reads().ocr != "none"
+        self._reads_appearance = self._reads_text and getattr(settings, "use_appearance", True)
+        self._fasttext = None
+        if self._reads_text and self._assets.fasttext_width:
+            self._fasttext = files.absolute(task.config.data.fasttext)
+
+    def answer(self, video: files.PathLike, question: str) -> dict[str, Any]:
+        """The `answer`, its `confidence`, and its `evidence`: a time, a frame and a box."""
+        return self.answer_all(video, [clean_question(question, "The question")])[0].to_json()
+
+    def answer_all(self, video: files.PathLike, questions: Sequence[str]) -> list[Answer]:
+        """Several questions share one reading of the video."""
+        answers = self.answer_with_tracks(video, questions)
+        reading = reader.read_video(video)
+        return [_placed(answer, reading) for answer in answers]
+
+    def check_usable(self) -> None:
+        """Refuses a model whose inputs cannot be made from a video."""
+        folder, reads = self.workdir, self.task.settings.reads()
+        if reads.objects or reads.clips:
+            raise InputError(
+                f"The model in {folder.path} reads object or S3D features, which cannot be made "
+                "from a video here. Give a run of T5-ViteVQA, or of M4C with model.objects=0."
+            )
+        if self._reads_appearance and self._assets.appearance_extractor != appearance.EXTRACTOR:
+            theirs = self._assets.appearance_extractor or "an unrecorded extractor (Faster R-CNN?)"
+            raise InputError(
+                f"{folder.path} was trained on the appearance features of {theirs}, and a video "
+                f"gives those of {appearance.EXTRACTOR}. They are not interchangeable, even if "
+                f"equally wide. {_CURE}"
+            )
+        if self._fasttext and (not self._fasttext.exists() or self._fasttext.is_dir()):
+            raise InputError(
+                f"{folder.path} looks words up in the fastText file {self._fasttext}, which is "
+                "gone. Put it back, or correct data.fasttext in the workdir's config.json."
+            )
+
+    def answer_with_tracks(
+        self, video_path: files.PathLike, questions: Sequence[str]
+    ) -> list[TrainedAnswer]:
+        self.check_usable()
+        reading = reader.read_video(video_path)
+        asked = [
+            Question(str(number), _ID, annotations.clean_text(question))
+            for number, question in enumerate(questions)
+        ]
+        videos = _OneVideo(self._with_word_vectors(self._record(video_path, reading)))
+        examples = QuestionExamples(asked, videos, self.task.settings, self._assets)
+        return [
+            TrainedAnswer(
+                row["answer"],
+                row["confidence"],
+                tuple(reading.tracks[int(source["track"])] for source in row["sources"]),
+            )
+            for row in self.task.answer(self.predictor, examples)
+        ]
+
+    def _record(self, path: files.PathLike, reading: Reading) -> Video:
+        """Goes through the release's layout and the builder, so nothing differs from training."""
+        if self._reads_appearance:
+            features = appearance.features(path, reading)
+        else:
+            width = max(1, self._assets.appearance_width)
+            features = np.zeros((len(reading.tracks), width), np.float32)
+        with tempfile.TemporaryDirectory() as folder:
+            paths = release_layout.write(Path(folder), _ID, reading, features)
+            found = layout.VideoFiles(_ID, paths | {"video": os.path.expanduser(path)})
+            return assembly.assemble(found, max(1, self._assets.frame_side), ()).video
+
+    def _with_word_vectors(self, record: Video) -> Video:
+        if self._fasttext is None:
+            return record
+        tracks, middle = record.tracks, record.middle
+        with self._fasttext.open("rb") as file:
+            vectors = fasttext.WordVectors(file, self._fasttext, {*tracks.texts, *middle.texts})
+            if vectors.width != self._assets.fasttext_width:
+                raise InputError(
+                    f"{self._fasttext} has vectors {vectors.width} wide, and the model's were "
+                    f"{self._assets.fasttext_width}. Put back the file that it was trained with."
+                )
+            return dataclasses.replace(
+                record,
+                tracks=dataclasses.replace(tracks, fasttext=vectors(tracks.texts)),
+                middle=dataclasses.replace(middle, fasttext=vectors(middle.texts)),
+            )
+
+
+def _placed(answer: TrainedAnswer, reading: Reading) -> Answer:
+    """An answer out of the vocabulary points to its word if that shows, else to the first frame."""
+    said = set(map(spans.bare, answer.text.split())) - {""}
+    tracks = answer.tracks or [one for one in reading.tracks if spans.bare(one.text) in said][:1]
+    if not tracks:
+        return Answer(answer.text, answer.confidence, 0.0, (0, 0, reading.width, reading.height))
+    best = tracks[0].best
+    shown = [one for one in tracks[1:] if one.first_frame <= best.frame <= one.last_frame]
+    box = spans.union([best.box, *(one.box_at(best.frame) for one in shown)])
+    return Answer(answer.text, answer.confidence, best.time_s, box, best.frame)

@@ -1,0 +1,1 @@
+"""Answers with no training, from the OCR's tracks and a vision-language model."""

@@ -1,0 +1,1 @@
+"""From a dataset's questions and videos to the packs that a model takes."""

@@ -1,0 +1,89 @@
+"""What a model is given: a pack of questions with their videos' text, frames and objects.
+
+Question and OCR tokens lie end to end along a `slots` axis; see `videotext.layers.ragged`.
+"""
+
+import dataclasses
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from jaxtyping import Bool, Float, Int, UInt8
+
+from videotext.layers.ragged import PADDING
+
+Array: TypeAlias = Any  # NumPy's on the host, JAX's inside a step
+
+NO_WORD = -1
+TIME_IDS = 1024
+"""Frames have an id each in videos up to this long. In longer ones, neighbours share."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Reads:
+    """The parts of a video that a model looks at. A pack holds no others."""
+
+    ocr: str = "tracks"  # or "frame", the middle frame's own tokens; or "none"
+    frames: bool = False
+    objects: int = 0  # the most that are kept
+    clips: int = 0  # the most S3D vectors that are kept
+
+
+class QuestionTokens(NamedTuple):
+    ids: Int[Array, " slots"]
+    slots: Int[Array, "rows length"]
+
+
+class OcrFeatures(NamedTuple):
+    fasttext: Float[Array, "slots fasttext"] | Int[Array, "slots ngrams"]
+    """Word vectors, or the hashes of character n-grams where the data has no vectors."""
+    phoc: Bool[Array, "slots 604"]
+    appearance: Float[Array, "slots appearance"]
+    times: Int[Array, "slots 2"]
+    """The first and the last frame."""
+    boxes: Float[Array, "slots corners"]
+    """A track's first and last box, or a frame's token's only one."""
+
+
+class OcrTokens(NamedTuple):
+    features: OcrFeatures
+    slots: Int[Array, "rows length"]
+    """In reading order."""
+
+
+class Objects(NamedTuple):
+    features: Float[Array, "rows objects features"]
+    boxes: Float[Array, "rows objects 4"]
+    mask: Bool[Array, "rows objects"]
+
+
+class Clips(NamedTuple):
+    features: Float[Array, "rows clips features"]
+    mask: Bool[Array, "rows clips"]
+
+
+class Targets(NamedTuple):
+    """A class is a word of the vocabulary or, after all of those, a position in the OCR row."""
+
+    first: Bool[Array, "rows classes"]
+    """Every class that begins a right answer."""
+    words: Int[Array, "rows steps"]
+    """One right answer's classes and the end token, then NO_WORD."""
+
+
+class Pack(NamedTuple):
+    """A masked row has no question tokens."""
+
+    question: QuestionTokens
+    ocr: OcrTokens
+    frames: UInt8[Array, "rows frames side side 3"] | None = None
+    objects: Objects | None = None
+    targets: Targets | None = None
+    clips: Clips | None = None
+
+
+def slots_end_to_end(
+    lengths: Int[np.ndarray, " rows"], longest: int
+) -> Int[np.ndarray, "rows longest"]:
+    positions, starts = np.arange(longest), np.cumsum(lengths) - lengths
+    slots = np.where(positions < lengths[:, None], starts[:, None] + positions, PADDING)
+    return slots.astype(np.int32)

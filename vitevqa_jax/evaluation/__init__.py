@@ -1,0 +1,1 @@
+"""From a model's answers to scores, reports, bounds and the paper's tables."""

@@ -1,0 +1,84 @@
+"""The task's part of `report.html`: scores beside the paper's, and sample questions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tfds_builders.m4_vitevqa import Question, Video
+from videotext.report.sections import Card, Gallery, Picture, Table
+from vitevqa_jax.data.examples import Videos
+from vitevqa_jax.evaluation import scoring
+
+_SAMPLES = 6  # of right answers, and as many of wrong ones
+
+# Table 4 of the paper: accuracy and ANLS on validation, then on test.
+_PUBLISHED = {
+    ("t5_vitevqa", "task1split1"): ((0.2317, 0.301), (0.2217, 0.291)),
+    ("t5_vitevqa", "task1split2"): ((0.1759, 0.231), (0.1668, 0.238)),
+    ("t5_vitevqa", "task2"): ((0.1230, 0.161), (0.0929, 0.136)),
+    ("m4c", "task1split1"): ((0.1866, 0.242), (0.1791, 0.238)),
+    ("m4c", "task1split2"): ((0.1358, 0.172), (0.1136, 0.166)),
+    ("m4c", "task2"): ((0.0916, 0.128), (0.0752, 0.125)),
+    ("just_ask", "task1split1"): ((0.1081, 0.154), (0.1005, 0.141)),
+    ("just_ask", "task1split2"): ((0.0716, 0.100), (0.0547, 0.086)),
+    ("just_ask", "task2"): ((0.0486, 0.067), (0.0360, 0.067)),
+    ("all_in_one", "task1split1"): ((0.1147, 0.153), (0.1087, 0.148)),
+    ("all_in_one", "task1split2"): ((0.0685, 0.092), (0.0566, 0.078)),
+    ("all_in_one", "task2"): ((0.0420, 0.050), (0.0328, 0.046)),
+}
+
+
+def scores_table(summary: dict[str, Any], model: str, data: str, split: str) -> Table:
+    rows = [
+        [f"This run, {name}", part["examples"], part["accuracy"], part["anls"]]
+        for name, part in {"all questions": summary, **summary["subsets"]}.items()
+    ]
+    setting = data.partition("/")[2] or "task1split1"
+    note = ""
+    if (model, setting) in _PUBLISHED and split in ("validation", "test"):
+        published = _PUBLISHED[model, setting][split == "test"]
+        rows.insert(1, [f"The paper, {model} on M4-ViteVQA {setting}", "", *published])
+        if data.endswith("_demo"):
+            note = (
+                "This run used generated demo data, so its scores do not compare with the paper's."
+            )
+    return Table(f"Scores on {data}, {split}", ["", "Questions", "Accuracy", "ANLS"], rows, note)
+
+
+def gallery(
+    questions: Sequence[Question], predictions: Sequence[dict[str, Any]], videos: Videos, split: str
+) -> Gallery:
+    """Right and wrong answers, drawn at random but the same for the same predictions."""
+    cards: dict[float, list[Card]] = {1.0: [], 0.0: []}
+    for at in np.random.default_rng(0).permutation(len(questions)):
+        question, prediction = questions[at], predictions[at]
+        right, _ = scoring.marks_of(prediction["answer"], question)
+        if len(cards[right]) < _SAMPLES:
+            cards[right].append(_card(question, prediction, videos.video(question.video_id), right))
+    return Gallery(f"Sample right and wrong answers, {split}", cards[1.0] + cards[0.0])
+
+
+def _card(question: Question, prediction: dict[str, Any], video: Video, right: float) -> Card:
+    sources = prediction["sources"]
+    chosen = {source["track"] for source in sources}
+    pictures = []
+    for preview in video.previews:
+        boxes = preview.boxes[[track in chosen for track in preview.ids]].tolist()
+        pictures.append(Picture(preview.jpeg, [tuple(box) for box in boxes]))
+    shown = {track for preview in video.previews for track in preview.ids}
+    copied = (
+        "{text} (track {track}, frames {frames[0]} to {frames[1]}{remark})".format(
+            **source, remark="" if source["track"] in shown else "; in none of these pictures"
+        )
+        for source in sources
+    )
+    facts = {
+        "Answer": prediction["answer"],
+        "Accepted": " | ".join(question.answers),
+        "Verdict": ("right" if right else "wrong") if question.answers else "not labelled",
+        "Confidence": f"{prediction['confidence']:.2f}",
+        "Copied": ", ".join(copied) or "nothing",
+        "Video": question.video_id,
+    }
+    return Card(question.question, pictures, facts)

@@ -1,0 +1,204 @@
+"""What the task asks of a model, and the two kinds: those that point, and those that classify."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, Bool, Float
+
+from tfds_builders.m4_vitevqa import Question
+from videotext.layers.dropout import NO_DROPOUT, Dropout
+from videotext.layers.transformer import TransformerSettings
+from videotext.pretrained.hub import Weights
+from videotext.pretrained.text import TextModel
+from videotext.pretrained.weights import under
+from videotext.settings import require, require_at_least
+from vitevqa_jax.data.packs import Pack, Reads
+from vitevqa_jax.data.vocabulary import FIRST_WORD, AnswerList, Vocabulary
+from vitevqa_jax.models.decoder import Answers, Encoded, PointerDecoder
+from vitevqa_jax.models.embeddings import QuestionEncoder, WordEmbedding
+
+Scores = Float[Array, "rows answers"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Assets:
+    """What a model's shapes depend on besides its settings. The workdir keeps it."""
+
+    text: TextModel
+    vocabulary: Vocabulary
+    appearance_width: int
+    appearance_extractor: str
+    fasttext_width: int  # 0: the data has no fastText vectors
+    object_width: int
+    frame_side: int
+    encoders: dict[str, Any] = dataclasses.field(default_factory=dict)
+    clip_width: int = 0  # 0: the model reads no S3D features
+
+    def to_json(self) -> dict[str, Any]:
+        stored = {**vars(self), "text": self.text.to_json(), "vocabulary": self.vocabulary.words}
+        if isinstance(self.vocabulary, AnswerList):
+            stored["whole_answers"] = True
+        if not self.clip_width:
+            del stored["clip_width"]
+        return stored
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Assets":
+        stored = dict(stored)
+        kind = AnswerList if stored.pop("whole_answers", False) else Vocabulary
+        text, vocabulary = TextModel.from_json(stored["text"]), kind(stored["vocabulary"])
+        return cls(**{**stored, "text": text, "vocabulary": vocabulary})
+
+
+class AnsweringSettings:
+    """What the task reads of a model's `Settings`: a frozen dataclass that derives from this."""
+
+    text_encoder: str
+    question_layers: int
+    question_tokens: int
+    ocr_tokens: int
+    answer_steps: int
+    encoder_rate: float
+    needs_videos = True  # else the annotation files are all the data that a run needs
+
+    def reads(self) -> Reads:
+        raise NotImplementedError
+
+    def vocabulary(self, questions: Sequence[Question]) -> Vocabulary:
+        """What the model may answer with, from the training questions."""
+        raise NotImplementedError
+
+    def describe_encoders(self, assets: Assets) -> dict[str, Any]:
+        """`Assets.encoders`: as JSON, the architectures of pretrained parts other than BERT."""
+        return {}
+
+    def pretrained_weights(self, assets: Assets) -> Weights:
+        return under("question.bert", assets.text.pretrained_weights())
+
+    def learning_rate_factor(self, path: str) -> float:
+        # Even from scratch: at the full rate it forgets a word before the fusion learns to use it.
+        return self.encoder_rate if path.startswith("question.bert.") else 1.0
+
+
+class AnsweringModel(nnx.Module):
+    def loss(self, pack: Pack, dropout: Dropout = NO_DROPOUT) -> Float[Array, ""]:
+        """Summed over the steps of `pack.targets.words` that have a word."""
+        raise NotImplementedError
+
+    def answer(self, pack: Pack) -> Answers:
+        raise NotImplementedError
+
+
+@dataclasses.dataclass(frozen=True)
+class ModelSettings(AnsweringSettings):
+    """The defaults are the paper's (section 5.1), or M4C's where it gives none."""
+
+    text_encoder: str = "bert-base-uncased"
+    question_layers: int = 3
+    question_tokens: int = 20  # L_q
+    ocr_tokens: int = 200  # L_o
+    answer_steps: int = 12
+    width: int = 768  # d
+    heads: int = 12
+    fusion_layers: int = 4  # K
+    dropout: float = 0.1
+    least_word_videos: int = 1  # a word enters the vocabulary if so many videos' answers have it
+    ngram_buckets: int = 2**15  # these two apply where the data has no fastText vectors
+    ngram_width: int = 300
+    encoder_rate: float = 0.1  # scales the learning rate of BERT, and of a pretrained ViT
+
+    def __post_init__(self) -> None:
+        sizes = ("ocr_tokens", "answer_steps", "width", "heads", "fusion_layers", "ngram_buckets")
+        require_at_least("model", self, 1, *sizes, "ngram_width", "least_word_videos")
+        require_at_least("model", self, 0, "question_layers", "encoder_rate")
+        require_at_least("model", self, 3, "question_tokens")
+        require(self.width % self.heads == 0, "model.heads", self.heads, "a divisor of model.width")
+        require(0 <= self.dropout < 1, "model.dropout", self.dropout, "from 0 to under 1")
+
+    def transformer(self, layers: int) -> TransformerSettings:
+        # BERT's 0.02 at BERT's width; narrower layers need larger weights to pass a signal on.
+        std = 0.02 * (768 / self.width) ** 0.5
+        rate = self.dropout
+        return TransformerSettings(
+            self.width, layers, self.heads, 4 * self.width, rate, rate, init_std=std
+        )
+
+    def vocabulary(self, questions: Sequence[Question]) -> Vocabulary:
+        return Vocabulary.from_questions(questions, self.least_word_videos)
+
+
+class PointerModel(AnsweringModel):
+    """Encodes a question and a video in its own way, and answers with M4C's decoder."""
+
+    def __init__(self, settings: ModelSettings, assets: Assets, *, rngs: nnx.Rngs) -> None:
+        fusion = settings.transformer(settings.fusion_layers)
+        self.question = QuestionEncoder(assets.text.settings, settings.width, rngs=rngs)
+        self.decoder = PointerDecoder(
+            fusion, len(assets.vocabulary), settings.answer_steps, rngs=rngs
+        )
+
+    def encode(self, pack: Pack, dropout: Dropout = NO_DROPOUT) -> Encoded:
+        raise NotImplementedError
+
+    def loss(self, pack: Pack, dropout: Dropout = NO_DROPOUT) -> Float[Array, ""]:
+        assert pack.targets is not None
+        return self.decoder.loss(self.encode(pack, dropout), pack.targets, dropout)
+
+    def answer(self, pack: Pack) -> Answers:
+        return self.decoder.greedy(self.encode(pack))
+
+
+def word_embedding(settings: ModelSettings, assets: Assets, *, rngs: nnx.Rngs) -> WordEmbedding:
+    """Over the data's fastText vectors, or over learned n-grams where it has none."""
+    if assets.fasttext_width:
+        return WordEmbedding(assets.fasttext_width, 0, settings.width, rngs=rngs)
+    return WordEmbedding(settings.ngram_width, settings.ngram_buckets, settings.width, rngs=rngs)
+
+
+@dataclasses.dataclass(frozen=True)
+class ClassifierSettings(AnsweringSettings):
+    text_encoder: str = "bert-base-uncased"
+    question_tokens: int = 20
+    most_answers: int = 4000  # the list holds the commonest answers of the training split
+    dropout: float = 0.1
+    encoder_rate: float = 0.1  # scales the learning rate of the pretrained parts
+
+    # Not keys of the config: a whole answer is one choice, and none is copied.
+    answer_steps = 1
+    ocr_tokens = 0
+
+    def __post_init__(self) -> None:
+        require_at_least("model", self, 0, "question_layers", "encoder_rate")
+        require_at_least("model", self, 1, "most_answers")
+        require_at_least("model", self, 3, "question_tokens")
+        require(0 <= self.dropout < 1, "model.dropout", self.dropout, "from 0 to under 1")
+
+    def vocabulary(self, questions: Sequence[Question]) -> AnswerList:
+        return AnswerList.commonest(questions, self.most_answers)
+
+
+def cross_entropy(scores: Scores, accepted: Bool[Array, "rows answers"]) -> Float[Array, " rows"]:
+    """The mean of -log softmax over a row's accepted answers; 0 for a row that has none."""
+    losses = -jax.nn.log_softmax(scores.astype(jnp.float32))
+    return jnp.where(accepted, losses, 0).sum(-1) / jnp.maximum(accepted.sum(-1), 1)
+
+
+class Classifier(AnsweringModel):
+    """Scores every answer of the list in its own way, and takes the best."""
+
+    def scores(self, pack: Pack, dropout: Dropout = NO_DROPOUT) -> Scores:
+        raise NotImplementedError
+
+    def loss(self, pack: Pack, dropout: Dropout = NO_DROPOUT) -> Float[Array, ""]:
+        assert pack.targets is not None
+        scores = self.scores(pack, dropout)
+        accepted = pack.targets.first[:, FIRST_WORD : FIRST_WORD + scores.shape[1]]
+        return cross_entropy(scores, accepted).sum()
+
+    def answer(self, pack: Pack) -> Answers:
+        scores = self.scores(pack).astype(jnp.float32)
+        return Answers(FIRST_WORD + scores.argmax(-1)[:, None], jax.nn.softmax(scores).max(-1))

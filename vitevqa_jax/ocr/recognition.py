@@ -1,0 +1,190 @@
+"""RapidOCR's detector and recogniser, apart, so that each runs only where it is needed.
+
+The models are opened from RapidOCR's own wheel. Its loader, which may download, is not used.
+"""
+
+import dataclasses
+import functools
+import itertools
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+import onnxruntime
+import rapidocr
+from jaxtyping import Float32
+from rapidfuzz.fuzz import ratio
+from rapidocr.ch_ppocr_det.utils import DBPostProcess
+
+from videotext.errors import InputError
+from videotext.io.video import Pixels
+from vitevqa_jax.ocr.reader import SETTINGS
+
+Quad = Float32[np.ndarray, "4 2"]
+"""Corners as (x, y), clockwise from where the text starts."""
+
+DETECTOR, RECOGNISER = SETTINGS["detector"], SETTINGS["recogniser"]
+
+_SURE_ZERO = 0.95
+_STRIDE = 32  # the detector's sides are multiples of this
+_LINE_HEIGHT = 48
+_NARROWEST, _WIDEST = 96, 3200
+_TALL, _SQUAT = 1.5, 5
+_LEAST_ROW = 20
+_SURE = 0.85
+
+
+@dataclasses.dataclass(frozen=True)
+class Word:
+    text: str
+    confidence: float
+    """The mean probability of its characters."""
+    weakest: float
+    """The lowest of them."""
+    span: tuple[float, float]
+    """Where along its line it starts and ends, from 0 to 1."""
+
+
+def confidence(words: tuple[Word, ...]) -> float:
+    characters = sum(len(word.text) for word in words)
+    return sum(word.confidence * len(word.text) for word in words) / max(1, characters)
+
+
+def worth(words: tuple[Word, ...]) -> float:
+    """Roughly, how many characters have been read surely."""
+    return sum(word.confidence**4 * len(word.text) for word in words)
+
+
+def model_path(name: str) -> Path:
+    path = Path(rapidocr.__file__).parent / "models" / name
+    if not path.is_file():
+        raise InputError(
+            f"{path} is missing. Run: pip install --force-reinstall 'rapidocr~=3.10.0'"
+        )
+    return path
+
+
+@functools.cache
+def _session(name: str) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
+    # These two would hold memory for every size of picture that comes.
+    options.enable_mem_pattern = options.enable_cpu_mem_arena = False
+    # Else the two models' idle threads take the cores from each other and from the decoder.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return onnxruntime.InferenceSession(model_path(name), options, ["CPUExecutionProvider"])
+
+
+@functools.cache
+def _alphabet() -> list[str]:
+    listed = _session(RECOGNISER).get_modelmeta().custom_metadata_map["character"]
+    return ["", *listed.splitlines(), " "]
+
+
+def _run(name: str, picture: Pixels) -> np.ndarray:
+    """Both models take BGR from -1 to 1."""
+    batch = cv2.dnn.blobFromImage(picture, 1 / 127.5, mean=(127.5,) * 3, swapRB=True)
+    session = _session(name)
+    return session.run(None, {session.get_inputs()[0].name: batch})[0]
+
+
+def resized(picture: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    shrinks = size[0] < 0.8 * picture.shape[1]
+    return cv2.resize(picture, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
+
+
+def detect(picture: Pixels, scale: float) -> list[Quad]:
+    """The lines of text that show when the picture is scaled so."""
+    height, width = picture.shape[:2]
+    sides = [max(1, round(side * scale / _STRIDE)) * _STRIDE for side in (width, height)]
+    heat = _run(DETECTOR, resized(picture, (sides[0], sides[1])))
+    to_quads = DBPostProcess(thresh=0.3, box_thresh=0.5, unclip_ratio=1.6, use_dilation=True)
+    return list(to_quads(heat, (height, width))[0].astype(np.float32))
+
+
+def sides(quad: Quad) -> tuple[float, float]:
+    """A line's length and height."""
+    return float(np.linalg.norm(quad[1] - quad[0])), float(np.linalg.norm(quad[3] - quad[0]))
+
+
+def recognise(picture: Pixels, quad: Quad) -> list[tuple[Quad, tuple[Word, ...]]]:
+    """The line in a detection, with its corners from where it starts, and its words.
+
+    A tall one may run up or down. And the detector takes the close rows of a title or a logo for
+    one line, so a squat one that reads badly is tried as two and three.
+    """
+    length, height = sides(quad)
+    turned = [np.roll(quad, -turn, 0) for turn in ([0, 1, -1] if height > _TALL * length else [0])]
+    whole = max(((one, _words(picture, one)) for one in turned), key=lambda line: worth(line[1]))
+    is_sure = whole[1] and min(word.weakest for word in whole[1]) >= _SURE
+    for count in (2, 3):
+        if is_sure or height < count * _LEAST_ROW or not _TALL < length / height < _SQUAT:
+            break
+        rows = _rows(picture, quad, count)
+        if sum(worth(words) for _, words in rows) > 1.5 * worth(whole[1]):
+            return rows
+    return [whole]
+
+
+def _rows(picture: Pixels, quad: Quad, count: int) -> list[tuple[Quad, tuple[Word, ...]]]:
+    """The detection read as equal rows, or nothing unless each is clear and a text of its own."""
+    rows, texts = [], list[str]()
+    for row in range(count):
+        down = np.array([[row - 0.05], [row + 1.05]], np.float32).clip(0, count) / count
+        left, right = ((1 - down) * quad[top] + down * quad[low] for top, low in ((0, 3), (1, 2)))
+        corners = np.stack([left[0], right[0], right[1], left[1]])
+        words = _words(picture, corners)
+        text = "".join(word.text for word in words).casefold()
+        # The upper and lower halves of one line can each be read as that line.
+        if confidence(words) < _SURE or len(text) < 2 or any(ratio(text, t) > 50 for t in texts):
+            return []
+        rows.append((corners, words))
+        texts.append(text)
+    return rows
+
+
+def _words(picture: Pixels, quad: Quad) -> tuple[Word, ...]:
+    length, height = (max(1, round(side)) for side in sides(quad))
+    corners = np.array([(0, 0), (length, 0), (length, height), (0, height)], np.float32)
+    straighten = cv2.getPerspectiveTransform(quad, corners)
+    line = cv2.warpPerspective(
+        picture, straighten, (length, height), None, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE
+    )
+    width = int(np.clip(_LINE_HEIGHT * length / height, 8, _WIDEST))
+    padded = np.full((_LINE_HEIGHT, max(_NARROWEST, width + 16 - width % 8), 3), 128, np.uint8)
+    padded[:, :width] = resized(line, (width, _LINE_HEIGHT))
+    [columns] = _run(RECOGNISER, padded)
+    return decode(columns, _alphabet(), padded.shape[1] / len(columns) / width)
+
+
+def decode(
+    columns: Float32[np.ndarray, "columns characters"], alphabet: list[str], step: float
+) -> tuple[Word, ...]:
+    """Greedy CTC decoding into words. Each column is `step` of the line's length."""
+    chosen, probabilities = columns.argmax(1), columns.max(1)
+    characters = []
+    for index, run in itertools.groupby(range(len(chosen)), chosen.__getitem__):
+        at = list(run)
+        if alphabet[index]:
+            place = (np.mean(at) + 0.5) * step
+            characters.append((alphabet[index], float(probabilities[at].max()), float(place)))
+    groups = itertools.groupby(characters, lambda character: character[0].isspace())
+    words = [list(zip(*group, strict=True)) for is_space, group in groups if not is_space]
+    # A word reaches halfway to its neighbour, and the outer ones to the ends of the line.
+    gaps = [min(1, (one[2][-1] + other[2][0]) / 2) for one, other in itertools.pairwise(words)]
+    spans = itertools.pairwise([0.0, *gaps, 1.0])
+    return tuple(
+        Word(_mended(letters, sureness), sum(sureness) / len(sureness), min(sureness), span)
+        for (letters, sureness, _), span in zip(words, spans, strict=False)
+    )
+
+
+def _mended(letters: Sequence[str], sureness: Sequence[float]) -> str:
+    """Unsure zeros amid capitals, with no other digit, are the letter O. Codes keep sure ones."""
+    word = "".join(letters)
+    if not re.fullmatch(r"[A-Z][A-Z0]+[A-Z]\W*", word) or sum(map(str.isalpha, word)) < 4:
+        return word
+    pairs = zip(letters, sureness, strict=True)
+    return "".join("O" if one == "0" and sure < _SURE_ZERO else one for one, sure in pairs)

@@ -1,0 +1,104 @@
+"""Writes what was read as the M4-ViteVQA release has it, for `m4_vitevqa` to be built from."""
+
+import bisect
+import json
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float32
+
+from videotext.errors import InputError
+from videotext.io import files, video
+from vitevqa_jax.ocr.tracks import Reading, Track
+
+OCR, APPEARANCE, VIDEOS = "OCR", "Feature/OCR_FRCN", "Video"
+
+_EVEN_FRAMES = 1024  # A longer video lists this many frames, evenly spaced.
+
+
+def claim(root: Path, extractor: str) -> None:
+    """Records the extractor, unless the folder holds OCR or features that were made otherwise."""
+    record = root / APPEARANCE / "extractor.json"
+    if root.exists() and not root.is_dir():
+        raise InputError(f"{root} is a file. With --videos, give a folder as --output.")
+    is_ours = record.exists() and files.read_json(record) == {"extractor": extractor}
+    if not is_ours and any(any((root / part).glob("[!.]*")) for part in (OCR, APPEARANCE)):
+        raise InputError(
+            f"{root} holds OCR or appearance features that are not {extractor}'s, and they would "
+            "be mixed or overwritten. Choose another --output."
+        )
+    files.write_json(record, {"extractor": extractor})
+
+
+def write(
+    root: Path, video_id: str, reading: Reading, appearance: Float32[np.ndarray, "tracks width"]
+) -> dict[str, str]:
+    """Writes a video's OCR and features, and returns their paths by role. Frames count from 1."""
+    shown = _tracks_by_frame(reading)
+    ocr, folder = root / OCR / f"{video_id}.json", root / APPEARANCE / video_id
+    ocr.unlink(missing_ok=True)  # It is written last, so it never stands beside other features.
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    written: dict[tuple[int, ...], Path] = {}
+    for frame, indices in shown.items():
+        path = folder / f"{frame + 1}.npy"
+        if not (indices in written and _link(written[indices], path)):
+            np.save(path, appearance[list(indices)])
+            written[indices] = path
+    entries = {
+        frame + 1: [_entry(index, reading.tracks[index], frame) for index in indices]
+        for frame, indices in shown.items()
+    }
+    files.write_text(ocr, json.dumps(entries))
+    return {"ocr": str(ocr), "appearance": str(folder)}
+
+
+def place_video(root: Path, video_id: str, source: Path) -> None:
+    """Makes the video a part of the folder, by a link wherever it can."""
+    inside = Path(os.path.abspath(source)).is_relative_to(os.path.abspath(root))
+    if inside or source.parent.resolve().is_relative_to(root.resolve()):
+        return
+    name = f"frames/{video_id}" if source.is_dir() else source.name
+    target = root / VIDEOS / name
+    if target.exists():
+        if target.samefile(source) or _is_copy(target, source):
+            return
+        raise InputError(f"{target} is another video than {source}. Remove or rename one.")
+    target.unlink(missing_ok=True)  # a link whose video has moved
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if source.is_dir() or not _link(source.resolve(), target):
+        target.symlink_to(source.resolve())
+
+
+def _is_copy(one: Path, other: Path) -> bool:
+    return video.content_hash(one) == video.content_hash(other)
+
+
+def _link(existing: Path, new: Path) -> bool:
+    try:
+        os.link(existing, new)
+    except OSError:  # Another file system, or one without hard links.
+        return False
+    return True
+
+
+def _tracks_by_frame(reading: Reading) -> dict[int, tuple[int, ...]]:
+    """Each track's first and last frames are listed, and the middle one, which M4C reads."""
+    count = reading.frame_count
+    ends = [frame for track in reading.tracks for frame in (track.first_frame, track.last_frame)]
+    frames = sorted({*range(0, count, -(-count // _EVEN_FRAMES)), count // 2, *ends})
+    shown: dict[int, list[int]] = {frame: [] for frame in frames}
+    for index, track in enumerate(reading.tracks):
+        start = bisect.bisect_left(frames, track.first_frame)
+        for frame in frames[start : bisect.bisect_right(frames, track.last_frame)]:
+            shown[frame].append(index)
+    return {frame: tuple(indices) for frame, indices in shown.items() if indices}
+
+
+def _entry(index: int, track: Track, frame: int) -> dict[str, Any]:
+    left, top, right, bottom = track.box_at(frame)
+    points = [left, top, right, top, right, bottom, left, bottom]
+    return {"points": points, "ID": index, "ocr": track.text}

@@ -1,0 +1,168 @@
+"""Adds a word's many readings up to one track, and leaves out what is probably no text."""
+
+import bisect
+import collections
+import dataclasses
+import functools
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from rapidfuzz import fuzz
+from rapidfuzz.distance import Levenshtein
+
+from vitevqa_jax.ocr import regions, tracks
+from vitevqa_jax.ocr.keyframes import Moment
+from vitevqa_jax.ocr.tracks import Box, Sighting, Track
+
+SURE, _SURE_OF_DIGITS = 0.9, 0.7
+_CLEAR_HEIGHT = 40
+_LEAST_LIKENESS = 0.55
+
+_LEAST_CONFIDENCE = 0.7
+_LEAST_FOR_ONE_CHARACTER = 0.9
+_BULLETS = set("•·●○■□▪◆►▶")
+
+
+@dataclasses.dataclass(frozen=True)
+class Vote:
+    """One reading by the recogniser."""
+
+    sighting: Sighting
+    weakest: float
+    """The probability of its least sure character."""
+    is_cut: bool = False
+    """Whether it touches the edge of the frame, and so may be only part of a word."""
+    context: str = ""
+    """The text of its whole line."""
+
+    @functools.cached_property
+    def key(self) -> str:
+        text = self.sighting.text.casefold()
+        return re.sub(r"[\W_]", "", text) or text
+
+    @functools.cached_property
+    def digits(self) -> str:
+        return re.sub(r"\D", "", self.key)
+
+    @property
+    def weight(self) -> float:
+        """Small text is misread alike in frame after frame, so size counts besides confidence."""
+        left, top, right, bottom = self.sighting.box
+        height = max(1, min(right - left, bottom - top, _CLEAR_HEIGHT))
+        whole = 0.01 * len(self.key) if self.is_cut else 1
+        return (self.weakest * self.sighting.confidence**2 * height) ** 2 * whole
+
+
+def likeness(one: Vote, other: Vote) -> float:
+    """From 1 for the same word to 0 for another. Two sure readings that differ are two words."""
+    if one.key == other.key:
+        return 1.0
+    part, whole = sorted((one, other), key=lambda vote: len(vote.key))
+    if part.is_cut and len(part.key) < len(whole.key):
+        # The character at the edge may be half of one.
+        count = max(1, len(part.key) - 1)
+        if whole.key.startswith(part.key[:count]) or whole.key.endswith(part.key[-count:]):
+            return 0.8
+    weakest = min(one.weakest, other.weakest)
+    if one.digits != other.digits:  # Clocks and scores change.
+        if weakest >= _SURE_OF_DIGITS:
+            return 0.0
+    elif weakest >= SURE and not _is_slip(one.key, other.key):
+        return 0.0
+    return Levenshtein.normalized_similarity(one.key, other.key, score_cutoff=_LEAST_LIKENESS)
+
+
+def _is_slip(one: str, other: str) -> bool:
+    return len(one) == len(other) >= 5 and Levenshtein.distance(one, other) == 1
+
+
+@dataclasses.dataclass(eq=False)
+class Trail:
+    """A track in the making."""
+
+    first: Moment
+    last: Moment
+    sightings: list[Sighting] = dataclasses.field(default_factory=list)
+    votes: list[Vote] = dataclasses.field(default_factory=list)
+    is_still: bool = False
+    _totals: dict[str, float] = dataclasses.field(default_factory=dict)
+    _clearest: dict[str, Vote] = dataclasses.field(default_factory=dict)
+    leader: Vote = dataclasses.field(init=False)
+    """The clearest reading of the text that has the most weight."""
+
+    def add(self, vote: Vote, now: Moment) -> None:
+        box = vote.sighting.box
+        before = self.sightings[-1].box if self.sightings else (0, 0, 0, 0)
+        self.last, self.is_still = now, regions.overlap(before, box) > 0.8 * regions.area(box)
+        self.sightings.append(vote.sighting)
+        self.votes.append(vote)
+        text = vote.sighting.text
+        self._totals[text] = self._totals.get(text, 0) + vote.weight
+        self._clearest[text] = max(self._clearest.get(text, vote), vote, key=lambda v: v.weight)
+        self.leader = self._clearest[max(self._totals, key=self._totals.__getitem__)]
+
+    def expected_box(self, time_s: float) -> Box:
+        """Where it would be if it kept its speed."""
+        if self.is_still or len(self.sightings) < 2:
+            return self.sightings[-1].box
+        before, last = self.sightings[-2:]
+        ahead = (time_s - last.time_s) / (last.time_s - before.time_s)
+        left, top, right, bottom = (
+            now + ahead * (now - then) for then, now in zip(before.box, last.box, strict=True)
+        )
+        return left, top, right, bottom
+
+
+def tracks_of(trails: Sequence[Trail]) -> tuple[Track, ...]:
+    kept = [trail for trail in trails if _is_text(trail.leader)]
+    # Windows and tiles are read as 口, 回 or 田, so it takes one clear word to believe in those.
+    if not any(len(_ideographs(one.leader)) > 1 and one.leader.weakest >= SURE for one in kept):
+        kept = [trail for trail in kept if not _ideographs(trail.leader)]
+    by_second = collections.defaultdict(list)
+    for trail in kept:
+        for second in range(int(trail.first.time_s), int(trail.last.time_s) + 1):
+            by_second[second].append(trail)
+    return tracks.in_order(
+        _track(trail)
+        for trail in kept
+        if not any(_interrupts(trail, other) for other in by_second[int(trail.first.time_s)])
+    )
+
+
+def _is_text(vote: Vote) -> bool:
+    least = _LEAST_CONFIDENCE if len(vote.key) > 1 else _LEAST_FOR_ONE_CHARACTER
+    return vote.sighting.confidence >= least and vote.key not in _BULLETS
+
+
+def _ideographs(vote: Vote) -> set[str]:
+    return {one for one in vote.key if unicodedata.east_asian_width(one) == "W"}
+
+
+def _interrupts(trail: Trail, other: Trail) -> bool:
+    """Whether a trail is the other misread or half hidden: like it, in its place, and amid it."""
+    if not other.first.frame < trail.first.frame <= trail.last.frame < other.last.frame:
+        return False
+    seen = trail.leader.sighting
+    at = bisect.bisect(other.sightings, seen.frame, key=lambda one: one.frame)
+    boxes = seen.box, other.sightings[max(0, at - 1)].box
+    return (
+        regions.overlap(*boxes) > 0.6 * min(map(regions.area, boxes))
+        and len(trail.votes) <= len(other.votes)
+        and fuzz.partial_ratio(trail.leader.key, other.leader.key) >= 60
+    )
+
+
+def _track(trail: Trail) -> Track:
+    best = trail.leader.sighting
+    return Track(
+        text=best.text,
+        confidence=best.confidence,
+        start_s=trail.first.time_s,
+        end_s=max(trail.last.time_s, round(trail.last.until_s - 0.001, 3)),
+        box=best.box,
+        best_s=best.time_s,
+        sightings=tuple(trail.sightings),
+        first_frame=trail.first.frame,
+        last_frame=trail.last.frame,
+    )
