@@ -3,9 +3,7 @@
 import importlib.metadata
 import importlib.util
 import json
-import os
 import subprocess
-import sys
 
 import jax
 import pytest
@@ -13,17 +11,10 @@ import transformers
 
 from tests import offline
 from tests.installing import Environment
-from tests.support import ROOT, flags
+from tests.support import ROOT, flags, launch
 from videotext import api, configs
 from videotext.engine import compiling
 from videotext.errors import InputError, RunError
-
-_LAUNCH_WITH_CPUS_AS_CHIPS = """
-import runpy, jax
-from videotext.engine import compiling
-compiling._slice_devices = lambda topology: jax.devices()
-runpy.run_path("launch.py", run_name="__main__")
-"""
 
 
 @pytest.mark.parametrize(
@@ -64,12 +55,12 @@ def compile_for_tpu(tmp_path_factory):
         "TPU_LOG_DIR": str(folder),
     }
 
-    def launch(topology, overrides):
+    def compile_for(topology, overrides):
         words = [*isolated, environment.python, ROOT / "launch.py", "compile", *flags(overrides)]
         words += ["--config=configs/text_only.py", f"--topology={topology}"]
         return subprocess.run(words, env=variables, capture_output=True, text=True)
 
-    return launch
+    return compile_for
 
 
 def assert_a_chip_holds_its_share_of_the_state(done, precision):
@@ -82,6 +73,9 @@ def assert_a_chip_holds_its_share_of_the_state(done, precision):
     for step in (report["train"], report["predict"]):
         assert step["state_and_batch_per_chip_gib"] < step["memory_per_chip_gib"] < 1
         assert step["flops_per_chip"] > report["parameters"]
+    train = report["train"]
+    assert train["flops_per_chip"] / 4 < train["mean_flops_per_chip"] <= train["flops_per_chip"]
+    assert 0.7 < train["token_fill"] < 1
 
 
 @pytest.mark.slow
@@ -119,10 +113,8 @@ def test_a_model_too_large_for_the_chip_gets_one_message(compile_for_tpu, tmp_pa
 
 
 def compile_for_four_cpus(overrides):
-    words = [sys.executable, "-c", _LAUNCH_WITH_CPUS_AS_CHIPS, "compile", *flags(overrides)]
-    words += ["--config=configs/text_only.py", "--topology=v5e:2x2"]
-    variables = os.environ | {"JAX_NUM_CPU_DEVICES": "4"}
-    return subprocess.run(words, cwd=ROOT, env=variables, capture_output=True, text=True)
+    words = ["compile", "--config=configs/text_only.py", "--topology=cpu:4", *flags(overrides)]
+    return launch(*words, check=False)
 
 
 @pytest.mark.slow
@@ -146,7 +138,7 @@ def test_a_mesh_that_does_not_divide_the_devices_gets_one_message():
     ],
 )
 def test_only_a_lack_of_memory_is_reported_as_not_fitting(monkeypatch, status, raised, message):
-    def refuse(lowered):
+    def refuse(lowered, options):
         raise jax.errors.JaxRuntimeError(f"{status}: Why.\nPages of detail")
 
     monkeypatch.setattr(compiling, "_slice_devices", lambda topology: jax.devices())
@@ -159,11 +151,13 @@ def test_only_a_lack_of_memory_is_reported_as_not_fitting(monkeypatch, status, r
 @pytest.mark.parametrize("name", ["vc_csa", "context", "t5_vitevqa"])
 def test_the_steps_lower_for_a_tpu(monkeypatch, name):
     monkeypatch.setattr(compiling, "_slice_devices", lambda topology: jax.devices())
-    monkeypatch.setattr(
-        compiling, "_measure", lambda _, traced, __: traced.lower(lowering_platforms=("tpu",))
-    )
+
+    def lowered(name, traced, topology):
+        return {"flops_per_chip": 0, "program": traced.lower(lowering_platforms=("tpu",))}
+
+    monkeypatch.setattr(compiling, "_measure", lowered)
     config = configs.load_config(f"configs/{name}.py", {"train.precision": "bfloat16"})
     report = api.compile_steps(config, "v5e:1x1")
     for step in ("train", "predict"):
-        program = report[step].as_text()
+        program = report[step]["program"].as_text()
         assert "bf16" in program and "callback" not in program  # which would stall the chip

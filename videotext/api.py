@@ -228,12 +228,22 @@ def score(annotations: PathLike, predictions: PathLike) -> dict[str, Any]:
 
 
 def compile_steps(config: "ConfigDict", topology: str) -> dict[str, Any]:
-    """Memory and FLOPs per chip on a TPU slice such as `v5e:2x4`. It needs no TPU and no data."""
+    """Memory and FLOPs per chip on a TPU slice such as `v5e:2x4`, or on `cpu:N`.
+
+    It needs no such devices and no data. If `data.source` is here, the plan is of that data.
+    """
     from videotext import loading
     from videotext.engine import compiling
 
     config = _resolved(config)
-    return compiling.compile_steps(loading.task_class(config).with_synthetic_data(config), topology)
+    compiling.devices_of(topology)  # first, since JAX cannot add CPU devices once it has started
+    source = config.data.source
+    real = bool(source) and not files.is_remote(source) and files.absolute(source).exists()
+    kind = loading.task_class(config)
+    task = kind(config) if real else kind.with_synthetic_data(config)
+    return {"data": config.data.name if real else "synthetic"} | compiling.compile_steps(
+        task, topology
+    )
 
 
 def reproduce(

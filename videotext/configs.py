@@ -14,7 +14,7 @@ from ml_collections import ConfigDict
 
 from videotext.engine import heap
 from videotext.errors import InputError
-from videotext.settings import suggestion
+from videotext.settings import scale_batch, suggestion
 
 
 def _split(spec: str) -> tuple[str, str]:
@@ -62,7 +62,11 @@ def load_config(spec: str, overrides: Mapping[str, Any] | None = None) -> Config
     if folder.name != "ml_collections_configs" and str(folder) not in sys.path:
         sys.path.append(str(folder))  # as for a script, so that it can import a model beside it
     try:
-        config = _run_file(path, options)
+        words = [word.strip() for word in options.split(",")]
+        own = [word for word in words if word != "large_batch"]  # which every config has
+        config = _run_file(path, options if own == words else ",".join(own))
+        if own != words:
+            scale_batch(config)
     except InputError:
         raise
     except Exception as error:  # the file is the user's program, so its line is what they need

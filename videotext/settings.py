@@ -3,6 +3,7 @@
 import dataclasses
 import difflib
 import importlib
+import math
 import pkgutil
 import types
 from collections.abc import Iterable, Mapping
@@ -52,6 +53,7 @@ class TrainSettings:
     precision: str = "auto"
     remat: bool = False
     dropout: bool = True
+    fused_attention: bool = True  # cuDNN's, on a GPU that has it, in half precision
 
     def __post_init__(self) -> None:
         counts = ("batch_size", "accumulation", "group_size", "eval_batch_size")
@@ -108,6 +110,23 @@ def base_config(task: str, model: str, model_settings: Any, dataset: str) -> Con
             "mesh": dataclasses.asdict(MeshSettings()),
         }
     ).lock()
+
+
+LARGE_BATCH = 256
+
+
+def scale_batch(config: ConfigDict, batch_size: int = LARGE_BATCH) -> None:
+    """The option `large_batch`: the same examples in fewer, larger steps, for many devices.
+
+    The learning rate grows with the square root of the batch, as suits Adam.
+    """
+    train, optimizer, factor = config.train, config.optimizer, batch_size / config.train.batch_size
+    train.batch_size = batch_size
+    for key in ("steps", "eval_every", "log_every", "checkpoint_every"):
+        train[key] = math.ceil(train[key] / factor)
+    optimizer.learning_rate = float(f"{optimizer.learning_rate * math.sqrt(factor):.2g}")
+    optimizer.warmup = max(optimizer.warmup, 0.15)
+    optimizer.clip_norm = optimizer.clip_norm or 1.0
 
 
 def parse_options(options: str, *groups: Iterable[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import itertools
 from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
@@ -29,6 +30,11 @@ class Limits:
 
 
 class CommentExamples(Examples):
+    """Tokenised comments with their labels, and the features of their videos."""
+
+    # Each comment of a pack is scored against all of its tokens and steps, under a mask.
+    rows_per_pack = 32
+
     def __init__(
         self,
         tokens: Sequence[Int[np.ndarray, " tokens"]],
@@ -40,6 +46,7 @@ class CommentExamples(Examples):
         self._tokens, self._limits = tokens, limits
         self.labels = labels or {}
         self._context_of: ContextOf | None = None
+        self._fitted: list[Shape] = []
         self._known_shapes: dict[Hashable, tuple[Shape, int]] | None = None
         numbers = {video_id: number for number, video_id in enumerate(dict.fromkeys(video_ids))}
         self._video_ids = list(numbers)
@@ -82,6 +89,16 @@ class CommentExamples(Examples):
         steps = (self._steps[videos] * first_of_its_video).sum(-1)
         return np.stack([self._lengths[sets].sum(-1), steps], axis=-1)
 
+    def token_slots(self, shape: Shape) -> int:
+        return shape.rows * shape.row_length
+
+    def fitted_to(self, batches: Int[np.ndarray, "batches packs rows"]) -> "CommentExamples":
+        tokens, steps = self.sizes(batches).max(1).T
+        needs = np.stack([tokens, self._lengths[batches].max((1, 2)), steps], axis=-1)
+        fitted = copy.copy(self)
+        fitted._fitted = shapes.fitted_shapes(needs, int(self._lengths.max()))
+        return fitted
+
     def shapes_that_fit(
         self, batches: Int[np.ndarray, "batches packs rows"]
     ) -> list[tuple[Hashable, np.ndarray]]:
@@ -92,7 +109,8 @@ class CommentExamples(Examples):
         mean_steps = shared * comments * float(self._steps[self.groups()].mean())
         most_steps = comments * int(self._steps.max())
         found: list[tuple[Hashable, np.ndarray]] = []
-        for shape in shapes.training_shapes(self._lengths[:-1], mean_steps, most_steps, comments):
+        general = shapes.training_shapes(self._lengths[:-1], mean_steps, most_steps, comments)
+        for shape in itertools.chain(self._fitted, general):
             fits = shapes.place_in_rows(self._lengths[packs], shape)[2] & (steps <= shape.steps)
             found.append((shape, fits.reshape(len(batches), -1).all(1)))
             if fits.all():

@@ -12,8 +12,17 @@ ROW_LENGTH = 64  # attention's cost grows with it, and few comments are longer
 _ROOM_OVER_MEAN = (1.04, 1.3, 1.8, 2.6)
 _CANDIDATES = 64
 
+_MOST_SHAPES = 4
+_LEAST_GAIN = 0.01  # the share of the cost that a shape must save to be worth compiling
+_TILE = 16  # the rows of a TPU's tile and of a GPU's tensor core, in half precision
+_QUANTILES = (0.25, 0.5, 0.7, 0.85, 0.93, 0.97, 0.99, 1)
+# Roughly, beside one token: a video step, and each key that a token attends to.
+_STEP_COST, _KEY_COST = 0.15, 1 / 2048
+
 
 class Shape(NamedTuple):
+    """A pack's room: rows of tokens, and video steps."""
+
     rows: int
     row_length: int
     steps: int
@@ -47,7 +56,7 @@ def usual_row_length(tokens: Int[np.ndarray, " comments"]) -> int:
 def training_shapes(
     tokens: Int[np.ndarray, " comments"], mean_steps: float, most_steps: int, comments: int
 ) -> Iterator[Shape]:
-    """Ever larger shapes for packs of `comments` with these lengths and video steps."""
+    """Ever larger shapes for any packs of `comments` with these lengths and video steps."""
     longest, usual = int(tokens.max()), usual_row_length(tokens)
     doubling = (4.0 * 2**n for n in itertools.count())
     for rung, room in enumerate(itertools.chain(_ROOM_OVER_MEAN, doubling)):
@@ -56,6 +65,52 @@ def training_shapes(
         rows = min(comments, max(1, round(wanted / max(least_length, ROW_LENGTH))))
         row_length = _round_up(max(wanted / rows, least_length if rung else 0), 4)
         yield Shape(rows, row_length, _round_up(min(room * mean_steps, most_steps), 8))
+
+
+def _cost(shape: Shape) -> float:
+    text = shape.rows * shape.row_length * (1 + _KEY_COST * shape.row_length)
+    return text + _STEP_COST * shape.steps
+
+
+def _least_shape(tokens: float, longest: float, steps: float) -> Shape:
+    """The cheapest with room for these. Each row but one may end in a gap that nothing fits."""
+
+    def with_rows(rows: int) -> Shape:
+        length = max(longest, (tokens + 2 * (rows - 1)) / rows)
+        tile = _TILE // 2 if rows % 2 == 0 else _TILE
+        return Shape(rows, _round_up(length, tile), _round_up(steps, _TILE))
+
+    return min(map(with_rows, range(1, 2 + int(tokens // max(longest, ROW_LENGTH)))), key=_cost)
+
+
+def fitted_shapes(needs: Int[np.ndarray, "batches 3"], longest_comment: int) -> list[Shape]:
+    """The few shapes, cheapest first, that make these batches cost least. The last fits them all.
+
+    `needs` has the most that a pack of each batch holds of: tokens, one comment's tokens, steps.
+    Text and video are sized apart, as a long comment is no more likely to have a long video.
+    """
+    levels = [np.unique(np.quantile(need, _QUANTILES, method="higher")) for need in needs.T]
+    candidates = sorted({_least_shape(*room) for room in itertools.product(*levels)})
+    # Later epochs need a little more now and then.
+    tokens, _, steps = needs.max(0) * 1.1
+    candidates.append(_least_shape(max(tokens, longest_comment * 1.1), longest_comment, steps))
+    rooms = np.array([(r * n - 2 * (r - 1), n, steps) for r, n, steps in candidates])
+    kinds, counts = np.unique(needs, axis=0, return_counts=True)
+    costs = np.array(list(map(_cost, candidates)))
+    paid = np.where((kinds <= rooms[:, None]).all(-1), costs[:, None], costs[-1])
+
+    def totals_beside(others: list[int]) -> np.ndarray:
+        return np.minimum(paid, paid[others].min(0)) @ counts
+
+    chosen = [len(candidates) - 1]
+    while len(chosen) < _MOST_SHAPES:
+        totals = totals_beside(chosen)
+        if totals.min() > (1 - _LEAST_GAIN) * totals[chosen[0]]:
+            break
+        chosen.append(int(totals.argmin()))
+        for place in range(1, len(chosen)):  # The earlier choices may now do better elsewhere.
+            chosen[place] = int(totals_beside(chosen[:place] + chosen[place + 1 :]).argmin())
+    return sorted({candidates[index] for index in chosen}, key=_cost)
 
 
 def _coarse(size: float) -> int:

@@ -45,6 +45,6 @@ def predict(
         _log.info("Wrote %s.", report)
     if seen.faults:
         failed, column = sum(counts[video] for video in seen.faults), labelling.added.error
-        outcome = f"their {failed:,} row(s) are in {output} with an `{column}` and no labels"
+        outcome = f"Their {failed:,} row(s) are in {output} with an `{column}` and no labels"
         raise InputError(labelling.describe_faults(outcome))
     return counts.total()

@@ -47,13 +47,13 @@ class Labelling:
             self._context = ContextColumns(table, self._video_of, known, aliases, task.classes)
         self.seen = open_videos(self.counts) if self.counts else FeatureSource(None)
         if self.counts and len(self.seen.faults) == len(self.counts):
-            raise InputError(self.describe_faults("nothing was written"))
+            raise InputError(self.describe_faults("Nothing was written"))
         self.added = AddedColumns(table, task.classes, bool(self.seen.faults))
 
     def describe_faults(self, outcome: str) -> str:
         faults = self.seen.faults
         count = f"{len(faults):,} of {len(self.counts):,} videos could not be read"
-        return f"{count}, so {outcome}:\n{listing(faults.values())}"
+        return f"{count}. {outcome}:\n{listing(faults.values())}"
 
     def rows(self, summary: Summary | None = None) -> Iterator[Row]:
         """The table's rows with their labels. It tells `summary` of each."""
@@ -86,7 +86,7 @@ class Labelling:
     def outputs(self, name: str) -> Iterator[np.ndarray]:
         """For each row, the model's output of that name."""
         if self.seen.faults:
-            raise InputError(self.describe_faults(f"their rows have no {name}"))
+            raise InputError(self.describe_faults(f"Their rows have no {name}"))
         for batch in self._batches(_BATCH):
             about = [(video, row["comment"]) for video, row in batch]
             _, found = self._run(about, name, range(len(about)))

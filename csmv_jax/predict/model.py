@@ -70,7 +70,7 @@ class CommentModel(TrainedModel):
         with tables.spool_rows(rows, self.columns(features, videos)) as table:
             labelling = self.labelling(table, features, videos, backbone)
             if labelling.seen.faults:
-                _log.warning("%s", labelling.describe_faults("their rows have no labels"))
+                _log.warning("%s", labelling.describe_faults("Their rows have no labels"))
             return list(labelling.rows())
 
     def embed(

@@ -87,7 +87,7 @@ def test_an_id_cannot_leave_the_folder(videos, tmp_path, video_id):
 )
 def test_wrong_flags_are_refused_before_a_model_is_loaded(videos, monkeypatch, flags, message):
     monkeypatch.chdir(videos.parent)
-    monkeypatch.setattr(command, "_open_answerer", None)
+    monkeypatch.setattr(command, "_opened", None)
     with pytest.raises(InputError, match=message):
         api.ask(**flags)
 

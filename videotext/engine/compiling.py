@@ -1,5 +1,7 @@
-"""Compiles the real steps for a TPU slice that is not here, to see whether they fit."""
+"""Compiles the real steps for devices that are not here, to see their memory and their cost."""
 
+import collections
+import contextlib
 import importlib.util
 import logging
 import os
@@ -14,7 +16,7 @@ from videotext.engine.devices import Devices, choose_precision
 from videotext.engine.model_spec import ModelSpec
 from videotext.engine.prediction import Inference
 from videotext.engine.sampling import TrainingPlan
-from videotext.engine.task import Task
+from videotext.engine.task import Examples, PlannedBatch, Task
 from videotext.errors import InputError, RunError
 from videotext.settings import MeshSettings, TrainSettings, settings_from
 
@@ -22,6 +24,8 @@ CUDA = "cuda"
 
 _log = logging.getLogger(__name__)
 _SLICE = re.compile(r"(\w+):([1-9]\d*)x([1-9]\d*)(x[1-9]\d*)?")
+_CPUS = re.compile(r"cpu:([1-9]\d{0,3})")
+_UNOPTIMISED = {"xla_backend_optimization_level": 0}  # the same counts sooner; it is never run
 _TWO_CORES_AS_ONE = ("v4", "v5p")  # as Cloud TPU runs them
 _CURES = {
     "train": "Set mesh.fsdp=-1 or train.remat=True, raise train.accumulation, or take more chips.",
@@ -32,8 +36,26 @@ _CURES = {
 def _not_a_slice(topology: str, reason: str) -> InputError:
     return InputError(
         f"--topology={topology} is not a TPU slice{reason}. Give the generation and the grid of "
-        f"chips, such as v5e:2x4, v6e:4x4 or v4:2x2x2; or {CUDA}."
+        f"chips, such as v5e:2x4, v6e:4x4 or v4:2x2x2; or cpu:8, or {CUDA}."
     )
+
+
+def _cpu_devices(count: int) -> list[jax.Device]:
+    with contextlib.suppress(RuntimeError):  # JAX has started, perhaps with enough
+        jax.config.update("jax_num_cpu_devices", count)
+    if len(jax.devices("cpu")) < count:
+        raise InputError(
+            f"JAX has already started with {len(jax.devices('cpu'))} CPU device(s). Compile in a "
+            f"new process, or set JAX_NUM_CPU_DEVICES={count} before it starts."
+        )
+    return jax.devices("cpu")[:count]
+
+
+def devices_of(topology: str) -> list[jax.Device]:
+    """The devices of `cpu:N` or of a TPU slice. For `cuda`, those here stand in."""
+    if cpus := _CPUS.fullmatch(topology):
+        return _cpu_devices(int(cpus[1]))
+    return jax.devices() if topology == CUDA else _slice_devices(topology)
 
 
 def _slice_devices(topology: str) -> list[jax.Device]:
@@ -74,9 +96,11 @@ def _measure(name: str, traced: jax.stages.Traced, topology: str) -> dict[str, A
     if topology == CUDA:  # compiling for a GPU needs one, but lowering does not
         lowered = traced.lower(lowering_platforms=(CUDA,))
         return {"lowered_operations": lowered.as_text().count("stablehlo.")}
-    _log.info("Compiling the %s step for %s. A large model takes minutes.", name, topology)
+    _log.info(
+        "Compiling a shape of the %s step for %s. A large model takes minutes.", name, topology
+    )
     try:
-        compiled = traced.lower().compile()
+        compiled = traced.lower().compile(_UNOPTIMISED if _CPUS.fullmatch(topology) else None)
     except jax.errors.JaxRuntimeError as error:
         if "RESOURCE_EXHAUSTED" not in str(error):
             raise
@@ -95,9 +119,12 @@ def _measure(name: str, traced: jax.stages.Traced, topology: str) -> dict[str, A
 
 
 def compile_steps(task: Task, topology: str) -> dict[str, Any]:
-    """Memory and FLOPs of the largest training step, and of the step that predicts or decodes."""
+    """Memory and FLOPs of the largest training step, and of the step that predicts or decodes.
+
+    The means of training are over its first epoch, whose every shape is compiled.
+    """
     settings = settings_from(TrainSettings, task.config.train)
-    chips = jax.devices() if topology == CUDA else _slice_devices(topology)
+    chips = devices_of(topology)
     devices = Devices(settings_from(MeshSettings, task.config.mesh), chips)
     precision = choose_precision(settings.precision, devices.first)
     if topology == CUDA and settings.precision == "auto":
@@ -113,20 +140,35 @@ def compile_steps(task: Task, topology: str) -> dict[str, Any]:
         "precision": precision,
         "parameters": spec.parameter_count,
     }
-    for name, step, examples, batches in (
-        (
-            "train",
-            steps.make_train_step(task, spec, devices, plan.steps),
-            train,
-            plan.one_of_each_shape(),
-        ),
-        ("predict", inference.step, test, inference.plan(test)),
-    ):
-        one_each = {batch.shape: batch for batch in batches}.values()
-        largest = max(one_each, key=lambda batch: _bytes(step.describe(examples, batch)))
-        report[name] = _measure(name, step.trace(step.describe(examples, largest)), topology)
-    return report
+    epoch = [plan.batch(step) for step in range(min(plan.steps, plan.steps_per_epoch))]
+    uses = collections.Counter(batch.shape for batch in epoch)
+    step = steps.make_train_step(task, spec, devices, plan.steps)
+    by_size = _described(step, train, [*plan.one_of_each_shape(), *epoch])
+    *_, largest = by_size
+    wanted = [largest] if topology == CUDA else dict.fromkeys([largest, *uses])
+    measured = {shape: _measure("train", step.trace(by_size[shape]), topology) for shape in wanted}
+    report["train"] = measured[largest] | {"shapes": len(by_size), **_token_fill(train, epoch)}
+    if topology != CUDA:
+        total = sum(measured[shape]["flops_per_chip"] * count for shape, count in uses.items())
+        report["train"]["mean_flops_per_chip"] = total / len(epoch)
+    scored = test if len(test) else train
+    *_, packs = _described(inference.step, scored, inference.plan(scored)).values()
+    return report | {"predict": _measure("predict", inference.step.trace(packs), topology)}
 
 
-def _bytes(packs: Any) -> int:
-    return sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(packs))
+def _described(step: steps.Step, examples: Examples, batches: list[PlannedBatch]) -> dict[Any, Any]:
+    """The packs of each shape as the step takes them, from the smallest to the largest."""
+
+    def size(item: tuple[Any, Any]) -> tuple[int, int]:
+        slots = examples.token_slots(item[0]) or 0
+        return slots, sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(item[1]))
+
+    one_each = {batch.shape: batch for batch in batches}.items()
+    return dict(sorted(((s, step.describe(examples, batch)) for s, batch in one_each), key=size))
+
+
+def _token_fill(examples: Examples, batches: list[PlannedBatch]) -> dict[str, float]:
+    """The share of real tokens among those that are computed."""
+    slots = sum(len(b.examples) * (examples.token_slots(b.shape) or 0) for b in batches)
+    real = sum(examples.tokens(batch.examples) for batch in batches)
+    return {"token_fill": real / slots} if slots else {}

@@ -1,17 +1,25 @@
 """A model as a structure and a flat dictionary of weights, which is what is sharded and stored."""
 
+import logging
+
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 from jaxtyping import Array
 
 from videotext.engine.devices import Devices, place_weight
 from videotext.engine.task import Task
 from videotext.errors import InputError, listing
+from videotext.layers.attention import Attention, fused_attention
+from videotext.layers.lstm import LSTM, SequenceLSTM
 from videotext.layers.transformer import Rematerialisable
 from videotext.pretrained import hub
 
 Weights = dict[str, Array]
+
+_log = logging.getLogger(__name__)
+_LSTM_UNROLL = 6  # An accelerator spends longer on each turn of a loop than on a small step in it.
 
 
 def _dotted(path: tuple[object, ...]) -> str:
@@ -37,19 +45,47 @@ def check_weights(given: hub.Weights, expected: dict[str, jax.ShapeDtypeStruct])
         )
 
 
+def has_cudnn_attention(devices: Devices, precision: str) -> bool:
+    """Tried as the steps use it, since it depends on the GPU, on cuDNN and on the mesh."""
+    if precision == "float32":
+        return False
+
+    def total(x: Array, mask: Array) -> Array:
+        mixed = jax.vmap(lambda x, mask: fused_attention(x, x, x, mask, "cudnn"))(x[0], mask[0])
+        return mixed.astype(jnp.float32).sum()
+
+    pack = (np.zeros((2, 4, 17, 64), jnp.dtype(precision)), np.ones((2, 17, 17), bool))
+    try:
+        jax.jit(jax.grad(total)).lower(*devices.describe(pack, 1)).compile()
+    except (RuntimeError, ValueError) as error:
+        _log.info("Attention is not fused here: %s", str(error).partition("\n")[0])
+        return False
+    return True
+
+
 class ModelSpec:
+    """A task's model without its weights: their names, shapes and shardings, and which train."""
+
     def __init__(
         self, task: Task, devices: Devices, precision: str = "float32", remat: bool = False
     ) -> None:
         self._task, self._on_cpu = task, devices.first.platform == "cpu"
         self.precision = precision
         model = nnx.eval_shape(lambda: task.build_model(nnx.Rngs(0)))
+        fuses = devices.first.platform == "gpu" and task.config.train.get("fused_attention", True)
+        self.fused_attention = (
+            "cudnn" if fuses and has_cudnn_attention(devices, precision) else None
+        )
         for _, module in nnx.iter_modules(model):
             # Only products run in half precision. Weights, norms and residuals stay in float32.
             if isinstance(module, nnx.Linear | nnx.Conv):
                 module.dtype = jnp.dtype(precision)
+            if isinstance(module, Attention):
+                module.fused = self.fused_attention
             if isinstance(module, Rematerialisable):
                 module.remat = remat
+            if isinstance(module, LSTM | SequenceLSTM) and not self._on_cpu:
+                module.unroll = _LSTM_UNROLL
         self._structure, state = nnx.split(model)
         self._variables = list(nnx.to_flat_state(state))
         self.shapes = {

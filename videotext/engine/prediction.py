@@ -1,6 +1,7 @@
 """Runs a model over examples, each exactly once, and hands every host all of the results."""
 
 import functools
+import math
 from collections.abc import Callable, Iterator
 
 import jax
@@ -32,7 +33,12 @@ class Inference:
         self.step = steps.make_predict_step(task, spec, devices)
 
     def plan(self, examples: Examples) -> list[PlannedBatch]:
-        return examples.plan_evaluation(self._devices.count, self._rows) if len(examples) else []
+        if not len(examples):
+            return []
+        # Twice a training pack's rows, since here comments on one video share its steps.
+        several = math.ceil(self._rows / (2 * (examples.rows_per_pack or self._rows)))
+        packs, rows = several * self._devices.count, math.ceil(self._rows / several)
+        return examples.plan_evaluation(packs, rows)
 
     def compile(self, examples: Examples) -> None:
         self.step.compile(examples, self.plan(examples))

@@ -2,10 +2,12 @@
 
 import contextlib
 import gc
+import math
 import weakref
 from collections.abc import Callable, Hashable
 from typing import Any
 
+import einops
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -128,6 +130,12 @@ def _gathered(weights: Weights, devices: Devices) -> Weights:
     return jax.lax.with_sharding_constraint(weights, devices.replicated)
 
 
+def _side_by_side(packs: PyTree, parts: int) -> PyTree:
+    """From (parts * several, devices, ...) to (parts, devices * several, ...). No pack moves."""
+    pattern = "(parts several) devices ... -> parts (devices several) ..."
+    return jax.tree.map(lambda x: einops.rearrange(x, pattern, parts=parts), packs)
+
+
 def _accumulate(one: Callable[..., Any], carried: Weights, packs: PyTree) -> tuple[Any, Weights]:
     """Sums `one(carried, packs, index) -> (values, carried)` over the first axis of `packs`."""
     count = len(jax.tree.leaves(packs)[0])
@@ -146,7 +154,7 @@ def _accumulate(one: Callable[..., Any], carried: Weights, packs: PyTree) -> tup
 def make_train_step(task: Task, spec: ModelSpec, devices: Devices, total_steps: int) -> Step:
     """`(state, packs) -> (state, {"loss": ..., "learning_rate": ...})`. It donates the state."""
     settings = settings_from(OptimizerSettings, task.config.optimizer)
-    uses_dropout = settings_from(TrainSettings, task.config.train).dropout
+    train_settings = settings_from(TrainSettings, task.config.train)
     scales_loss = spec.precision == "float16"
     shapes = optimizer.abstract_state(spec, devices)
     shardings = jax.tree.map(lambda like: like.sharding, shapes)
@@ -157,11 +165,13 @@ def make_train_step(task: Task, spec: ModelSpec, devices: Devices, total_steps: 
         step = state.counters["step"]
         key = jax.random.fold_in(jax.random.key(seed), step)
         scale = state.counters["loss_scale"] if scales_loss else 1.0
+        parts = math.gcd(train_settings.accumulation, len(jax.tree.leaves(packs)[0]))
+        packs = _side_by_side(packs, parts)
         counts = task.loss_counts(packs)
 
         def loss(trained: Weights, carried: Weights, packs: PyTree, index: Array) -> Any:
             model = spec.bind(_gathered(state.weights | trained | carried, devices))
-            dropout = Dropout(jax.random.fold_in(key, index)) if uses_dropout else NO_DROPOUT
+            dropout = Dropout(jax.random.fold_in(key, index) if train_settings.dropout else None)
             sums = task.loss_sums(model, packs, dropout)
             terms = {name: sums[name] / jnp.maximum(counts[name], 1) for name in sums}
             after = weights_of(model) if carried else {}
@@ -202,8 +212,10 @@ def make_predict_step(task: Task, spec: ModelSpec, devices: Devices) -> Step:
 
     def predict(weights: Weights, packs: PyTree) -> dict[str, Array]:
         model = spec.bind(_gathered(weights, devices))
-        packs = jax.tree.map(lambda x: x[0], packs)
-        return over_packs(lambda pack, _: task.predict(model, pack), packs, NO_DROPOUT)
+        packs = jax.tree.map(lambda x: x[0], _side_by_side(packs, 1))
+        outputs = over_packs(lambda pack, _: task.predict(model, pack), packs, NO_DROPOUT)
+        pattern = "(devices several) ... -> (several devices) ..."
+        return jax.tree.map(lambda x: einops.rearrange(x, pattern, devices=devices.count), outputs)
 
     jitted = jax.jit(predict, out_shardings=devices.replicated)
     return Step(jitted, spec.shapes, (), devices, spec.precision)

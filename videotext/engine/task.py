@@ -1,7 +1,7 @@
 """What a task gives the training loop: a model, batches, a loss and metrics.
 
-A batch is dealt into packs, one for each device and accumulation step. A pack is a tree of arrays
-that holds whole examples, so a model sees one pack and never needs another device's data.
+A batch is dealt into packs, one or more for each device and accumulation step. A pack is a tree of
+arrays that holds whole examples, so a model sees one pack and never needs another device's data.
 """
 
 import abc
@@ -36,6 +36,9 @@ class PlannedBatch:
 class Examples(abc.ABC):
     """One split. Only `pack` may read more than an index of lengths, which every host holds."""
 
+    rows_per_pack: int | None = None
+    """If a model's cost grows faster than a pack's rows, larger shares go in several packs."""
+
     @abc.abstractmethod
     def __len__(self) -> int: ...
 
@@ -69,6 +72,18 @@ class Examples(abc.ABC):
     def groups(self) -> Int[np.ndarray, " examples"]:
         """Each example's video, for `train.group_size`."""
         return np.arange(len(self))
+
+    def fitted_to(self, batches: Int[np.ndarray, "batches packs rows"]) -> "Examples":
+        """The same examples, with training shapes that were chosen for batches like these."""
+        return self
+
+    def token_slots(self, shape: Any) -> int | None:
+        """How many tokens a pack of this shape computes, padding included."""
+        return None
+
+    def tokens(self, examples: Int[np.ndarray, "..."]) -> int:
+        """How many real tokens these examples have."""
+        return int(self.sizes(examples.reshape(1, -1))[0, 0])
 
 
 class Predictor(Protocol):

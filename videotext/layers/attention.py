@@ -1,6 +1,7 @@
 """Multi-head attention."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import einops
 import jax
@@ -15,6 +16,7 @@ Mask = Bool[Array, "*#batch #queries keys"]
 
 # Finite, so that a row of nothing but padding gives numbers and not NaN.
 MASKED = -1e30
+FUSED_HEAD_WIDTHS = range(8, 129, 8)
 
 
 def masked_softmax(
@@ -45,8 +47,34 @@ def fold_keys(
     return jnp.einsum("...hd,ehd->...he", queries * queries.shape[-1] ** -0.5, kernel)
 
 
+def fused_attention(
+    queries: Heads, keys: Heads, values: Heads, mask: Mask | None, implementation: Any
+) -> Float[Array, "*batch queries width"]:
+    """`jax.nn.dot_product_attention`, in the form that cuDNN takes under `vmap` and `grad`."""
+    *batch, heads, length, _ = queries.shape
+    full = None
+    if mask is not None:
+        full = jnp.broadcast_to(mask[..., None, :, :], (*batch, heads, length, keys.shape[-2]))
+        full = full.reshape(-1, *full.shape[-3:])
+        full = jnp.pad(full, [(0, 0), (0, 0), (0, length % 2), (0, keys.shape[-2] % 2)])
+
+    def arranged(x: Heads) -> Float[Array, "rows length heads head_width"]:
+        x = einops.rearrange(x, "... h n d -> (...) n h d")
+        odd = (
+            0 if mask is None else x.shape[1] % 2
+        )  # with a mask, cuDNN trains on even lengths only
+        return jnp.pad(x, [(0, 0), (0, odd), (0, 0), (0, 0)])
+
+    inputs = map(arranged, (queries, keys, values))
+    mixed = jax.nn.dot_product_attention(*inputs, mask=full, implementation=implementation)
+    return mixed[:, :length].reshape(*batch, length, -1)
+
+
 class Attention(nnx.Module):
     """Self-attention. `keys_values` and `attend` are its halves, for callers that cache."""
+
+    fused: str | None = None
+    """An `implementation` of `jax.nn.dot_product_attention`, for use where there is no dropout."""
 
     def __init__(
         self,
@@ -89,6 +117,9 @@ class Attention(nnx.Module):
         dropout: Dropout = NO_DROPOUT,
     ) -> Float[Array, "*batch queries width"]:
         """`attend` between its two linear maps, for callers that apply those to unpadded tokens."""
+        drops = self.dropout_rate and dropout.is_on
+        if self.fused and not drops and keys.shape[-1] in FUSED_HEAD_WIDTHS:
+            return fused_attention(self.split_heads(projected), keys, values, mask, self.fused)
         queries = self.split_heads(projected) * keys.shape[-1] ** -0.5
         scores = jnp.einsum("...qd,...kd->...qk", queries, keys, preferred_element_type=jnp.float32)
         weights = masked_softmax(scores, None if mask is None else mask[..., None, :, :])

@@ -14,6 +14,10 @@ class Dropout:
         self._key = key
         self._draws = 0
 
+    @property
+    def is_on(self) -> bool:
+        return self._key is not None
+
     def next_key(self) -> PRNGKeyArray | None:
         """A key to carry into a JAX transform, where a new `Dropout` wraps it."""
         if self._key is None:

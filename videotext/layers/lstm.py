@@ -28,6 +28,8 @@ def update_cell(
 class LSTM(nnx.Module):
     """Gives only its last cell state, which is what VC-CSA's grounding takes."""
 
+    unroll: int = 1
+
     def __init__(self, inputs: int, width: int, *, rngs: nnx.Rngs) -> None:
         self.width = width
         std = (3 * width) ** -0.5  # PyTorch's
@@ -51,12 +53,14 @@ class LSTM(nnx.Module):
 
         zeros = jnp.zeros((*x.shape[:-2], self.width), jnp.float32)
         by_step = jnp.moveaxis(x, -2, 0), jnp.moveaxis(present, -1, 0)
-        (_, cell), _ = jax.lax.scan(step, (zeros, zeros), by_step)
+        (_, cell), _ = jax.lax.scan(step, (zeros, zeros), by_step, unroll=self.unroll)
         return cell
 
 
 class SequenceLSTM(nnx.Module):
     """Gives every hidden state. Its state passes unchanged over absent steps."""
+
+    unroll: int = 1
 
     def __init__(self, inputs: int, width: int, max_steps: int, *, rngs: nnx.Rngs) -> None:
         self.width = width
@@ -80,7 +84,9 @@ class SequenceLSTM(nnx.Module):
 
         zeros = jnp.zeros((len(x), self.width), jnp.float32)
         by_step = self.from_input(x.swapaxes(0, 1)), present.T[..., None]
-        (final, _), states = jax.lax.scan(step, (zeros, zeros), by_step, reverse=reverse)
+        (final, _), states = jax.lax.scan(
+            step, (zeros, zeros), by_step, reverse=reverse, unroll=self.unroll
+        )
         return states.swapaxes(0, 1), final
 
 

@@ -170,6 +170,12 @@ class QuestionExamples(Examples):
     def sizes(self, sets: Int[np.ndarray, "*sets rows"]) -> Int[np.ndarray, "*sets 2"]:
         return shapes.totals(self._lengths, sets)
 
+    def token_slots(self, shape: Shape) -> int:
+        return shape.question_slots + shape.ocr_slots
+
+    def tokens(self, examples: Int[np.ndarray, "..."]) -> int:
+        return int(self.sizes(examples.ravel()).sum())
+
     def groups(self) -> Int[np.ndarray, " examples"]:
         return np.unique([one.video_id for one in self.questions], return_inverse=True)[1]
 
