@@ -10,6 +10,7 @@ from videotext.errors import InputError
 from videotext.pretrained.smolvlm.chat import Chat
 from vitevqa_jax.ask import command, model, report
 from vitevqa_jax.ask.model import TrainedAnswer
+from vitevqa_jax.ask.zero_shot import model as zero_shot
 from vitevqa_jax.evaluation import scoring
 
 HOSTILE = '<script>alert("x")</script>'
@@ -107,7 +108,7 @@ class Page(HTMLParser):
 
 def test_the_report_keeps_text_as_text_and_needs_no_other_file(tiny, videos, tmp_path, monkeypatch):
     reading = made_up.reading([(HOSTILE, 0, 0.4, 8, 12, 3)], 0.4)
-    for module in (command, model):
+    for module in (command, zero_shot):
         monkeypatch.setattr(module, "read_video", lambda path: reading)
     monkeypatch.setattr(report, "MOST_QUESTIONS", 2)
     questions = write_questions(tmp_path / "q.json", ["plain"] * 3, f"Why {HOSTILE}?")

@@ -120,7 +120,7 @@ def test_a_comment_with_only_an_emotion_counts_but_has_no_polarity():
     seen = []
 
     class Spy(auxiliary.WithAuxiliaryLosses):
-        loss_terms, auxiliary = (), seen.append
+        loss_terms, auxiliary_losses = (), seen.append
 
     packs = packs_of([0, 1, 3, 2, 5, -1])
     packs.labels["opinion"][0, 3] = -1

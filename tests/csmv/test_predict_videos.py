@@ -134,7 +134,7 @@ def test_bad_videos_are_marked_and_the_rest_finished(
     finished = [float(row["opinion_probs_positive"]) for row in written if not row["error"]]
     assert finished == pytest.approx(expected * 2, abs=1e-6)
     assert "6 comment(s) on 6 unreadable" in (tmp_path / "report.html").read_text()
-    with pytest.raises(InputError, match="nothing was written"):
+    with pytest.raises(InputError, match="Nothing was written"):
         predict(about("empty"), videos=videos)
     assert not (tmp_path / "out.jsonl").exists()
 
