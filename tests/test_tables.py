@@ -65,6 +65,8 @@ SAVED = {
     "excel utf-8": delimited().encode("utf-8-sig"),
     "excel unicode text": delimited(delimiter="\t").encode("utf-16"),
     "utf-16 with no mark": delimited().encode("utf-16-be"),
+    "utf-32 with no mark": delimited().encode("utf-32-le"),
+    "dos end mark": delimited() + "\x1a",
     "old mac": delimited(lineterminator="\r", quoting=csv.QUOTE_ALL),
     "title and blanks": '[draft] 5" comments\n\n' + delimited() + ",,\n\n",
     "header spelling": delimited(header=(" Video ID", "COMMENT", "likes")),
@@ -91,13 +93,80 @@ def test_every_way_of_saving_gives_the_same_rows(read, form):
     ("encoding", "comment"),
     [
         ("cp1252", "très bien, it’s a café"),
+        ("cp1250", "Příliš krátké, ale moc pěkné video"),
+        ("cp1254", "Çok güzel olmuş, ellerine sağlık"),
         ("cp1251", "Это очень хорошее видео, спасибо большое"),
         ("cp932", "とても面白い動画でした。ありがとうございます"),
     ],
 )
-def test_code_pages_are_read_with_a_warning(read, caplog, encoding, comment):
-    assert read(f"video_id;comment\na;{comment}\n".encode(encoding)).rows[0]["comment"] == comment
-    assert "not UTF-8" in caplog.text
+@pytest.mark.parametrize("end", ["", "\x1a"])
+def test_code_pages_are_read_with_a_warning(read, caplog, encoding, comment, end):
+    table = read(f"video_id;comment\na;{comment}\n{end}".encode(encoding))
+    assert table.rows == [{"video_id": "a", "comment": comment}]
+    assert "not UTF-8" in caplog.text and "--encoding" in caplog.text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
+@pytest.mark.parametrize("comment", ["plain", "é", "😂" * 40, "\x1b$B", "charset=cp1251 é"])
+def test_unicode_is_exact_wherever_its_first_sign_is(read, caplog, encoding, comment):
+    for gap in (0, *range(996, 1004), 300_000):
+        content = f"video_id,comment\na,{'x' * gap}\nb,{comment}\n".encode(encoding)
+        assert read(content).rows[1]["comment"] == comment
+    assert not caplog.text
+
+
+def test_a_named_encoding_is_used_without_a_warning(read, caplog):
+    content = b"video_id,comment\na,5 \xa4\n"
+    assert read(content, encoding="iso-8859-15").rows[0]["comment"] == "5 €"
+    assert read(content, encoding="Latin-1").rows[0]["comment"] == "5 ¤"
+    assert read(SAVED["excel utf-8"], encoding="utf-8").rows == ROWS
+    assert not caplog.text
+
+
+@pytest.mark.parametrize(
+    ("encoding", "message"),
+    [
+        ("klingon", "'klingon' is not an encoding"),
+        ("hex", "'hex' is not an encoding"),
+        ("utf-8", "comments.dat, line 3: not valid UTF-8"),
+        ("cp1252", "comments.dat, line 3: not valid CP1252"),
+        ("utf-16", "comments.dat, line 1: not valid UTF-16"),
+    ],
+)
+def test_a_wrong_encoding_is_refused(read, encoding, message):
+    with pytest.raises(InputError, match=message):
+        read(b"video_id,comment\na,b\nc,\x81\n", encoding=encoding)
+
+
+def test_json_is_read_as_people_and_pandas_write_it(read):
+    row = '{"video_id": "a", "comment": "b\tc"}'
+    table = read(f'# note\n[{row}, // more\n{row},]\x1e{row}{{"video_id": "a", "comment": NaN}}')
+    assert [row["comment"] for row in table.rows] == ["b\tc", "b\tc", "b\tc", ""]
+
+
+@pytest.mark.parametrize(
+    ("value", "limit"),
+    [
+        ("1" * 5000, "4,300 digits"),
+        ("[" * 400 + "]" * 400, "400 levels"),
+        ("[" * 100_000 + "]" * 100_000, "400 levels"),
+        ("[" * 100_000, "400 levels"),
+    ],
+    ids=["digits", "deep", "deeper", "open"],
+)
+def test_json_beyond_a_limit_is_refused(read, value, limit):
+    with pytest.raises(InputError, match=f"comments.dat, line 2.*limit of {limit}"):
+        read(f'[\n{{"video_id": "a", "comment": "b", "x": {value}}}]')
+
+
+def test_json_at_the_limit_is_stored_and_written(read, monkeypatch, tmp_path):
+    monkeypatch.setattr(table, "_ROWS_PER_PAGE", 1)
+    lines = (
+        '{"video_id": "a", "comment": "b", "x": ' + '{"x": ' * 399 + "1" + "}" * 400 + "\n"
+    ) * 2
+    for name in ("out.csv", "out.jsonl"):
+        write_table(tmp_path / name, read(lines).rows)
+    assert (tmp_path / "out.jsonl").read_text() == lines
 
 
 def test_unquoted_tsv_keeps_its_quotes(read):
@@ -149,11 +218,12 @@ def test_line_names_the_place_in_the_file(read):
         ("video_id,comment\na,😂😂\nb,é😂".encode()[:-1], "line 3: not valid UTF-8"),
         ('{"video_id": "a", "comment": "b"}\n{"video_id": "a", "com', "line 2.*not valid JSON"),
         ('[{"video_id": "a", "comment": "b"}, {"video_id": "a"}]', "item 2 has no column comment"),
+        ('{"video_id": "a", "comment": "b", "comment": "c"}', "two values for 'comment'"),
         ('{"video_id": "a", "comment": "\\ud83d"}', "half of an emoji"),
         ('{"id": "a", "extractor": "youtube"}', "--write-comments"),
         (SAVED["xlsx"][:500], "not a whole xlsx"),
         (workbook(*[[["video_id", "comment"], ["a", "b"]]] * 2), "each of the sheets"),
-        (b"\0\0\0 ftypisom\0\0\2\0", "not a table"),
+        (b"\0\0\0 ftypisom\0\0\2\0isomiso2avc1mp41", "not a table"),
     ],
     ids=lambda value: value if isinstance(value, str) else "bytes",
 )
@@ -263,7 +333,8 @@ def test_a_fault_far_into_a_file_has_its_line_and_column(read):
         read(f'[{good}{{"video_id": }}]')
     with pytest.raises(InputError, match=r"line 20001, column 1.*Expecting ']'"):
         read(f"[{good}")
-    plain = b"video_id,comment\n" + (b"a," + b"b" * 100 + b"\n") * 9_000
+    english = b"a,I have watched this three times and the ending still makes me laugh out loud\n"
+    plain = b"video_id,comment\n" + english * 9_000
     assert read(plain + "a,très bien\n".encode("cp1252")).rows[-1]["comment"] == "très bien"
     with pytest.raises(InputError, match="line 9002: not valid UTF-8"):
         read(plain + "a,😂😂é😂".encode()[:-1])

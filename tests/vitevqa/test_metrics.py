@@ -88,6 +88,7 @@ def test_score_names_faulty_ids_and_counts_a_missing_answer_as_wrong(annotations
         '[{"question_id": 2.0, "answer": 4.90}, {"question_id": 3, "answer": null}]',
         '{"data": [{"questionId": " 2", "Answer": "4.90"}]}',
         '{"question_id": 2, "answer": "5"}\r\n\r\n{"question_id": 1, "answer": "no"}\r\n',
+        '// typed\n[{"question_id": 2, "answer": "5"}, {"question_id": 1, "answer": "no"},]',
     ],
 )
 def test_score_reads_other_spellings(annotations, text, encoding):
@@ -99,6 +100,7 @@ def test_score_reads_other_spellings(annotations, text, encoding):
     [
         ("", "is empty"),
         ('[{"question_id": 1, "answ', "not valid JSON"),
+        pytest.param("[" * 100_000, "limit of 400 levels", id="deep"),
         ('[{"question_id": 1, "answer": "x"}, {"answer": "x"}]', "row 2: needs question_id"),
         ('[{"question_id": 1, "answer": ["x", "y"]}]', "row 1: answer must be one text"),
     ],

@@ -195,6 +195,7 @@ NAMES = {
     "videotext.studies.reproducing.reproduce": "videotext.compat.retired.reproduce",
     "videotext.studies.runs.Runs": "videotext.compat.retired.Runs",
     "videotext.studies.runs.essence": "videotext.compat.retired.essence",
+    "videotext.tables.encodings.decode": "videotext.compat.retired.decode",
     "vitevqa_jax.asking.command.Answerer": "videotext.compat.retired.AnswererProtocol",
     "vitevqa_jax.asking.command.LONGEST_QUESTION": "vitevqa_jax.ask.answers.LONGEST_QUESTION",
     "vitevqa_jax.asking.command.ask": "videotext.compat.retired.ask",

@@ -1,5 +1,6 @@
 """Released functions that the product no longer needs, each a thin call of what replaced it."""
 
+import io
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
@@ -11,6 +12,7 @@ from videotext.engine.devices import Devices
 from videotext.engine.model_spec import ModelSpec
 from videotext.engine.task import Task
 from videotext.io.files import PathLike
+from videotext.io.tables import encodings
 from videotext.studies import measuring, reproducing, runs
 from videotext.studies.definitions import Scorer, Table
 
@@ -32,6 +34,10 @@ def predict_step(task: Task, blueprint: ModelSpec, devices: Devices) -> steps.St
 class Inference(prediction.Inference):
     def __init__(self, task: Task, blueprint: ModelSpec, devices: Devices) -> None:
         super().__init__(task, blueprint, devices)
+
+
+def decode(content: bytes, path: str) -> str:
+    return "".join(encodings.decode_blocks(io.BytesIO(content), path))
 
 
 def essence(config: ConfigDict) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Scores a file of answers against a file of questions."""
 
+import io
 import json
 import math
 import re
@@ -11,6 +12,7 @@ from etils import epath
 from tfds_builders.m4_vitevqa.source.annotations import Question, clean_text, read_questions
 from videotext.errors import InputError, listing
 from videotext.io import files
+from videotext.io.tables.json_stream import JsonStream
 from vitevqa_jax import metrics
 
 SUBSETS = ("easy", "hard", "text", "vision", "knowledge")
@@ -98,24 +100,16 @@ def _read_predictions(path: files.PathLike) -> list[tuple[str, str | None]]:
 
 def _read_rows(path: files.PathLike) -> list[Any]:
     """The rows of a JSON list, bare or under `data`, or of JSON Lines."""
-    # Numbers stay as they are written: the answer 4.90 is not the answer 4.9.
-    decoder = json.JSONDecoder(parse_int=str, parse_float=str)
-    documents = []
     try:
         content = epath.Path(path).read_bytes()
-        text = content.decode(json.detect_encoding(content))
-        blank = re.compile(r"\s*")
-        at = len(text) - len(text.lstrip())
-        while at < len(text):
-            document, at = decoder.raw_decode(text, at)
-            documents.append(document)
-            at = blank.match(text, at).end()  # type: ignore[union-attr]
+        text = io.StringIO(content.decode(json.detect_encoding(content)))
     except OSError as error:
         raise InputError(f"{path} cannot be read ({error.strerror}). Check the path.") from None
-    except ValueError as error:
-        raise InputError(
-            f"{path} is not valid JSON ({error}). It should be {_LAYOUT}, in UTF-8."
-        ) from None
+    except UnicodeError as error:
+        raise InputError(f"{path} is not valid JSON ({error}). Save it as UTF-8.") from None
+    # Numbers stay as they are written: the answer 4.90 is not the answer 4.9.
+    stream = JsonStream(text, str(path), parse_int=str, parse_float=str, object_pairs_hook=None)
+    documents = [[*stream.items()] if x == "[" else stream.value() for x in iter(stream.peek, "")]
     if not documents:
         raise InputError(f"{path} is empty. It should be {_LAYOUT}.")
     rows = documents[0].get("data") if isinstance(documents[0], dict) else documents[0]

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterator
 from typing import IO, Any
 
@@ -9,12 +10,16 @@ from videotext.errors import InputError
 
 _BETWEEN_VALUES = re.compile(r"(?:[\s,\ufeff\x1e]|(?://|#).*)*")
 _BLOCK = 1 << 16
+_MAX_DEPTH = 400  # pickle, which stores the rows, takes two of Python's 1,000 frames a level
 
 
 class JsonStream:
-    def __init__(self, text: IO[str], path: str) -> None:
+    """Allows comments, NaN and spare commas, unlike ijson. `options` are `json.JSONDecoder`'s."""
+
+    def __init__(self, text: IO[str], path: str, **options: Any) -> None:
         self._text, self._path = text, path
-        self._decoder = json.JSONDecoder(strict=False, object_pairs_hook=self._without_repeats)
+        options.setdefault("object_pairs_hook", self._without_repeats)
+        self._decoder = json.JSONDecoder(strict=False, **options)
         self._buffer, self._at = "", 0
         self.line, self._column = 1, 1  # of the next character
 
@@ -31,13 +36,18 @@ class JsonStream:
         while True:
             try:
                 value, end = self._decoder.raw_decode(self._buffer, self._at)
+                _check_depth(value)
             except json.JSONDecodeError as error:
                 if self._read_more():
                     continue
                 self._move_to(error.pos)
                 raise self._invalid(error.msg) from None
             except RecursionError:
-                raise self._invalid("Nested too deeply") from None
+                raise self._beyond(f"{_MAX_DEPTH} levels of brackets") from None
+            except InputError:
+                raise
+            except ValueError:
+                raise self._beyond(f"{sys.get_int_max_str_digits():,} digits in a number") from None
             if end < len(self._buffer) or not self._read_more():  # a number may go on
                 self._move_to(end)
                 return value
@@ -72,6 +82,12 @@ class JsonStream:
             "Correct it, or copy the file again if it was cut short."
         )
 
+    def _beyond(self, limit: str) -> InputError:
+        return InputError(
+            f"{self._path}, line {self.line}, column {self._column}: the value that starts here "
+            f"passes the limit of {limit}. Put that part in quotes, or remove it."
+        )
+
     def _without_repeats(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         merged = dict(pairs)
         if len(merged) < len(pairs):
@@ -81,3 +97,14 @@ class JsonStream:
                         f"{self._path}: an object gives two values for {key!r}. Keep one."
                     )
         return merged
+
+
+def _check_depth(value: Any) -> None:
+    """Makes the limit on nesting the same in every version of Python."""
+    level = [value]
+    for _ in range(_MAX_DEPTH + 1):
+        nested = [one for one in level if isinstance(one, dict | list)]
+        if not nested:
+            return
+        level = [x for one in nested for x in (one.values() if isinstance(one, dict) else one)]
+    raise RecursionError

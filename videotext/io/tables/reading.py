@@ -27,13 +27,16 @@ def read_table(
     path: files.PathLike,
     required: Sequence[str] = ("video_id", "comment"),
     optional: Sequence[str] = (),
+    *,
+    encoding: str | None = None,
 ) -> Table:
     """Reads CSV, TSV, JSON, JSON Lines or xlsx.
 
     The `required` and `optional` columns take those names however the file spells them, and the
-    required ones always hold text. A table with no rows is refused.
+    required ones always hold text. A table with no rows is refused. A text file's `encoding` is
+    detected unless it is given.
     """
-    with spool_table(path, required, optional) as table:
+    with spool_table(path, required, optional, encoding=encoding) as table:
         places, rows = zip(*table, strict=True)
         return Table(table.columns, list(rows), table.path, list(places))
 
@@ -43,6 +46,8 @@ def spool_table(
     path: files.PathLike,
     required: Sequence[str] = ("video_id", "comment"),
     optional: Sequence[str] = (),
+    *,
+    encoding: str | None = None,
 ) -> Iterator[SpooledTable]:
     """`read_table` for a table of any length: all rows are checked, and kept on disk.
 
@@ -50,7 +55,7 @@ def spool_table(
     """
     with SpooledTable(os.fspath(path)) as table:
         with _seekable(path) as file:
-            _read(file, Columns(required, optional), table)
+            _read(file, Columns(required, optional), table, encoding)
         if len(table) and _is_total(table.last()[1], required):
             logger.warning("%s is a row of totals, and is left out.", table.line(table.last()[0]))
             table.drop_last()
@@ -73,14 +78,14 @@ def _seekable(path: files.PathLike) -> Iterator[IO[bytes]]:
         yield file if is_plain else copy
 
 
-def _read(file: IO[bytes], columns: Columns, table: SpooledTable) -> None:
+def _read(file: IO[bytes], columns: Columns, table: SpooledTable, encoding: str | None) -> None:
     name, start = table.path, file.read(4)
     if start == b"PK\x03\x04":
         grids.read_workbook(start + file.read(), columns, table)
         return
     if start == b"\xd0\xcf\x11\xe0":
         raise InputError(f"{name} is an old or a locked Excel file. Save it as plain xlsx or CSV.")
-    blocks = encodings.decode_blocks(file, name)
+    blocks = encodings.decode_blocks(file, name, encoding)
     top = _unfenced("".join(itertools.islice(blocks, _TOP_BLOCKS)))
     if not top.strip():
         raise InputError(f"{name} is empty. It needs the columns {', '.join(columns.required)}.")
