@@ -333,8 +333,7 @@ def test_a_fault_far_into_a_file_has_its_line_and_column(read):
         read(f'[{good}{{"video_id": }}]')
     with pytest.raises(InputError, match=r"line 20001, column 1.*Expecting ']'"):
         read(f"[{good}")
-    english = b"a,I have watched this three times and the ending still makes me laugh out loud\n"
-    plain = b"video_id,comment\n" + english * 9_000
+    plain = b"video_id,comment\n" + (b"a," + b"b" * 100 + b"\n") * 9_000
     assert read(plain + "a,très bien\n".encode("cp1252")).rows[-1]["comment"] == "très bien"
     with pytest.raises(InputError, match="line 9002: not valid UTF-8"):
         read(plain + "a,😂😂é😂".encode()[:-1])

@@ -146,3 +146,9 @@ def test_table_4_yes_and_no(tmp_path, split, yes, no):
         predictions.write_text(json.dumps([{"question_id": i, "answer": answer} for i in ids]))
         result = score(path, predictions)
         assert (round(100 * result["accuracy"], 2), round(result["anls"], 3)) == published
+
+
+def test_annotations_nested_without_end_are_refused(tmp_path):
+    (tmp_path / "deep.json").write_text("[" * 100_000)
+    with pytest.raises(InputError, match="limit of"):
+        score(tmp_path / "deep.json", tmp_path / "deep.json")

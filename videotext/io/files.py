@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -66,6 +67,9 @@ def parse_json(content: bytes, name: PathLike) -> Any:
     """Parses JSON in UTF-8, UTF-16 or UTF-32, with or without a byte order mark."""
     try:
         return json.loads(content)
+    except RecursionError:
+        limit = sys.getrecursionlimit()
+        raise InputError(f"{name} is nested past Python's limit of {limit:,} levels.") from None
     except ValueError as error:
         raise InputError(
             f"{name} is not valid JSON ({error}). If it was cut short, copy it again."

@@ -62,7 +62,7 @@ def _parse_object(content: bytes, where: str) -> dict[str, Any]:
 
     try:
         entries = json.loads(content, object_pairs_hook=note_repeats)
-    except ValueError:
+    except (ValueError, RecursionError):
         entries = files.parse_json(content, where)  # raises, in the usual words
     if not isinstance(entries, dict):
         raise InputError(f"{where} must be a JSON object, as it is in the release.")

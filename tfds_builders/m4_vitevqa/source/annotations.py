@@ -48,7 +48,7 @@ class _Decimal(float):
 def _read_json(path: files.PathLike) -> Any:
     try:
         return json.loads(epath.Path(path).read_bytes(), parse_float=_Decimal)
-    except (OSError, ValueError):
+    except (OSError, ValueError, RecursionError):
         return files.read_json(path)  # which puts the fault into words
 
 

@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 # Unicode, and what Excel's plain "CSV" is around the world.
 _ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
-    *("cp1252", "mac-roman", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256"),
+    *("ascii", "cp1252", "mac-roman", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256"),
     *("cp932", "gb18030", "cp949", "cp950", "cp874"),
 )
 _BLOCK = 1 << 18
@@ -28,7 +28,7 @@ def decode_blocks(file: IO[bytes], path: str, encoding: str | None = None) -> It
         encoding = chardet.detect(_sample(file), include_encodings=_ENCODINGS)["encoding"]
         if encoding is None:
             raise InputError(f"{path} is not a table that can be read. If it is text, {_CURE}.")
-        if not encoding.lower().startswith("utf"):
+        if not encoding.lower().startswith(("utf", "ascii")):
             message = "%s is not UTF-8, and was read as %s. If its accents look wrong, %s."
             logger.warning(message, path, encoding, _CURE)
     file.seek(0)
@@ -54,9 +54,13 @@ def decode_blocks(file: IO[bytes], path: str, encoding: str | None = None) -> It
 
 
 def _sample(file: IO[bytes]) -> bytes:
-    """256 kB at most, without the runs of plain ASCII, which may be long and tell nothing."""
+    """The first line, and the first of those that are not plain ASCII, which tells nothing."""
     file.seek(0)
-    pieces = itertools.pairwise(itertools.chain([b""], iter(lambda: file.read(1024), b"")))
-    # A character may go on from the piece before, and UTF-16 puts zeros between its letters.
-    kept = (now for before, now in pieces if not (before + now).isascii() or b"\0" in now)
-    return b"".join(itertools.islice(kept, 256)).removesuffix(b"\x1a")
+    lines = itertools.pairwise(itertools.chain([b""], iter(lambda: file.readline(1024), b"")))
+    kept = (
+        line
+        for before, line in lines
+        # A long line's character may go on from the piece before. UTF-16 has zeros.
+        if not (before and (before[-1:] + line).isascii()) or b"\0" in before + line
+    )
+    return b"".join(itertools.islice(kept, 2048)).removesuffix(b"\x1a")
