@@ -58,7 +58,6 @@ MODULES = {
     "tfds_builders.m4_vitevqa.rendering": "tfds_builders.m4_vitevqa.demo.rendering",
     "tfds_builders.m4_vitevqa.sampling": "tfds_builders.m4_vitevqa.source.sampling",
     "tfds_builders.m4_vitevqa.sizes": "tfds_builders.m4_vitevqa.source.sizes",
-    "tfds_builders.m4_vitevqa.source": "tfds_builders.m4_vitevqa.source.folder",
     "tfds_builders.m4_vitevqa.staging": "tfds_builders.m4_vitevqa.storage.staging",
     "tfds_builders.m4_vitevqa.stand_ins": "tfds_builders.m4_vitevqa.demo.synthetic",
     "tfds_builders.m4_vitevqa.store": "tfds_builders.m4_vitevqa.storage.store",
@@ -171,6 +170,7 @@ NAMES = {
     "csmv_jax.streams.Vectors": "videotext.layers.lstm.Vectors",
     "csmv_jax.streams.VideoLSTM": "videotext.layers.lstm.SequenceLSTM",
     "csmv_jax.task.probabilities": "csmv_jax.evaluation.scoring.probabilities",
+    "tfds_builders.m4_vitevqa.source.Source": "tfds_builders.m4_vitevqa.source.folder.Source",
     "tfds_builders.m4_vitevqa.stand_ins.write_stand_ins": (
         "tfds_builders.m4_vitevqa.demo.synthetic.write_synthetic_videos"
     ),
