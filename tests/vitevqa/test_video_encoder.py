@@ -165,11 +165,8 @@ def test_other_files_are_refused(tmp_path):
 @pytest.mark.slow
 def test_the_real_vit_agrees_with_transformers():
     name = "google/vit-base-patch16-224"
-    try:
-        settings = vit.read_settings(name)
-        weights = vit.read_weights(name, settings.layers)
-    except InputError:
-        pytest.skip(f"{name} cannot be had from the hub")
+    settings = vit.read_settings(name)
+    weights = vit.read_weights(name, settings.layers)
     image = np.random.default_rng(0).integers(256, size=(1, 224, 224, 3)).astype(np.float64)
     model = transformers.ViTModel.from_pretrained(name, add_pooling_layer=False)
     scaled = torch.tensor(image / 127.5 - 1).movedim(-1, -3)
