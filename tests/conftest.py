@@ -28,6 +28,17 @@ def shared():
 
 
 @pytest.fixture(scope="session")
+def pytorch_oracle(tmp_path_factory):
+    """A folder like `../shared/oracles/vc_csa`, made by the benchmarks' PyTorch VC-CSA."""
+    from tests.csmv.pytorch_oracle import write_inputs, write_results
+
+    folder = tmp_path_factory.mktemp("pytorch_oracle")
+    write_inputs(folder)
+    write_results(folder, folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
 def small_csmv(tmp_path_factory):
     """Overrides that put a CSMV config on 40 demo videos: 224, 32 and 64 comments."""
     from tfds_builders import csmv

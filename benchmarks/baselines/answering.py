@@ -23,16 +23,20 @@ from vitevqa_jax.data.shapes import Shape
 from vitevqa_jax.task import Task
 
 
+def as_pytorch(ours: dict[str, np.ndarray]) -> Iterator[tuple[str, np.ndarray]]:
+    """Our weights or gradients in PyTorch's names and layout. Empties `ours`, to save memory."""
+    while ours:
+        name, weight = ours.popitem()
+        weight = np.ascontiguousarray(weight.T) if name.endswith(".kernel") else weight
+        yield re.sub(r"\.(kernel|scale|embedding)$", ".weight", name), weight
+
+
 def build(task: Task, gain: float = 1.0) -> T5ViteVqa:
     settings: Any = task.settings
     with torch.device("meta"):
         model = T5ViteVqa(settings, task.model_assets)
-    ours, state = tasks.endless_answer_weights(ModelSpec(task, Devices()), gain), {}
-    while ours:
-        name, weight = ours.popitem()
-        weight = np.ascontiguousarray(weight.T) if name.endswith(".kernel") else weight
-        state[re.sub(r"\.(kernel|scale|embedding)$", ".weight", name)] = running.place(weight)
-    model.load_state_dict(state, assign=True)
+    ours = tasks.endless_answer_weights(ModelSpec(task, Devices()), gain)
+    model.load_state_dict({name: running.place(x) for name, x in as_pytorch(ours)}, assign=True)
     return model
 
 

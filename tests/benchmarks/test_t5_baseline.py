@@ -8,6 +8,7 @@ import torch
 from benchmarks import ours, tasks
 from benchmarks.baselines import answering
 from benchmarks.options import Workload
+from videotext.layers.ragged import PADDING
 from vitevqa_jax.data.examples import QuestionExamples
 from vitevqa_jax.data.packs import NO_WORD
 from vitevqa_jax.data.vocabulary import END
@@ -20,7 +21,7 @@ def task():
     return tasks.answering_task(Workload(tiny=True), {"model.fusion_layers": 2})
 
 
-def test_scores_loss_and_decoded_tokens_are_ours(task):
+def test_encodings_scores_loss_gradients_and_decoded_tokens_are_ours(task):
     ranked = tasks.typical_questions(task, 300)
     questions = [ranked[at] for at in (0, 30, 70, 299)]
     examples = QuestionExamples(questions, task.data, task.settings, task.model_assets)
@@ -32,24 +33,35 @@ def test_scores_loss_and_decoded_tokens_are_ours(task):
     pack.targets.words[-1, 0] = batch["words"][-1, 0] = words + 3
     spec, _ = ours.on_one_device(task)
 
-    @jax.jit
     def run(weights, pack):
         model = spec.bind(weights)
         encoded, decoder = model.encode(pack), model.decoder
         scores = decoder.teacher_forced(encoded, pack.targets.words)
-        return scores, decoder.loss(encoded, pack.targets), decoder.greedy(encoded)
+        loss = decoder.loss(encoded, pack.targets) / (pack.targets.words != NO_WORD).sum()
+        return loss, (encoded, scores)
 
-    scores, loss, answers = run(tasks.endless_answer_weights(spec, GAIN), pack)
+    weights = tasks.endless_answer_weights(spec, GAIN)
+    with_gradients = jax.jit(jax.value_and_grad(run, has_aux=True))
+    (loss, (inputs, scores)), gradients = jax.device_get(with_gradients(weights, pack))
+    answers = jax.jit(lambda weights, x: spec.bind(weights).decoder.greedy(x))(weights, inputs)
     model = answering.build(task, GAIN).eval()
     with torch.inference_mode():
         encoded = model.encode(batch)
         theirs = model.decoder.teacher_forced(encoded, batch["words"])[:, : scores.shape[1]]
-        their_loss, (classes, probabilities) = model.loss(batch), model.decoder.greedy(encoded)
+        classes, probabilities = model.decoder.greedy(encoded)
+    their_loss = model.loss(batch)
+    their_loss.backward()
 
+    for row in rows:
+        tokens = np.vstack([x.values[x.slots[row][x.slots[row] != PADDING]] for x in inputs])
+        np.testing.assert_allclose(encoded.prefix[row, encoded.present[row]], tokens, atol=1e-4)
+    for name, gradient in answering.as_pytorch(gradients):
+        np.testing.assert_allclose(
+            model.get_parameter(name).grad, gradient, 1e-4, 1e-4, err_msg=name
+        )
     real = np.pad(batch["is_ocr"], ((0, 0), (words, 0)), constant_values=True)[:, None]
     np.testing.assert_allclose(np.where(real, theirs, 0), np.where(real, scores, 0), atol=1e-4)
-    steps = (pack.targets.words != NO_WORD).sum()
-    assert their_loss.item() == pytest.approx(float(loss) / steps, rel=1e-5)
+    assert their_loss.item() == pytest.approx(float(loss), rel=1e-5)
     np.testing.assert_array_equal(classes, answers.classes)
     np.testing.assert_allclose(probabilities.amin(1), answers.confidence, atol=1e-4)
     assert classes.shape == (4, 12) and END not in classes and len(classes.unique()) > 3

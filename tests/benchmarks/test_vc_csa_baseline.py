@@ -33,7 +33,7 @@ def collated(task, texts, videos, features, labels, careful):
 
 
 @pytest.mark.parametrize("careful", [False, True], ids=["as published", "careful"])
-def test_logits_and_loss_are_ours(data, careful):
+def test_logits_loss_and_gradients_are_ours(data, careful):
     sizes = {"mask_padding": careful, "conv_layers": 2, "max_steps": 60, "max_tokens": 96}
     keys = {f"model.{name}": size for name, size in sizes.items()}
     task, comments = tasks.sentiment_task(data, True, keys), data.comments("train")
@@ -48,17 +48,23 @@ def test_logits_and_loss_are_ours(data, careful):
     pack = examples.pack(rows, examples.shapes_that_fit(rows[None, None])[-1][0])
     spec, _ = ours.on_one_device(task)
 
-    @jax.jit
     def run(weights, pack):
         model, packs = spec.bind(weights), jax.tree.map(lambda x: x[None], pack)
         sums, counts = task.loss_sums(model, packs, NO_DROPOUT), task.loss_counts(packs)
-        return model(pack), sum(sums[head] / counts[head] for head in LABELS)
+        return sum(sums[head] / counts[head] for head in LABELS), model(pack)
 
-    expected, loss = run(importing.rename_weights(state, "the baseline"), pack)
+    weights = importing.rename_weights(state, "the baseline")
+    (loss, expected), gradients = jax.jit(jax.value_and_grad(run, has_aux=True))(weights, pack)
     with torch.inference_mode():
         for head, logits in sentiment.logits_of(model, batch).items():
             np.testing.assert_allclose(logits.cpu(), expected[head], atol=1e-4)
         assert sentiment.loss_of(model, batch).item() == pytest.approx(float(loss), abs=1e-4)
+    sentiment.loss_of(model, batch).backward()
+    used = {name: x.grad.numpy() for name, x in model.named_parameters() if x.grad is not None}
+    theirs = importing.rename_weights(used, "the baseline")
+    assert theirs.keys() == gradients.keys()
+    for name, gradient in theirs.items():
+        np.testing.assert_allclose(gradients[name], gradient, 1e-4, 1e-5, err_msg=name)
 
 
 def test_as_published_gives_the_authors_probabilities_and_gradients(shared):

@@ -1,6 +1,8 @@
-"""VC-CSA against the outputs and gradients of the authors' own code."""
+"""VC-CSA against the outputs and gradients of the authors' own code, and of our PyTorch version.
 
-import csv
+The first needs `../shared`. The second runs in any clone, and the first vouches for it.
+"""
+
 import json
 
 import jax
@@ -10,6 +12,7 @@ import torch
 
 from csmv_jax import importing
 from csmv_jax.models.base import LABELS
+from tests.csmv.pytorch_oracle import CLASSES, read_rows, write_results
 from tests.support import read_lines
 from tfds_builders import csmv
 from videotext import api, cli, loading
@@ -22,8 +25,37 @@ from videotext.pretrained.hub import read_safetensors
 
 
 @pytest.fixture(scope="module")
-def oracle(shared):
+def authors_oracle(shared):
     return shared / "oracles" / "vc_csa"
+
+
+@pytest.fixture(scope="module", params=["pytorch", "authors"])
+def oracle(request):
+    return request.getfixturevalue(f"{request.param}_oracle")
+
+
+def expected_of(oracle):
+    return json.loads((oracle / "expected.json").read_text())
+
+
+def test_the_pytorch_version_gives_the_authors_results(authors_oracle, tmp_path):
+    write_results(authors_oracle, tmp_path)
+    ours, theirs = expected_of(tmp_path), expected_of(authors_oracle)
+    for head in CLASSES:
+        assert ours[f"{head}_loss"] == pytest.approx(theirs[f"{head}_loss"], abs=1e-5)
+        for row, wanted in zip(ours["rows"], theirs["rows"], strict=True):
+            assert row[head] == pytest.approx(wanted[head], abs=1e-5)
+    for file in ("intermediates.safetensors", "gradients.safetensors"):
+        ours, theirs = read_safetensors(tmp_path / file), read_safetensors(authors_oracle / file)
+        assert ours.keys() == theirs.keys() - {"text_cls"}
+        for name, values in ours.items():
+            np.testing.assert_allclose(values, theirs[name], atol=1e-5, rtol=1e-5, err_msg=name)
+
+
+def test_no_weight_of_the_pytorch_oracle_hides_below_the_tolerance(pytorch_oracle):
+    for name, gradient in read_safetensors(pytorch_oracle / "gradients.safetensors").items():
+        if not name.endswith(("key.bias", "ffn_visual.bias")):  # softmax ignores a shift
+            assert np.abs(gradient).max() > 1e-3, name
 
 
 @pytest.fixture(scope="module")
@@ -38,14 +70,13 @@ def imported(oracle, tmp_path_factory):
 
 def assert_predicts_expected(workdir, oracle, output):
     api.predict(workdir, oracle / "comments.csv", output, oracle / "features")
-    expected = json.loads((oracle / "expected.json").read_text())["rows"]
-    for row, wanted in zip(read_lines(output), expected, strict=True):
+    for row, wanted in zip(read_lines(output), expected_of(oracle)["rows"], strict=True):
         for head in LABELS:
             assert row[f"{head}_probs"] == pytest.approx(wanted[head], abs=1e-5)
             assert row[head] == max(wanted[head], key=wanted[head].get)
 
 
-def test_import_then_predict_gives_the_authors_probabilities(imported, oracle, tmp_path):
+def test_import_then_predict_gives_the_oracles_probabilities(imported, oracle, tmp_path):
     assert_predicts_expected(imported, oracle, tmp_path / "out.jsonl")
 
 
@@ -67,7 +98,7 @@ def test_losses_gradients_and_intermediates_agree(imported, oracle):
     task = loading.open_task(folder)
     spec = ModelSpec(task, Devices())
     weights, _ = folder.checkpoints.best_weights(spec.shapes)
-    rows = list(csv.DictReader((oracle / "comments.csv").read_text().splitlines()))
+    rows = read_rows(oracle)
     videos = [row["video_id"] for row in rows]
     labels = {h: np.array([LABELS[h].index(row[f"{h}_label"]) for row in rows]) for h in LABELS}
     features = csmv.FeatureFolder(oracle / "features", videos)
@@ -86,7 +117,7 @@ def test_losses_gradients_and_intermediates_agree(imported, oracle):
     between = read_safetensors(oracle / "intermediates.safetensors")
     for name in ("consensus", "grounding_weights", "pooled"):
         np.testing.assert_allclose(outputs[name], between[name], atol=1e-4, err_msg=name)
-    expected = json.loads((oracle / "expected.json").read_text())
+    expected = expected_of(oracle)
     for head in LABELS:
         assert float(terms[head]) == pytest.approx(expected[f"{head}_loss"], abs=1e-5)
     theirs = importing.rename_weights(read_safetensors(oracle / "gradients.safetensors"), "oracle")
@@ -95,8 +126,8 @@ def test_losses_gradients_and_intermediates_agree(imported, oracle):
         np.testing.assert_allclose(gradients[name], gradient, atol=1e-5, rtol=1e-4, err_msg=name)
 
 
-def test_missing_and_misshapen_weights_are_listed_together(oracle, tmp_path):
-    weights = read_safetensors(oracle / "state_dict.safetensors")
+def test_missing_and_misshapen_weights_are_listed_together(pytorch_oracle, tmp_path):
+    weights = read_safetensors(pytorch_oracle / "state_dict.safetensors")
     state = {name: torch.tensor(weight) for name, weight in weights.items()}
     names = ("fusion_linear.bias", "stack_cnn.2.conv.bias")
 
@@ -104,7 +135,7 @@ def test_missing_and_misshapen_weights_are_listed_together(oracle, tmp_path):
         torch.save(state, tmp_path / "weights.pt")
         with pytest.raises(InputError, match=pattern):
             api.import_weights(
-                tmp_path / "weights.pt", str(oracle / "text_encoder"), tmp_path / "w"
+                tmp_path / "weights.pt", str(pytorch_oracle / "text_encoder"), tmp_path / "w"
             )
         assert not (tmp_path / "w").exists()
 
