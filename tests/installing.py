@@ -55,6 +55,6 @@ class Environment:
         try:
             self.pip("install", "--no-deps", requirement)
         except AssertionError as failure:
-            if "(from versions: none)" not in str(failure):
+            if "(from versions: none)" not in str(failure) or "Retrying" in str(failure):
                 raise
             pytest.skip(f"NOT CHECKED: the package index offers this machine no {requirement}")

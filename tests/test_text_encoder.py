@@ -103,8 +103,8 @@ def test_wordpiece_spells_emoji_out(tmp_path):
     assert " ".join(words[i] for i in ids) == "[CLS] lol face with tears of joy [SEP]"
 
 
-def test_byte_level_tokenizers_keep_emoji_as_they_are(shared):
-    folder = str(shared / "oracles/vc_csa/text_encoder")
+def test_byte_level_tokenizers_keep_emoji_as_they_are(pytorch_oracle):
+    folder = str(pytorch_oracle / "text_encoder")
     (ids,) = Tokenizer.from_pretrained(folder).encode(["no way 😂"], 512)
     assert ids.tolist() == transformers.AutoTokenizer.from_pretrained(folder)("no way 😂").input_ids
 

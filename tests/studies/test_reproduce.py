@@ -8,19 +8,20 @@ import pytest
 
 from tests.support import flags, launch
 from tfds_builders import csmv
-from videotext import loading
+from videotext import api, loading
 from videotext.configs import load_config
 from videotext.errors import InputError, Interrupted, RunError
 from videotext.studies import runs
-from videotext.studies.reproducing import reproduce
 from videotext.studies.writing import DEMO_WARNING
 
 
 @pytest.fixture
-def run(train, tmp_path, small_csmv):
+def run(train, tmp_path, small_csmv, monkeypatch):
+    monkeypatch.setattr(api, "train", train)
+
     def run(table="csmv4", rows=("single", "vc_csa"), overrides=None, **more):
         overrides = small_csmv | (overrides or {})
-        return reproduce(train, table, tmp_path, rows=rows, overrides=overrides, **more)
+        return api.reproduce(table, tmp_path, rows=rows, overrides=overrides, **more)
 
     return run
 
