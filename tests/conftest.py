@@ -12,6 +12,12 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(ROOT / ".pytest_cache" / "jax"))
 os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 
+# Former names are errors in the programs that tests start, too. A message starts with the name.
+os.environ["PYTHONWARNINGS"] = ",".join(
+    f"error:{package}.:DeprecationWarning"
+    for package in ("videotext", "csmv_jax", "vitevqa_jax", "tfds_builders")
+)
+
 
 @pytest.fixture(scope="session", autouse=True)
 def private_data_dir(tmp_path_factory):
