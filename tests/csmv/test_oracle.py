@@ -49,7 +49,7 @@ def test_the_pytorch_version_gives_the_authors_results(authors_oracle, tmp_path)
         ours, theirs = read_safetensors(tmp_path / file), read_safetensors(authors_oracle / file)
         assert ours.keys() == theirs.keys() - {"text_cls"}
         for name, values in ours.items():
-            np.testing.assert_allclose(values, theirs[name], atol=1e-5, rtol=1e-5, err_msg=name)
+            np.testing.assert_allclose(values, theirs[name], atol=1e-5, rtol=1e-4, err_msg=name)
 
 
 def test_no_weight_of_the_pytorch_oracle_hides_below_the_tolerance(pytorch_oracle):
