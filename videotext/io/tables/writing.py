@@ -1,6 +1,7 @@
 """Writes rows as JSON Lines, CSV or xlsx, in which text stays text: a whole file, or none."""
 
 import codecs
+import contextlib
 import csv
 import json
 import math
@@ -160,7 +161,8 @@ def write_workbook(file: IO[bytes], path: str, rows: Iterable[Sequence[Any]]) ->
         cell.data_type, cell.number_format = "s", "@"  # no formula, and no rounding when edited
         return cell
 
-    for number, row in enumerate(rows):
-        check_workbook_row(path, number, row)
-        sheet.append([*map(cell_of, row)])
+    with contextlib.closing(sheet):
+        for number, row in enumerate(rows):
+            check_workbook_row(path, number, row)
+            sheet.append([*map(cell_of, row)])
     book.save(file)
