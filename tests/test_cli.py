@@ -1,9 +1,15 @@
 """Config files, options and overrides, and the one message that a mistake gets."""
 
+import subprocess
+import sys
+import tomllib
+from unittest import mock
+
 import pytest
 
-from tests.support import launch
+from tests.support import ROOT, launch
 from videotext import cli
+from videotext.cli import flags, reference, scores
 from videotext.configs import load_config
 from videotext.errors import InputError
 from videotext.report import page, sections
@@ -51,6 +57,111 @@ def test_the_launcher_prints_no_traceback():
         1,
         "Error: The config has no key sede. Did you mean seed?\n",
     )
+
+
+def help_of(words, capsys):
+    with pytest.raises(SystemExit) as stop:
+        cli.main(words)
+    assert stop.value.code == 0
+    return capsys.readouterr().out
+
+
+@pytest.mark.parametrize("installed", [True, False])
+def test_the_version_is_the_projects(installed, capsys, monkeypatch):
+    if not installed:
+        monkeypatch.setattr("importlib.metadata.Distribution.discover", lambda **_: iter(()))
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert help_of(["--version"], capsys) == f"videotext-jax {version}\n"
+
+
+def test_every_flag_has_help():
+    parsers = flags.command_parsers()
+    assert {"train", "predict", "controls"} <= parsers.keys()
+    for name, parser in parsers.items():
+        for action in parser._actions:
+            assert len((action.help or "").split()) >= 4, f"{name} {action.option_strings}"
+
+
+def test_help_lists_the_configs_and_their_options_without_loading_jax():
+    words = [sys.executable, "-X", "importtime", ROOT / "launch.py", "train", "--help"]
+    done = subprocess.run(words, capture_output=True, text=True, check=True)
+    for path in (ROOT / "ml_collections_configs").glob("[a-z]*.py"):
+        assert f"configs/{path.name}" in done.stdout
+    assert "i3d, r21d, videomae" in done.stdout and "task1split1" in done.stdout
+    imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert "argparse" in imported and not imported & {"jax", "tensorflow_datasets"}
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["train", f"{VC_CSA}:i3d", "--help"],
+        ["train", "-h", "--config", "configs/vc_csa.py:i3d"],
+        ["--help", f"{VC_CSA}:i3d"],
+    ],
+)
+def test_help_with_a_config_lists_its_keys(words, capsys):
+    text = " ".join(help_of([*words, "--config.train.steps=7"], capsys).split())
+    assert "train.steps=7 if set, it replaces `epochs`" in text
+    assert "model.text_encoder='roberta-base'" in text and "train.epochs=120" in text
+
+
+def test_the_keys_of_every_config_have_the_meanings_in_the_source():
+    for name in reference.config_descriptions():
+        keys = {key.name: key for key in reference.config_keys(name)}
+        assert keys["seed"].value == load_config(name).seed
+        assert keys["optimizer.warmup"].meaning == "the share of the run's steps"
+    meanings = {key.name: key.meaning for key in reference.config_keys("configs/vc_csa.py")}
+    assert meanings["model.max_steps"] == "a video's first steps are kept"  # of a base class
+    assert meanings["init_from"] == "a workdir whose best weights the run starts from"
+
+
+def test_a_users_own_keys_are_explained_too(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "explained_model.py").write_text(
+        "import dataclasses\nfrom csmv_jax.models import text_only\nModel = text_only.Model\n"
+        "@dataclasses.dataclass(frozen=True)\nclass Settings(text_only.Settings):\n"
+        "    # on two\n    # lines\n    depth: int = 2\n"
+        "    mark: str = '# no comment'\n    width: int = 3  # at 100%\n"
+    )
+    (tmp_path / "mine.py").write_text(
+        "import explained_model\nfrom csmv_jax import configs\ndef get_config():\n"
+        "    c = configs.parse_options('').config('explained_model', explained_model.Settings())\n"
+        "    c.model.depth = 4  # why this value\n"
+        "    with c.unlocked():\n        c.note = 'a'  # a key of mine\n    return c"
+    )
+    expected = {
+        ("model.depth", 4, "on two lines"),
+        ("model.mark", "# no comment", ""),
+        ("model.width", 3, "at 100%"),
+        ("note", "a", "a key of mine"),
+    }
+    assert expected <= set(reference.config_keys(str(tmp_path / "mine.py")))
+
+
+def test_the_table_of_scores_suits_any_task_and_a_split_that_lacks_a_label():
+    def rows(splits):
+        return [line.split() for line in scores.score_table(splits).splitlines()[1:-2]]
+
+    answers = {"examples": 9, "accuracy": 0.5, "anls": 0.61234, "easy_accuracy": 1.0}
+    assert rows({"test": answers}) == [["accuracy", "50.00"], ["anls", "61.23"]]
+    stance = {f"stance_{name}_f1": 0.25 for name in ("micro", "weighted", "alone_micro")}
+    assert rows({"validation": stance, "test": {}}) == [["stance_micro_f1", "25.00", "-"]]
+    assert rows({"test": {"examples": 9, "bleu": 0.1, "step": 3}}) == [["bleu", "10.00"]]
+
+
+@pytest.mark.parametrize("given", [{}, {"encoding": "cp1251"}])
+def test_predict_hands_an_encoding_to_the_table_reader(given, tmp_path, monkeypatch, capsys):
+    def spool_table(path, required, optional, **options):
+        raise InputError(f"The reader got {options}.")
+
+    monkeypatch.setattr("videotext.io.tables.spool_table", spool_table)
+    monkeypatch.setattr("videotext.loading.open_run", lambda _: ())
+    monkeypatch.setattr("csmv_jax.predict.model.CommentModel", mock.Mock)
+    words = ["predict", "--comments=in.csv", f"--output={tmp_path / 'out.csv'}"]
+    with pytest.raises(SystemExit):
+        cli.main([*words, *(f"--{flag}={value}" for flag, value in given.items())])
+    assert f"The reader got {given}." in capsys.readouterr().err
 
 
 def test_overrides_take_the_type_of_their_key():

@@ -59,6 +59,7 @@ def train(config: "ConfigDict", workdir: PathLike) -> dict[str, Any]:
             folder.check_same_run(task)
         elif hosts.is_writer():
             folder.create(task, task.data_fingerprint())
+        runtime.share_compilations(folder.path)
         if hosts.is_writer():
             user_model.keep(folder.path, config.model.name)
         _log.info("Training %s on %s in %s.", config.model.name, config.data.name, folder.path)
@@ -93,6 +94,7 @@ def evaluate(
     runtime.configure()
     folder = Workdir(workdir)
     config = folder.config()
+    runtime.share_compilations(folder.path)
     if source or dataset:
         config.data.update(name=dataset or config.data.name, source=str(source or ""))
     if fasttext:
@@ -139,10 +141,12 @@ def predict(
     videos: PathLike | None = None,
     backbone: PathLike | None = None,
     report: PathLike | None = None,
+    encoding: str | None = None,
 ) -> int:
     """Writes the table of `comments` to `output` with their labels added, and returns its length.
 
     With no `workdir`, the built-in model labels them, and a report is written beside the output.
+    `encoding` names the text encoding of `comments`, such as `cp1252`.
     """
     from csmv_jax.predict import command
     from csmv_jax.predict.model import CommentModel
@@ -156,7 +160,7 @@ def predict(
     command.check_targets(comments, output, report)
     runtime.configure()
     model = CommentModel(*loading.open_run(workdir))
-    return command.predict(model, comments, output, features, videos, backbone, report)
+    return command.predict(model, comments, output, features, videos, backbone, report, encoding)
 
 
 def export(workdir: PathLike, output: PathLike) -> None:

@@ -16,22 +16,29 @@ from videotext.engine import heap
 from videotext.errors import InputError
 from videotext.settings import scale_batch, suggestion
 
+_INCLUDED = "ml_collections_configs"
+
 
 def _split(spec: str) -> tuple[str, str]:
     path, separator, options = spec.rpartition(".py:")
     return (f"{path}.py", options) if separator else (spec, "")
 
 
-def _find(name: str) -> Path:
-    path = Path(name).expanduser()
+def included() -> dict[str, Path]:
+    """The config files that come with the package, by their names on the command line."""
+    folder = Path(str(importlib.resources.files(_INCLUDED)))
+    return {f"configs/{file.name}": file for file in sorted(folder.glob("[!_]*.py"))}
+
+
+def file_of(spec: str) -> Path:
+    """The file that `FILE.py[:OPTION,...]` means."""
+    name = _split(spec)[0]
+    path, known = Path(name).expanduser(), included()
     if path.is_file():
         return path
-    folder = Path(str(importlib.resources.files("ml_collections_configs")))
-    known = {file.name: file for file in sorted(folder.glob("[!_]*.py"))}
-    if str(path.parent) in ("configs", folder.name) and path.name in known:
-        return known[path.name]
-    names = [f"configs/{known_name}" for known_name in known]
-    raise InputError(f"There is no config file {name}. {suggestion(name, names)}")
+    if str(path.parent) in ("configs", _INCLUDED) and f"configs/{path.name}" in known:
+        return known[f"configs/{path.name}"]
+    raise InputError(f"There is no config file {name}. {suggestion(name, known)}")
 
 
 def run_name(spec: str) -> str:
@@ -55,11 +62,10 @@ def _run_file(path: Path, options: str) -> ConfigDict:
 
 def load_config(spec: str, overrides: Mapping[str, Any] | None = None) -> ConfigDict:
     """The config `FILE.py[:OPTION,...]`, with `overrides` such as `{"train.steps": 100}`."""
-    name, options = _split(spec)
-    path = _find(name)
+    path, options = file_of(spec), _split(spec)[1]
     heap.avoid_second_arena()  # now, since a config imports Arrow
     folder = path.resolve().parent
-    if folder.name != "ml_collections_configs" and str(folder) not in sys.path:
+    if folder.name != _INCLUDED and str(folder) not in sys.path:
         sys.path.append(str(folder))  # as for a script, so that it can import a model beside it
     try:
         words = [word.strip() for word in options.split(",")]
@@ -79,17 +85,18 @@ def load_config(spec: str, overrides: Mapping[str, Any] | None = None) -> Config
     return config.lock()
 
 
-def _keys(config: ConfigDict, prefix: str = "") -> Iterator[str]:
+def dotted_keys(config: ConfigDict, prefix: str = "") -> Iterator[str]:
+    """Every key of a config, as `--config.KEY` names it."""
     for name, value in config.items():
         if isinstance(value, ConfigDict):
-            yield from _keys(value, f"{prefix}{name}.")
+            yield from dotted_keys(value, f"{prefix}{name}.")
         else:
             yield f"{prefix}{name}"
 
 
 def override(config: ConfigDict, key: str, value: Any) -> None:
     """Sets a key that exists to a value of its type, or to text that reads as one."""
-    keys = list(_keys(config))
+    keys = list(dotted_keys(config))
     if key not in keys:
         raise InputError(f"The config has no key {key}. {suggestion(key, keys)}")
     *sections, name = key.split(".")

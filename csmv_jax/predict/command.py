@@ -2,6 +2,7 @@
 
 import logging
 import os
+from typing import Any
 
 from csmv_jax.predict.model import CommentModel
 from csmv_jax.predict.report import Summary
@@ -30,10 +31,12 @@ def predict(
     videos: PathLike | None = None,
     backbone: PathLike | None = None,
     report: PathLike | None = None,
+    encoding: str | None = None,
 ) -> int:
     """Returns the number of rows. If a video is bad, it writes them all and raises InputError."""
     columns = model.columns(features, videos)
-    with tables.spool_table(comments, columns.required, columns.optional) as table:
+    given: dict[str, Any] = {} if encoding is None else {"encoding": encoding}
+    with tables.spool_table(comments, columns.required, columns.optional, **given) as table:
         tables.check_rows(output, table.rows)
         labelling = model.labelling(table, features, videos, backbone)
         counts, seen = labelling.counts, labelling.seen

@@ -1,0 +1,229 @@
+"""The commands and their flags."""
+
+import argparse
+import importlib.metadata
+import shlex
+import tomllib
+from pathlib import Path
+from typing import NoReturn
+
+from videotext.errors import InputError
+
+_PROJECT = "videotext-jax"
+_CONFIG = (
+    "a config file and its options, as configs/NAME.py[:OPTION,...]; "
+    "change any of its keys with --config.KEY=VALUE"
+)
+_RUN = "the folder of a run or of an export"
+_REPORT = "an .html file to write a report to"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See `{self.prog} --help`.")
+
+
+def _version() -> str:
+    try:
+        return importlib.metadata.version(_PROJECT)
+    except importlib.metadata.PackageNotFoundError:  # launch.py runs without being installed
+        text = (Path(__file__).parents[2] / "pyproject.toml").read_text()
+        return tomllib.loads(text)["project"]["version"]
+
+
+def _commas(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",") if part.strip()]
+
+
+def command_parsers() -> dict[str, argparse.ArgumentParser]:
+    """Each command's parser, by its name. `format_help()` gives its page of the manual."""
+    (commands,) = (action for action in make_parser()._actions if action.dest == "command")
+    return dict(commands.choices)  # type: ignore[arg-type]
+
+
+def named_config(words: list[str]) -> str | None:
+    """The value of `--config`, even where it follows `--help`, at which a parser would stop."""
+    parser = _Parser(prog="videotext", add_help=False, allow_abbrev=False)
+    parser.add_argument("--config", nargs="?")
+    return parser.parse_known_args(words)[0].config
+
+
+def make_parser(about_configs: str = "") -> argparse.ArgumentParser:
+    """`about_configs` ends the help of each command that takes a config."""
+    parser = _Parser(
+        prog="videotext",
+        description="Trains, evaluates and applies models that read a video with a text.",
+        epilog="Without a command, it trains. `videotext COMMAND --help` explains a command.",
+    )
+    parser.add_argument("--version", action="version", version=f"{_PROJECT} {_version()}")
+    commands = parser.add_subparsers(
+        title="commands", dest="command", metavar="COMMAND", required=True
+    )
+
+    def command(name: str, summary: str, **required: str) -> argparse.ArgumentParser:
+        sub = commands.add_parser(
+            name,
+            help=summary,
+            description=summary,
+            epilog=about_configs if "config" in required else None,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        for flag, meaning in required.items():
+            sub.add_argument(f"--{flag}", required=True, help=meaning)
+        return sub
+
+    train = command("train", "Train a model, or resume its run.", config=_CONFIG)
+    train.add_argument(
+        "--workdir",
+        help="the folder for the run's checkpoints and results; default: workdirs/NAME-OPTIONS",
+    )
+
+    prepare = command(
+        "prepare",
+        "Convert a dataset to the form that training reads.",
+        dataset="the dataset, as NAME[/CONFIG], such as csmv/i3d or m4_vitevqa/task1split1",
+    )
+    prepare.add_argument("--source", help="the folder that holds the dataset's own files")
+    prepare.add_argument(
+        "--data_dir",
+        help="the folder to write to; default: TFDS_DATA_DIR, or else ~/tensorflow_datasets",
+    )
+    questions = prepare.add_argument_group("for m4_vitevqa only")
+    questions.add_argument("--fasttext", help="a .bin or .vec file of fastText word vectors")
+    questions.add_argument(
+        "--workers", type=int, help="how many processes to use; default: one for each core"
+    )
+    questions.add_argument(
+        "--beam_options",
+        type=shlex.split,
+        help="run on Apache Beam with these pipeline options, given as one quoted string",
+    )
+
+    evaluate = command("eval", "Score a run's best weights on a split.", workdir=_RUN)
+    evaluate.add_argument(
+        "--split", default="test", help="train, validation or test; default: test"
+    )
+    evaluate.add_argument(
+        "--source", help="the folder of the data, if it has moved or is other data than the run's"
+    )
+    evaluate.add_argument(
+        "--dataset", help="another dataset than the run's to score on, as NAME[/CONFIG]"
+    )
+    evaluate.add_argument("--fasttext", help="the run's fastText file, if it has moved")
+
+    for sub in (train, evaluate):
+        cluster = sub.add_argument_group("to run as one of several processes")
+        cluster.add_argument(
+            "--distributed",
+            action="store_true",
+            help="find the other processes of a TPU slice, or of a Slurm or Open MPI job",
+        )
+        cluster.add_argument(
+            "--coordinator", help="the HOST:PORT of process 0, to join the others by hand"
+        )
+        cluster.add_argument(
+            "--num_processes", type=int, help="with --coordinator: how many processes there are"
+        )
+        cluster.add_argument(
+            "--process_id", type=int, help="with --coordinator: this process's number, from 0"
+        )
+
+    predict = command(
+        "predict",
+        "Label comments, with a model of yours or with the built-in one.",
+        comments="a table with the columns video_id and comment",
+        output="the .jsonl, .csv or .xlsx file to write the labelled table to",
+    )
+    predict.add_argument("--workdir", help=f"{_RUN}; default: the built-in model")
+    seen = predict.add_mutually_exclusive_group()
+    seen.add_argument("--features", help="a folder with one VIDEO_ID.npy for each video")
+    seen.add_argument(
+        "--videos", help="a video, or a folder of videos or pictures named by their ids"
+    )
+    predict.add_argument("--backbone", help="the run's feature extractor, if it has moved")
+    predict.add_argument("--report", help=_REPORT)
+    predict.add_argument(
+        "--encoding", help="the text encoding of the table of comments, such as cp1252 or gbk"
+    )
+
+    command(
+        "export",
+        "Write a run's model for sharing.",
+        workdir="the folder of the run",
+        output="a new or empty folder to write the model to",
+    )
+
+    extract = command(
+        "extract",
+        "Write the features of videos, one VIDEO_ID.npy each.",
+        videos="a video, or a folder of videos or pictures",
+        output="the folder to write the features to",
+    )
+    extract.add_argument(
+        "--backbone",
+        help="the network that computes them: a name on the model hub, a folder, a PyTorch "
+        "checkpoint or an .onnx file; default: DINOv2-small",
+    )
+
+    read = command(
+        "read",
+        "Find the text in videos.",
+        output="the .json file to write; with --videos, a folder to hold M4-ViteVQA's OCR layout",
+    )
+    ask = command("ask", "Answer questions about the text in videos.")
+    for sub in (read, ask):
+        seen = sub.add_mutually_exclusive_group(required=True)
+        seen.add_argument("--video", help="a video file, or a folder of its frames")
+        seen.add_argument("--videos", help="a folder of videos named by their ids")
+    ask.add_argument("--question", help="with --video: the question to answer")
+    ask.add_argument(
+        "--questions", help="with --videos: a file of questions in M4-ViteVQA's layout"
+    )
+    ask.add_argument("--output", help="the .json file to write the answers to")
+    reader = ask.add_mutually_exclusive_group()
+    reader.add_argument("--workdir", help=f"{_RUN}; without one, SmolVLM answers")
+    reader.add_argument("--model", help="another SmolVLM: its name on the model hub, or its folder")
+    ask.add_argument("--report", help=_REPORT)
+
+    command(
+        "import",
+        "Make a workdir from the authors' PyTorch VC-CSA.",
+        state_dict="their checkpoint, or its weights as safetensors",
+        text_encoder="the name on the model hub, or the folder, of the text encoder that they used",
+        workdir="a new folder to write the model to",
+    )
+    command(
+        "score",
+        "Print the accuracy and ANLS of answers.",
+        annotations="the questions and their right answers, in M4-ViteVQA's layout",
+        predictions='the answers to score, as a JSON list of {"question_id", "answer"}',
+    )
+    command(
+        "compile",
+        "Print the memory and FLOPs that a config needs on a TPU slice.",
+        config=_CONFIG,
+        topology="a slice such as v5e:2x4, or cuda to lower the steps for a GPU",
+    )
+
+    reproduce = command(
+        "reproduce",
+        "Train the models of a table in the papers, and write the table.",
+        table="the table's name, such as csmv3 for Table 3 of the CSMV paper",
+    )
+    reproduce.add_argument(
+        "--options", help="the configs' options, such as i3d,small; default: the demo set"
+    )
+    reproduce.add_argument(
+        "--rows", type=_commas, help="the rows to run, separated by commas; default: all"
+    )
+    reproduce.add_argument("--baseline", help="the row that the others are compared with")
+    controls = command(
+        "controls",
+        "Tell how much of a model's gain comes from the video's content.",
+        config=_CONFIG,
+    )
+    for sub in (reproduce, controls):
+        sub.add_argument("--seeds", type=int, help="how many times to train each row")
+        sub.add_argument("--workdir", help="the folder for the runs and the tables")
+    return parser
