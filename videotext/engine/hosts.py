@@ -1,6 +1,8 @@
 """Several processes as one run: joining, agreeing, and stopping together on a signal."""
 
 import contextlib
+import os
+import re
 import secrets
 import signal
 import threading
@@ -15,6 +17,7 @@ from etils import epath
 from jax.experimental import multihost_utils
 
 from videotext.errors import InputError
+from videotext.io import terminal
 
 HEARTBEAT_SECONDS = 30
 """A process that has been silent for this long is taken for dead, and the others exit."""
@@ -31,6 +34,7 @@ def join(
             coordinator,
             num_processes,
             process_id,
+            local_device_ids=None if on_loopback else _gpus_of_slurm_task(),
             cluster_detection_method="deactivate" if on_loopback else None,
             coordinator_bind_address=coordinator if on_loopback else None,
             heartbeat_timeout_seconds=HEARTBEAT_SECONDS,
@@ -40,6 +44,32 @@ def join(
             f"The cluster could not be joined: {error} "
             "Give --coordinator=HOST:PORT, --num_processes and --process_id."
         ) from None
+
+
+def _gpus_of_slurm_task() -> list[int] | None:
+    """This task's share of the GPUs that it sees; None leaves the choice to JAX.
+
+    JAX would take the one numbered SLURM_LOCALID. A task that sees only its own GPU has no such
+    one, and a task with several would leave the others idle.
+    """
+    env = os.environ
+    visible = env.get("CUDA_VISIBLE_DEVICES") or env.get("ROCR_VISIBLE_DEVICES")
+    layout = env.get("SLURM_STEP_TASKS_PER_NODE")  # such as 4(x2),3
+    # Open MPI's processes inherit the variables of the one Slurm task that started them.
+    if not (visible and layout) or {"JAX_LOCAL_DEVICE_IDS", "OMPI_COMM_WORLD_RANK"} & env.keys():
+        return None
+    runs = re.findall(r"(\d+)(?:\(x(\d+)\))?", layout)
+    by_node = [int(tasks) for tasks, nodes in runs for _ in range(int(nodes or 1))]
+    seen, tasks = len(visible.split(",")), by_node[int(env["SLURM_NODEID"])]
+    request = f"gpu:{env.get('SLURM_GPUS_PER_TASK', '')},{env.get('SLURM_TRES_PER_TASK', '')}"
+    asked = re.search(r"gpu(?::[^:=,]+)?[:=](\d+)(?:,|$)", request)  # a type may come first
+    sees_only_its_own = seen < max(tasks, int(env.get("SLURM_GPUS_ON_NODE", 0))) or (
+        asked and int(asked[1]) == seen
+    )
+    if sees_only_its_own:
+        return list(range(seen))
+    share, place = seen // tasks, int(env["SLURM_LOCALID"])
+    return list(range(place * share, (place + 1) * share))
 
 
 def check_joined() -> None:
@@ -86,7 +116,7 @@ def check_shared(folder: epath.Path) -> None:
 
 
 class StopRequest:
-    """Notes SIGTERM or Ctrl-C so that the run can save first. A second Ctrl-C does not wait."""
+    """Notes SIGTERM, SIGHUP or Ctrl-C so that the run can save. A second Ctrl-C does not wait."""
 
     def __init__(self) -> None:
         self.signal = 0
@@ -97,15 +127,20 @@ class StopRequest:
     def _note(self, number: int, _: types.FrameType | None) -> None:
         if self.signal == number == signal.SIGINT:
             raise KeyboardInterrupt
-        self.signal = number
+        if not (self.signal and number == signal.SIGHUP):  # a shutdown sends it after SIGTERM
+            self.signal = number
 
     @contextlib.contextmanager
     def listening(self) -> Iterator[None]:
         before: dict[int, Any] = {}
+        numbers = [signal.SIGTERM, signal.SIGINT]
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # under nohup, the run goes on
+            numbers.append(signal.SIGHUP)
         if threading.current_thread() is threading.main_thread():
-            before = {n: signal.signal(n, self._note) for n in (signal.SIGTERM, signal.SIGINT)}
+            before = {number: signal.signal(number, self._note) for number in numbers}
         try:
-            yield
+            with terminal.expendable_stderr():
+                yield
         finally:
             for number, handler in before.items():
                 signal.signal(number, handler or signal.SIG_DFL)
