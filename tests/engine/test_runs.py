@@ -1,10 +1,13 @@
 """A run's life in one process: its files, resuming, and everything that must not lose it."""
 
+import errno
 import json
 import logging
+import os
 import resource
 import shutil
 import signal
+import subprocess
 import time
 
 import numpy as np
@@ -12,9 +15,9 @@ import pytest
 
 from csmv_jax.task import Task
 from scripts.kill_and_resume import stored_weights
-from tests.support import losses, read_lines
+from tests.support import command, flags, losses, read_lines, wait_for_step
 from tfds_builders import csmv
-from videotext import api
+from videotext import api, cli
 from videotext.configs import load_config
 from videotext.engine.workdir import Workdir
 from videotext.engine.workdir.logs import Logs
@@ -109,7 +112,49 @@ def test_a_signal_saves_and_the_run_resumes_exactly(
     assert_same_run(tmp_path, finished)
 
 
-@pytest.mark.parametrize("damage", ["flipped", "truncated", "no record"])
+@pytest.fixture
+def on_hangup():
+    before = signal.getsignal(signal.SIGHUP)
+    yield lambda handler: signal.signal(signal.SIGHUP, handler)
+    signal.signal(signal.SIGHUP, before)
+
+
+@pytest.mark.parametrize("numbers", [[signal.SIGHUP], [signal.SIGTERM, signal.SIGHUP]])
+def test_a_hangup_lets_the_run_save(train, tmp_path, monkeypatch, on_hangup, numbers):
+    on_hangup(lambda *_: pytest.fail("SIGHUP would have killed the run"))
+    after_step(monkeypatch, 3, lambda: [signal.raise_signal(number) for number in numbers])
+    with pytest.raises(Interrupted) as stop:
+        train(tmp_path)
+    assert (stop.value.signal, kept_steps(tmp_path)[0]) == (numbers[0], 3)
+
+
+def test_under_nohup_a_hangup_does_not_stop_the_run(train, tmp_path, monkeypatch, on_hangup):
+    on_hangup(signal.SIG_IGN)
+    after_step(monkeypatch, 3, lambda: signal.raise_signal(signal.SIGHUP))
+    train(tmp_path)
+    assert kept_steps(tmp_path)[0] == 12 and signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("channel", [os.openpty, os.pipe])
+def test_a_shutdown_that_takes_the_terminal_away_still_saves(small_csmv, tmp_path, channel):
+    reader, writer = channel()
+    overrides = small_csmv | {"train.steps": 5000, "train.eval_every": 5000}
+    words = command("--config=configs/text_only.py", *flags(overrides), f"--workdir={tmp_path}")
+    with subprocess.Popen(words, stdout=writer, stderr=writer) as process:
+        try:
+            os.close(writer)
+            wait_for_step(process, tmp_path, 3)
+            os.close(reader)
+            process.send_signal(signal.SIGTERM)
+            process.send_signal(signal.SIGHUP)
+            assert process.wait(120) == 128 + signal.SIGTERM
+        finally:
+            process.kill()
+    assert kept_steps(tmp_path)[0] == losses(tmp_path)[-1][0]
+
+
+@pytest.mark.parametrize("damage", ["flipped", "truncated", "deleted", "no record"])
 def test_a_corrupt_newest_checkpoint_falls_back(train, finished, copy, caplog, damage):
     files = [path for path in (copy / "checkpoints/12/weights").rglob("*") if path.is_file()]
     largest = max(files, key=lambda path: path.stat().st_size)
@@ -117,6 +162,10 @@ def test_a_corrupt_newest_checkpoint_falls_back(train, finished, copy, caplog, d
     content[len(content) // 2] ^= 1
     if damage == "no record":
         shutil.rmtree(copy / "checkpoints/12/record")
+    elif damage == "deleted":
+        for path in files:
+            if path.parent.name == "d":
+                path.unlink()
     else:
         largest.write_bytes(content if damage == "flipped" else content[:100])
     train(copy)
@@ -188,6 +237,54 @@ def test_more_steps_are_allowed_with_a_notice(train, finished, copy, caplog):
     assert Workdir(copy).manifest()["config_changes"] == [change]
 
 
+def test_a_finished_run_says_that_a_new_setting_goes_unused(
+    train, finished, copy, small_csmv, tmp_path, caplog
+):
+    moved = str(shutil.copytree(small_csmv["data.source"], tmp_path / "moved"))
+    train(copy, {"optimizer.learning_rate": 0.5, "data.source": moved})
+    assert "no steps left" in caplog.text and "optimizer.learning_rate=0.5" in caplog.text
+    assert "give --config.train.steps above 12." in caplog.text
+    expected = Workdir(finished).config()
+    expected.data.source = moved
+    assert Workdir(copy).config() == expected
+    assert [x["key"] for x in Workdir(copy).manifest()["config_changes"]] == ["data.source"]
+    assert_same_run(copy, finished)
+
+
+def test_a_run_that_stopped_early_goes_on_only_with_more_patience(train, tmp_path, caplog):
+    changes = {"optimizer.learning_rate": 0, "train.eval_every": 2, "train.patience": 2}
+    train(tmp_path, changes)
+    train(tmp_path, changes | {"train.steps": 20})
+    assert "nothing is trained with train.steps=20" in caplog.text
+    assert "give --config.train.patience above 2 (or 0, for no limit)." in caplog.text
+    assert Workdir(tmp_path).config().train.steps == 12 and losses(tmp_path)[-1][0] == 6
+    train(tmp_path, changes | {"train.patience": 3})
+    change = {"step": 6, "key": "train.patience", "from": 2, "to": 3}
+    assert Workdir(tmp_path).manifest()["config_changes"] == [change]
+    assert losses(tmp_path)[-1][0] == 8
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+@pytest.mark.parametrize("name", ["train", "eval"])
+def test_a_command_ends_with_a_table_and_gives_programs_json(
+    copy, small_csmv, capsys, monkeypatch, name, is_terminal
+):
+    monkeypatch.setattr(logging.getLogger("videotext"), "handlers", [])
+    monkeypatch.setattr("sys.stdout.isatty", lambda: is_terminal)
+    config = ["--config=configs/text_only.py", *flags(small_csmv | SCHEDULE)]
+    cli.main([name, f"--workdir={copy}", *(config if name == "train" else [])])
+    out, err = capsys.readouterr()
+    results = json.loads((copy / "results.json").read_text())
+    if not is_terminal:
+        assert json.loads(out) == (results if name == "train" else results["test"])
+    shown = (out if is_terminal else err).splitlines()
+    splits = ["validation", "test"] if name == "train" else ["test"]
+    row = ["emotion_macro_f1", *(f"{results[x]['emotion_macro_f1'] * 100:.2f}" for x in splits)]
+    assert row in [line.split() for line in shown]
+    assert shown[-1] == f"Report: {copy / 'report.html'}"
+    assert not is_terminal or len(shown) <= 12
+
+
 def test_a_newer_format_and_a_strangers_folder_are_refused(train, copy):
     (copy / "manifest.json").write_text(json.dumps({"format_version": 99}))
     for action in (train, api.evaluate):
@@ -226,11 +323,19 @@ def test_eval_writes_its_split_and_keeps_other_data_apart(finished, copy, tmp_pa
         api.evaluate(copy, "validaton")
 
 
+@pytest.mark.parametrize(
+    "error",
+    [
+        ValueError("UNAVAILABLE: the server did not answer"),
+        ValueError("UNKNOWN: Error reading a file: Stale file handle [os_error_code='116']"),
+        OSError(errno.EIO, "Input/output error"),
+    ],
+)
 def test_a_checkpoint_that_is_out_of_reach_is_not_taken_for_corrupt(
-    train, finished, copy, monkeypatch
+    train, finished, copy, monkeypatch, error
 ):
     def unreachable(*_, **__):
-        raise ValueError("UNAVAILABLE: the server did not answer")
+        raise error
 
     monkeypatch.setattr("orbax.checkpoint.StandardCheckpointHandler.restore", unreachable)
     with pytest.raises(RunError, match="left as it is"):

@@ -54,6 +54,8 @@ class Trainer:
         self._stop = hosts.StopRequest()
         self._logs: Logs | None = None
         self._state, self._progress = self._starting_point()
+        if self._progress.step and hosts.is_writer():
+            self._note_resuming()
 
     def _starting_point(self) -> tuple[optimizer.TrainState, Progress]:
         shapes = optimizer.abstract_state(self.spec, self._devices)
@@ -68,10 +70,30 @@ class Trainer:
                 f"{self._workdir.path} is already at step {step}, past the {self._plan.steps} "
                 "that the config asks for. Raise train.steps, or choose another --workdir."
             )
-        _log.info("Resuming from step %d.", step)
-        if hosts.is_writer():
-            self._workdir.record_changes(self._task.config, step)
         return resumed
+
+    def _note_resuming(self) -> None:
+        """Records the settings that the run goes on with, or says why it does not go on."""
+        config, step = self._task.config, self._progress.step
+        if not self._finished():
+            _log.info("Resuming from step %d.", step)
+            self._workdir.record_changes(config, step)
+            return
+        reason, needs = f"it ended at step {step}", []
+        if self._stalled():
+            count = self._progress.validations_since_best
+            reason += f", after {count} validations without a new best"
+            needs.append(f"--config.train.patience above {count} (or 0, for no limit)")
+        if step >= self._plan.steps:
+            needs.append(f"--config.train.steps above {step}")
+        unused = self._workdir.record_moves(config, step)
+        outcome = f", so nothing is trained with {', '.join(unused)}" if unused else ""
+        _log.log(
+            logging.WARNING if unused else logging.INFO,
+            "This run has no steps left: %s%s. To train it further, give %s. To start afresh, "
+            "choose another --workdir.",
+            *(reason, outcome, " and ".join(needs)),
+        )
 
     def run(self) -> None:
         _log.info(
@@ -105,10 +127,11 @@ class Trainer:
         del self._state  # makes room for the best weights
         hosts.wait_for_all()
 
+    def _stalled(self) -> bool:
+        return self._progress.validations_since_best >= (self._settings.patience or math.inf)
+
     def _finished(self) -> bool:
-        patience = self._settings.patience or math.inf
-        stalled = self._progress.validations_since_best >= patience
-        return stalled or self._progress.step >= self._plan.steps
+        return self._stalled() or self._progress.step >= self._plan.steps
 
     def _train(self) -> None:
         start, last = self._progress.step, self._plan.steps
@@ -148,7 +171,7 @@ class Trainer:
                 if asks and step < last and self._stop.agreed():
                     _check_losses(unchecked)
                     raise _StopNow
-        if self._progress.step < last:
+        if start < self._progress.step < last:
             _log.info("Stopped early: no new best in %d validations.", self._settings.patience)
 
     def _validation_due(self) -> bool:

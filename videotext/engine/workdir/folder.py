@@ -74,7 +74,7 @@ class Workdir:
 
     def has_run(self) -> bool:
         """Whether there is a checkpoint. Until then, a new run may take the folder over."""
-        if self.path.exists() and not self.path.is_dir():
+        if self.path.exists() and not self.path.stat().is_directory:
             raise InputError(f"{self.path} is a file. Give a folder as --workdir.")
         ours = ("manifest.json", "config.json", "assets.json", "metrics.jsonl", "results.json")
         taken = [
@@ -135,7 +135,20 @@ class Workdir:
 
     def record_changes(self, config: ConfigDict, step: int) -> None:
         """Stores the config that the run goes on with, and keeps what it replaces."""
-        changes = self._changes(config)
+        self._record(self._changes(config), config, step)
+
+    def record_moves(self, config: ConfigDict, step: int) -> list[str]:
+        """For a run that trains no further: stores only where its data is now.
+
+        It returns the other changes, as `KEY=VALUE`.
+        """
+        changes, stored = self._changes(config), self.config()
+        moves = {key: changes.pop(key) for key in _MAY_MOVE if key in changes}
+        stored.update_from_flattened_dict({key: new for key, (_, new) in moves.items()})
+        self._record(moves, stored, step)
+        return [f"{key}={new}" for key, (_, new) in changes.items()]
+
+    def _record(self, changes: dict[str, tuple[Any, Any]], config: ConfigDict, step: int) -> None:
         if not changes:
             return
         for key, (old, new) in changes.items():
