@@ -1,7 +1,9 @@
 """Workdirs and prepared data on gs://, through the real clients and a fake of Cloud Storage."""
 
+import contextlib
 import json
 import os
+import random
 import re
 import signal
 import subprocess
@@ -18,6 +20,30 @@ from tfds_builders import csmv, m4_vitevqa
 pytestmark = pytest.mark.slow
 
 GS = f"gs://{fake_gcs.BUCKET}"
+
+
+class FailingServer(fake_gcs.Server):
+    """Within `failing`, refuses some requests with one of `statuses`."""
+
+    share, statuses, about, refused = 0, (), "", 0
+
+    @contextlib.contextmanager
+    def failing(self, share, statuses, about=""):
+        """Only requests that name `about` fail."""
+        self._random = random.Random(0)
+        self.share, self.statuses, self.about, self.refused = share, statuses, about, 0
+        try:
+            yield
+        finally:
+            self.share = 0
+
+    def answer(self, method, url, headers, body):
+        named = self.about in url or self.about.encode() in body[:1000]
+        if self.share and named and self._random.random() < self.share:
+            self.refused += 1
+            status = self._random.choice(self.statuses)
+            return status, {"error": {"code": status, "message": "Refused"}}, {}
+        return super().answer(method, url, headers, body)
 
 
 class Bucket:
@@ -65,7 +91,7 @@ class Bucket:
 @pytest.fixture(scope="module")
 def bucket():
     with offline.only_loopback() as (inside, listener):
-        server = fake_gcs.Server(listener)
+        server = FailingServer(listener)
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield Bucket(server, inside)
         server.shutdown()
@@ -191,6 +217,85 @@ def test_a_run_in_a_bucket_stops_resumes_evaluates_and_predicts(bucket, tmp_path
     bucket.run(command("predict", workdir, *words))
     (row,) = read_lines(output)
     assert sum(row["opinion_probs"].values()) == pytest.approx(1, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    "about", [pytest.param("checkpoints", marks=pytest.mark.long), pytest.param("", id="anything")]
+)
+def test_with_one_request_in_ten_failing_a_run_finishes_and_resumes(bucket, tmp_path, about):
+    csmv.write_demo(tmp_path / "source", videos=10)
+    run = f"flaky{len(about)}"
+    overrides = {"data.source": tmp_path / "source", "train.batch_size": 4, "train.log_every": 1}
+    overrides |= {"train.checkpoint_every": 2, "train.eval_every": 100}
+    train = command("--config=configs/text_only.py", f"--workdir={GS}/{run}", *flags(overrides))
+    with bucket.server.failing(0.1, (401, 403, 429, 500, 503), about):
+        first = bucket.run([*train, "--config.train.steps=2"])[1]
+        second = bucket.run([*train, "--config.train.steps=4"])[1]
+    print(f"{bucket.server.refused} requests failed.")
+    assert bucket.server.refused > 20
+    assert "Resuming from step 2" in second and "corrupt" not in first + second
+    assert [step for step, _ in bucket.losses(run)] == [1, 2, 3, 4]
+    assert {name.split("/")[0] for name in bucket.names(f"{run}/checkpoints/")} == {"2", "4"}
+    assert json.loads(bucket.text(f"{run}/results.json"))["test"]["examples"] == 16
+
+
+# For each line that it is given, saves that step or resumes, and prints how that ended.
+_CHECKPOINTS = """
+import logging, sys, jax, jax.numpy as jnp
+from videotext.engine.optimizer import TrainState
+from videotext.engine.workdir import Workdir, buckets
+from videotext.engine.workdir.checkpoints import Checkpoints, Progress
+from videotext.errors import RunError
+logging.disable()
+buckets.WAITS = [0] * 30
+state = lambda step: TrainState(*({"w": jnp.arange(99.) + step} for _ in range(3)), {})
+like = lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=x.sharding)
+for line in sys.stdin:
+    checkpoints = Checkpoints(Workdir(sys.argv[1]).path)
+    try:
+        if line.strip().isdigit():
+            checkpoints.save(state(int(line)), Progress(int(line)))
+            checkpoints.finish()
+            print("saved", flush=True)
+        else:
+            found, progress = checkpoints.resume(jax.tree.map(like, state(0)))
+            assert found.weights["w"][0] == progress.step
+            print("resumed", progress.step, flush=True)
+    except RunError as error:
+        print(error, flush=True)
+"""
+
+
+def test_only_a_checkpoint_that_was_read_and_is_damaged_is_set_aside(bucket):
+    server, refusals = bucket.server, (401, 403)  # the clients retry the others themselves
+
+    def kept():
+        return {name.split("/")[0] for name in bucket.names("refused/")}
+
+    with bucket.start(python(_CHECKPOINTS, f"{GS}/refused"), stdin=subprocess.PIPE) as process:
+
+        def do(line):
+            print(line, file=process.stdin, flush=True)
+            return process.stdout.readline().strip() or process.stderr.read()
+
+        with server.failing(0.2, refusals):
+            assert [do(step) for step in (1, 2, 3)] == ["saved"] * 3
+            server.put("refused/3/weights/", b"")  # as tools mark a folder
+            assert [do("resume") for _ in range(3)] == ["resumed 3"] * 3
+        assert kept() == {"2", "3"} and server.refused > 100
+        before = dict(server.blobs)
+        for about in ("", "commit_success", "record", "weights", "manifest.ocdbt"):
+            with server.failing(1, refusals, about):
+                assert "left as they are" in do("resume")
+        with server.failing(1, refusals, "weights"):
+            assert "left as they are" in do(4)
+        assert do("resume") == "resumed 3" and server.blobs == before
+
+        for name in filter(None, bucket.names("refused/3/weights/")):
+            server.put(f"refused/3/weights/{name}", b"damaged")
+        with server.failing(0.2, refusals):
+            assert do("resume") == "resumed 2"
+        assert kept() == {"2", "3.corrupt"}
 
 
 def test_a_bucket_that_does_not_exist_gets_one_message(bucket):

@@ -3,8 +3,10 @@
 import contextlib
 import dataclasses
 import logging
+import re
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import jax
@@ -18,6 +20,7 @@ from videotext.engine import hosts
 from videotext.engine.devices import place_weight
 from videotext.engine.model_spec import Weights
 from videotext.engine.optimizer import TrainState
+from videotext.engine.workdir import buckets
 from videotext.errors import InputError, RunError, listing
 from videotext.io import files
 
@@ -25,13 +28,11 @@ _log = logging.getLogger(__name__)
 _REMOVAL_TRIES = 5
 _KEPT = 2  # the newest, and one to fall back on
 _RECORD = "record/metadata"
-_PASSING_FAULTS = (
-    "RESOURCE_EXHAUSTED",
-    "UNAVAILABLE",
-    "DEADLINE_EXCEEDED",
-    "PERMISSION_DENIED",
-    "UNAUTHENTICATED",
-    "ABORTED",
+_COMMITTED = "commit_success.txt"  # buckets cannot rename, so Orbax marks the end with this file
+# TensorStore tells its faults apart only in words. Error 2 of the system is a missing file.
+_PASSING_FAULTS = re.compile(
+    "RESOURCE_EXHAUSTED|UNAVAILABLE|DEADLINE_EXCEEDED|PERMISSION_DENIED|UNAUTHENTICATED|ABORTED"
+    "|os_error_code='(?!2')"
 )
 Restored = TypeVar("Restored")
 
@@ -73,12 +74,23 @@ def _raise_unless_corruption(error: Exception, path: epath.Path) -> None:
     if isinstance(error, RunError):
         raise error
     root = _root(error)
-    passing = isinstance(root, MemoryError | PermissionError | ConnectionError | TimeoutError)
-    if passing or any(status in str(root) for status in _PASSING_FAULTS):
+    absent = isinstance(root, FileNotFoundError | NotADirectoryError | IsADirectoryError)
+    unread = isinstance(root, MemoryError | OSError) and not absent
+    if unread or _PASSING_FAULTS.search(str(root)):
         raise RunError(
-            f"{path} could not be read ({_cause(error)}). It was left as it is: cure that, and "
-            "run the same command again."
+            f"{path} could not be read ({_cause(error)}). It was left as it is. Run the same "
+            "command again once it can be read."
         ) from error
+
+
+@contextlib.contextmanager
+def _on_disk(folder: epath.Path) -> Iterator[epath.Path]:
+    if not files.is_remote(folder):
+        yield folder
+        return
+    with tempfile.TemporaryDirectory() as copy:
+        buckets.copy_folder(folder, epath.Path(copy))
+        yield epath.Path(copy)
 
 
 class Checkpoints:
@@ -87,15 +99,14 @@ class Checkpoints:
     def __init__(self, folder: epath.Path) -> None:
         self._folder = folder
         self._writer: ocp.AsyncCheckpointer | None = None
+        self._staging: tempfile.TemporaryDirectory[str] | None = None
         self._newest: int | None = None
 
     def steps(self) -> list[int]:
         """The finished checkpoints, newest first."""
-        if not self._folder.exists():
-            return []
-        paths = [path for path in self._folder.iterdir() if path.name.isdigit()]
-        if files.is_remote(self._folder):  # buckets cannot rename, so Orbax marks the end instead
-            paths = [path for path in paths if ocp.utils.is_checkpoint_finalized(path)]
+        paths = [path for path in buckets.children(self._folder) if path.name.isdigit()]
+        if files.is_remote(self._folder):  # Orbax's own test takes a refused request for a no
+            paths = [path for path in paths if buckets.retried((path / _COMMITTED).exists, path)]
         return sorted((int(path.name) for path in paths), reverse=True)
 
     def save(self, state: TrainState, progress: Progress) -> None:
@@ -104,7 +115,8 @@ class Checkpoints:
             self.finish()
             if hosts.is_writer():
                 record = self._record(progress.step) | {"progress": dataclasses.asdict(progress)}
-                files.write_json(self._folder / str(progress.step) / _RECORD, record)
+                path = self._folder / str(progress.step) / _RECORD
+                buckets.retried(lambda: files.write_json(path, record), path)
             return
         parts = {name: part for name, part in state._asdict().items() if part}
         counters = parts.pop("counters", {})
@@ -121,12 +133,28 @@ class Checkpoints:
         }
         items = {name: ocp.args.StandardSave(part) for name, part in parts.items()}
         self.finish()
-        writer = self._writer = self._writer or ocp.AsyncCheckpointer(
-            ocp.CompositeCheckpointHandler()
-        )
         arguments = ocp.args.Composite(record=ocp.args.JsonSave(record), **items)
-        self._writing(lambda: writer.save(self._folder / str(progress.step), args=arguments))
+        self._writing(lambda: self._start_writing(str(progress.step), arguments))
         self._newest = progress.step
+
+    def _start_writing(self, name: str, arguments: ocp.args.Composite) -> None:
+        # Several hosts must write straight to the bucket, since Orbax joins their parts there.
+        if files.is_remote(self._folder) and jax.process_count() == 1:
+            self._staging = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+        self._writer = self._writer or ocp.AsyncCheckpointer(
+            ocp.CompositeCheckpointHandler(),
+            async_options=ocp.AsyncOptions(post_finalization_callback=self._upload),
+        )
+        folder = epath.Path(self._staging.name) if self._staging else self._folder
+        self._writer.save(folder / name, args=arguments)
+
+    def _upload(self) -> None:
+        if not self._staging:
+            return
+        (written,) = epath.Path(self._staging.name).iterdir()
+        target = self._folder / written.name.partition(".")[0]  # less Orbax's temporary suffix
+        buckets.copy_folder(written, target, leaving=_COMMITTED)
+        buckets.retried(lambda: (target / _COMMITTED).write_text("Whole."), target)
 
     def check(self) -> None:
         """Raises if a save in the background has failed."""
@@ -138,36 +166,43 @@ class Checkpoints:
         if not self._writer:
             return
         self._writing(self._writer.wait_until_finished)
+        if self._staging:
+            self._staging.cleanup()
         if hosts.is_writer():
             steps = self.steps()
             bests = [self._progress(step).best_step for step in steps[:_KEPT]]
             for step in set(steps[_KEPT:]) - set(bests):
-                (self._folder / str(step)).rmtree()
+                buckets.remove(self._folder / str(step))
 
     def _writing(self, action: Callable[[], object]) -> None:
         try:
             action()
         except Exception as error:  # Orbax and TensorStore raise many kinds
             self._writer = None
+            if isinstance(error, RunError):  # the bucket is out of reach; resuming tidies it
+                raise
+            remote = files.is_remote(self._folder)
             # Writes that have not failed yet may refill the folder. Resuming removes it too.
-            for _ in range(_REMOVAL_TRIES if hosts.is_writer() else 0):
+            for _ in range(_REMOVAL_TRIES if hosts.is_writer() and not remote else 0):
                 time.sleep(0.2)
                 with contextlib.suppress(OSError):
                     self._remove_unfinished()
+            advice = "Check the credentials and the free space," if remote else "Free some space"
             raise RunError(
                 f"A checkpoint could not be written to {self._folder} ({_cause(error)}). The "
-                "earlier ones are whole. Free some space and run the same command again."
+                f"earlier ones are whole. {advice} and run the same command again."
             ) from error
 
     def _remove_unfinished(self) -> None:
         finished = {str(step) for step in self.steps()}
-        for path in self._folder.iterdir() if self._folder.exists() else ():
+        for path in buckets.children(self._folder):
             unfinished = path.name.isdigit() or "orbax-checkpoint-tmp" in path.name
             if unfinished and path.name not in finished:
-                path.rmtree(missing_ok=True)
+                buckets.remove(path)
 
     def _record(self, step: int) -> dict[str, Any]:
-        return files.read_json(self._folder / str(step) / _RECORD)
+        path = self._folder / str(step) / _RECORD
+        return buckets.retried(lambda: files.read_json(path), path)
 
     def _progress(self, step: int) -> Progress:
         return Progress(**self._record(step)["progress"])
@@ -176,8 +211,9 @@ class Checkpoints:
         arrays, failure = {}, None
         try:
             expected = self._record(step)["checksums"][part]
-            path, arguments = self._folder / str(step) / part, ocp.args.StandardRestore(shapes)
-            arrays = ocp.StandardCheckpointHandler().restore(path, args=arguments)
+            with _on_disk(self._folder / str(step) / part) as path:
+                arguments = ocp.args.StandardRestore(shapes)
+                arrays = ocp.StandardCheckpointHandler().restore(path, args=arguments)
         except Exception as error:
             _raise_unless_corruption(error, self._folder / str(step))
             failure = error
@@ -243,8 +279,15 @@ class Checkpoints:
             self._remove_unfinished()
             for step in self.steps():
                 if step > (self._newest or 0):
-                    aside = self._folder / f"{step}.corrupt"
-                    aside.rmtree(missing_ok=True)
-                    (self._folder / str(step)).rename(aside)
+                    self._set_aside(step)
         hosts.wait_for_all()
         return resumed
+
+    def _set_aside(self, step: int) -> None:
+        path, aside = self._folder / str(step), self._folder / f"{step}.corrupt"
+        buckets.remove(aside)
+        if files.is_remote(path):
+            buckets.copy_folder(path, aside)
+            buckets.remove(path)
+        else:
+            path.rename(aside)
