@@ -1,7 +1,8 @@
-"""A folder of runs, each named by what determines its result, so that none is trained twice."""
+"""A folder of runs, each known by what determines its result, so that none is trained twice."""
 
 import dataclasses
 import gc
+import itertools
 import json
 import logging
 import re
@@ -35,6 +36,8 @@ _INCIDENTAL = (
     *("mesh.", "train.accumulation", "train.remat", "train.eval_batch_size"),
 )
 _OWN = "model"  # in place of a rule's name
+_ID = "run_id.txt"
+_LONGEST_NAME = 160
 
 
 class Runner(NamedTuple):
@@ -72,6 +75,20 @@ def determining_keys(task: Task) -> dict[str, Any]:
     }
 
 
+def _readable_name(task: Task, trains: bool) -> str:
+    """Such as `vc_csa-csmv_i3d-scales=single-seed0`: the choices that are not the defaults."""
+    config = task.config
+    words = [config.model.name if trains else "untrained", config.data.name]
+    if trains and "." in config.task:  # a control, such as csmv_jax.controls.no_video
+        words.append(config.task.rpartition(".")[2])
+    for key, value in determining_keys(task).items() if trains else ():
+        if key.startswith("model.") and key != "model.name" and isinstance(value, str | bool):
+            choice = str(value).partition("@")[0].rstrip("/").rpartition("/")[2]
+            words.append(f"{key.removeprefix('model.')}={choice}")
+    name = re.sub(r"[^\w=-]", "_", "-".join(words))
+    return f"{name[:_LONGEST_NAME]}-seed{config.seed}"
+
+
 def free_memory() -> None:
     jax.clear_caches()  # compiled steps keep their models and data alive
     gc.collect()
@@ -88,9 +105,14 @@ class RunStore:
             raise InputError(f"{self.path} holds one run. Give another folder as --workdir.")
         self.runner, self._scorer = runner, scorer
         self._fingerprints: dict[str, str] = {}
+        self._ids: dict[str, str] = {}  # by the name of a run's folder
 
     def folder(self, config: ConfigDict, rule: Rule | None = None) -> epath.Path:
-        """Prepares the data if need be: its content is part of the name, and its path is not."""
+        """The run's folder, or a free one for it. Its name is what TensorBoard shows."""
+        return self._find(config, rule)[0]
+
+    def _find(self, config: ConfigDict, rule: Rule | None) -> tuple[epath.Path, str]:
+        """Prepares the data if need be: its content is part of a run's id, and its path is not."""
         task = self.runner.make_task(config)
         data = f"{config.model.name} {config.data.to_json()}"  # models may read different parts
         if data not in self._fingerprints:
@@ -99,14 +121,27 @@ class RunStore:
         keys = trains and determining_keys(task)
         digest = fingerprints.of_values([self._fingerprints[data], keys])
         model = config.model.name if trains else "untrained"
-        name = f"{model}-{config.data.name}-seed{config.seed}-{digest[:10]}"
-        return self.path / "runs" / re.sub(r"[^\w-]", "_", name)
+        run_id = re.sub(
+            r"[^\w-]", "_", f"{model}-{config.data.name}-seed{config.seed}-{digest[:10]}"
+        )
+        runs = self.path / "runs"
+        taken = {path.name for path in runs.iterdir()} if runs.exists() else set()
+        for name in sorted(taken):
+            if name not in self._ids and (runs / name / _ID).exists():
+                self._ids[name] = (runs / name / _ID).read_text()
+            if self._ids.get(name, name) == run_id:  # older folders are named by their ids
+                return runs / name, run_id
+        name = _readable_name(task, trains)
+        names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
+        return runs / next(name for name in names if name not in taken), run_id
 
     def tallies(self, config: ConfigDict, rule: Rule | None, split: str) -> Tallies:
         """Trains or resumes the run, unless its tallies are stored."""
-        folder = self.folder(config, rule)
+        folder, run_id = self._find(config, rule)
         path = _stored(folder, rule.name if rule else _OWN, split)
         if not path.exists():
+            files.write_text(folder / _ID, run_id)
+            self._ids[folder.name] = run_id
             try:
                 self._make(config, folder, rule, split)
             finally:
