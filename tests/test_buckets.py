@@ -241,13 +241,14 @@ def test_with_one_request_in_ten_failing_a_run_finishes_and_resumes(bucket, tmp_
 
 # For each line that it is given, saves that step or resumes, and prints how that ended.
 _CHECKPOINTS = """
-import logging, sys, jax, jax.numpy as jnp
+import asyncio, logging, sys, jax, jax.numpy as jnp
 from videotext.engine.optimizer import TrainState
-from videotext.engine.workdir import Workdir, buckets
+from videotext.engine.workdir import Workdir, transfers
 from videotext.engine.workdir.checkpoints import Checkpoints, Progress
 from videotext.errors import RunError
 logging.disable()
-buckets.WAITS = [0] * 30
+transfers.WAITS, sleep = [0] * 20, asyncio.sleep
+asyncio.sleep = lambda *_: sleep(0)  # the clients do not wait between tries either
 state = lambda step: TrainState(*({"w": jnp.arange(99.) + step} for _ in range(3)), {})
 like = lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=x.sharding)
 for line in sys.stdin:
@@ -267,7 +268,7 @@ for line in sys.stdin:
 
 
 def test_only_a_checkpoint_that_was_read_and_is_damaged_is_set_aside(bucket):
-    server, refusals = bucket.server, (401, 403)  # the clients retry the others themselves
+    server, refusals = bucket.server, (401, 403, 429, 500, 503)
 
     def kept():
         return {name.split("/")[0] for name in bucket.names("refused/")}

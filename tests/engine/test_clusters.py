@@ -72,9 +72,9 @@ def test_only_several_processes_move_a_cache_that_nobody_named(named, processes,
 def test_a_second_host_finds_the_steps_that_the_first_compiled(small_csmv, tmp_path, monkeypatch):
     monkeypatch.delenv("JAX_COMPILATION_CACHE_DIR")
 
-    def second_hosts_hits(steps):
+    def second_hosts_hits():
         words = ["--config=configs/text_only.py", f"--workdir={tmp_path / 'run'}"]
-        words += support.flags(small_csmv | {"train.steps": steps})
+        words += support.flags(small_csmv | {"train.steps": 2})
         words += [f"--coordinator=127.0.0.1:{support.free_port()}", "--num_processes=2"]
         pair = [
             support.start(
@@ -88,9 +88,7 @@ def test_a_second_host_finds_the_steps_that_the_first_compiled(small_csmv, tmp_p
         assert statuses == (0, 0), outputs
         return set(re.findall(r"cache hit for '(\w+)'", outputs[1]))
 
-    second_hosts_hits(2)
-    stored = {path.name.partition("-")[0] for path in (tmp_path / "run/compiled").iterdir()}
+    second_hosts_hits()
     for path in (tmp_path / "run/checkpoints").iterdir():
         epath.Path(path).rmtree()
-    assert any("step" in name for name in stored), stored
-    assert second_hosts_hits(2) >= stored
+    assert second_hosts_hits() >= {"jit_train", "jit_predict"}

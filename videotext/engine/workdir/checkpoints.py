@@ -20,7 +20,7 @@ from videotext.engine import hosts
 from videotext.engine.devices import place_weight
 from videotext.engine.model_spec import Weights
 from videotext.engine.optimizer import TrainState
-from videotext.engine.workdir import buckets
+from videotext.engine.workdir import transfers
 from videotext.errors import InputError, RunError, listing
 from videotext.io import files
 
@@ -89,7 +89,7 @@ def _on_disk(folder: epath.Path) -> Iterator[epath.Path]:
         yield folder
         return
     with tempfile.TemporaryDirectory() as copy:
-        buckets.copy_folder(folder, epath.Path(copy))
+        transfers.copy_folder(folder, epath.Path(copy))
         yield epath.Path(copy)
 
 
@@ -104,9 +104,9 @@ class Checkpoints:
 
     def steps(self) -> list[int]:
         """The finished checkpoints, newest first."""
-        paths = [path for path in buckets.children(self._folder) if path.name.isdigit()]
+        paths = [path for path in transfers.children(self._folder) if path.name.isdigit()]
         if files.is_remote(self._folder):  # Orbax's own test takes a refused request for a no
-            paths = [path for path in paths if buckets.retried((path / _COMMITTED).exists, path)]
+            paths = [path for path in paths if transfers.retried((path / _COMMITTED).exists, path)]
         return sorted((int(path.name) for path in paths), reverse=True)
 
     def save(self, state: TrainState, progress: Progress) -> None:
@@ -116,7 +116,7 @@ class Checkpoints:
             if hosts.is_writer():
                 record = self._record(progress.step) | {"progress": dataclasses.asdict(progress)}
                 path = self._folder / str(progress.step) / _RECORD
-                buckets.retried(lambda: files.write_json(path, record), path)
+                transfers.retried(lambda: files.write_json(path, record), path)
             return
         parts = {name: part for name, part in state._asdict().items() if part}
         counters = parts.pop("counters", {})
@@ -153,8 +153,8 @@ class Checkpoints:
             return
         (written,) = epath.Path(self._staging.name).iterdir()
         target = self._folder / written.name.partition(".")[0]  # less Orbax's temporary suffix
-        buckets.copy_folder(written, target, leaving=_COMMITTED)
-        buckets.retried(lambda: (target / _COMMITTED).write_text("Whole."), target)
+        transfers.copy_folder(written, target, leaving=_COMMITTED)
+        transfers.retried(lambda: (target / _COMMITTED).write_text("Whole."), target)
 
     def check(self) -> None:
         """Raises if a save in the background has failed."""
@@ -172,7 +172,7 @@ class Checkpoints:
             steps = self.steps()
             bests = [self._progress(step).best_step for step in steps[:_KEPT]]
             for step in set(steps[_KEPT:]) - set(bests):
-                buckets.remove(self._folder / str(step))
+                transfers.remove(self._folder / str(step))
 
     def _writing(self, action: Callable[[], object]) -> None:
         try:
@@ -195,14 +195,14 @@ class Checkpoints:
 
     def _remove_unfinished(self) -> None:
         finished = {str(step) for step in self.steps()}
-        for path in buckets.children(self._folder):
+        for path in transfers.children(self._folder):
             unfinished = path.name.isdigit() or "orbax-checkpoint-tmp" in path.name
             if unfinished and path.name not in finished:
-                buckets.remove(path)
+                transfers.remove(path)
 
     def _record(self, step: int) -> dict[str, Any]:
         path = self._folder / str(step) / _RECORD
-        return buckets.retried(lambda: files.read_json(path), path)
+        return transfers.retried(lambda: files.read_json(path), path)
 
     def _progress(self, step: int) -> Progress:
         return Progress(**self._record(step)["progress"])
@@ -285,9 +285,9 @@ class Checkpoints:
 
     def _set_aside(self, step: int) -> None:
         path, aside = self._folder / str(step), self._folder / f"{step}.corrupt"
-        buckets.remove(aside)
+        transfers.remove(aside)
         if files.is_remote(path):
-            buckets.copy_folder(path, aside)
-            buckets.remove(path)
+            transfers.copy_folder(path, aside)
+            transfers.remove(path)
         else:
             path.rename(aside)
