@@ -1,7 +1,8 @@
 """Which GPUs a Slurm task takes, and where several processes keep their compiled steps."""
 
 import os
-import re
+import subprocess
+import sys
 from unittest import mock
 
 import jax
@@ -69,26 +70,47 @@ def test_only_several_processes_move_a_cache_that_nobody_named(named, processes,
 
 
 @pytest.mark.slow
-def test_a_second_host_finds_the_steps_that_the_first_compiled(small_csmv, tmp_path, monkeypatch):
+def test_several_processes_keep_their_steps_in_the_workdir(small_csmv, tmp_path, monkeypatch):
     monkeypatch.delenv("JAX_COMPILATION_CACHE_DIR")
+    words = ["--config=configs/text_only.py", *support.flags(small_csmv | {"train.steps": 2})]
+    pair = support.start_pair(*words, f"--workdir={tmp_path}", devices=1)
+    statuses, outputs = zip(*map(support.finish, pair), strict=True)
+    assert statuses == (0, 0), outputs
+    assert list(tmp_path.glob("compiled/jit_train-*"))
+    assert ["Report: " in output for output in outputs] == [True, False]
 
-    def second_hosts_hits():
-        words = ["--config=configs/text_only.py", f"--workdir={tmp_path / 'run'}"]
-        words += support.flags(small_csmv | {"train.steps": 2})
-        words += [f"--coordinator=127.0.0.1:{support.free_port()}", "--num_processes=2"]
+
+_COMPILE = """
+import sys, jax, numpy as np
+from etils import epath
+from jax._src import cache_key
+from jax.experimental import multihost_utils
+from videotext.engine import hosts, runtime
+# JAX describes a cluster of CPUs differently in each process, which would give each its own keys.
+cache_key._hash_accelerator_config = lambda *_: None
+hosts.join(sys.argv[1], 2, int(sys.argv[2]))
+runtime.keep_compilations()
+hosts.wait_for_all()
+runtime.share_compilations(epath.Path(sys.argv[3]))
+events = []
+jax.monitoring.register_event_listener(lambda name, **_: events.append(name))
+assert multihost_utils.process_allgather(np.ones(5)).sum() == 10
+print(events.count("/jax/compilation_cache/cache_hits"))
+"""
+
+
+@pytest.mark.slow
+def test_a_second_host_finds_what_the_first_compiled(tmp_path, monkeypatch):
+    monkeypatch.delenv("JAX_COMPILATION_CACHE_DIR")
+    for _ in range(2):
+        words = [sys.executable, "-c", _COMPILE, f"127.0.0.1:{support.free_port()}"]
         pair = [
-            support.start(
-                *words,
-                f"--process_id={n}",
-                env={"VIDEOTEXT_CACHE": str(tmp_path / f"disk{n}"), "JAX_LOG_COMPILES": "1"},
+            subprocess.Popen(
+                [*words, str(n), tmp_path / "run"],
+                env=os.environ | {"VIDEOTEXT_CACHE": str(tmp_path / f"disk{n}")},
+                stdout=subprocess.PIPE,
             )
             for n in range(2)
         ]
-        statuses, outputs = zip(*map(support.finish, pair), strict=True)
-        assert statuses == (0, 0), outputs
-        return set(re.findall(r"cache hit for '(\w+)'", outputs[1]))
-
-    second_hosts_hits()
-    for path in (tmp_path / "run/checkpoints").iterdir():
-        epath.Path(path).rmtree()
-    assert second_hosts_hits() >= {"jit_train", "jit_predict"}
+        hits = [process.communicate(timeout=300)[0].split()[-1] for process in pair]
+    assert hits == [b"1", b"1"]
