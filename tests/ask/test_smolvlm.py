@@ -1,6 +1,8 @@
 import json
+import re
 import shutil
 
+import jax
 import numpy as np
 import pytest
 import torch
@@ -60,6 +62,34 @@ def test_cached_decoding_equals_transformers(tiny):
     prefix = asked(Chat(str(folder)), pictures(1), "Why?")
     assert prefix.generate(end=-1, most=10) == theirs
     assert prefix.generate(end=theirs[4], most=10) == theirs[: theirs.index(theirs[4])]
+
+
+def test_a_reply_may_outgrow_the_memory(tiny):
+    folder, model = tiny
+    question = "Why? " * 42
+    inputs = their_inputs(model, pictures(1), question)
+    theirs = model.generate(**inputs, max_new_tokens=40, do_sample=False, eos_token_id=None)
+    prefix = asked(Chat(str(folder)), pictures(1), question)
+    assert prefix.length < prefix.memories[0][0].shape[1] < prefix.length + 40
+    assert prefix.generate(end=-1, most=40) == theirs[0, -40:].tolist()
+    assert prefix.generate(end=-1, most=0) == []
+
+
+def test_a_picture_a_chunk_and_a_reply_are_one_program_each_in_full_float32(tiny):
+    chat = Chat(str(tiny[0]))
+    prefix, decoder = asked(chat, pictures(1), "Why?"), chat.model.decoder
+    chunk = (prefix.last, np.zeros(1, np.int32), np.ones((1, 256), bool), prefix.memories, 0)
+    for call in (
+        lambda: chat.model.vision(pictures(1)[0]),
+        lambda: decoder(*chunk),
+        lambda: decoder.head(prefix.last),
+        lambda: decoder.greedy(prefix.last, prefix.memories, 3, 9, -1),
+    ):
+        traced = jax.jit(call).trace()
+        assert [one.primitive.name for one in traced.jaxpr.eqns] == ["jit"]
+        text = traced.lower(lowering_platforms=("cuda",)).as_text()
+        products = re.findall(r"stablehlo\.dot_general.*", text)
+        assert products and all("HIGHEST" in product for product in products)
 
 
 def test_replies_scored_together_score_as_they_do_alone(tiny):

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
@@ -11,6 +12,9 @@ from videotext.errors import InputError, listing
 from videotext.pretrained.hub import Weights
 
 Model = TypeVar("Model", bound=nnx.Module)
+
+in_full_float32 = jax.default_matmul_precision("highest")
+"""A decorator. Else an accelerator would round products, and its results would not be a CPU's."""
 
 
 class Renamer:

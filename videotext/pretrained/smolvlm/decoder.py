@@ -9,6 +9,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from videotext.layers.attention import masked_softmax
 from videotext.pretrained.smolvlm.settings import DecoderSettings
+from videotext.pretrained.weights import in_full_float32
 
 Tokens = Float[Array, "tokens width"]
 Slots = Float[Array, "groups slots head_width"]
@@ -45,14 +46,14 @@ class DecoderBlock(nnx.Module):
         self.expand = _linear(width, settings.intermediate_size, rngs)
         self.contract = _linear(settings.intermediate_size, width, rngs)
 
-    @jax.jit  # block by block, so that one small program serves every layer
+    @jax.jit  # so that one trace serves every layer
     def __call__(
         self,
         x: Tokens,
         positions: Int[Array, " tokens"],
         mask: Bool[Array, "tokens slots"],
         memory: Memory,
-        first_slot: int,
+        first_slot: int | Int[Array, ""],
     ) -> tuple[Tokens, Memory]:
         """Grouped-query attention to the memory, which gains these tokens, then SwiGLU."""
         theta, normed = self.settings.rope_theta, self.attention_norm(x)
@@ -77,6 +78,7 @@ class Head(nnx.Module):
         self.vocabulary = _linear(settings.hidden_size, settings.vocab_size, rngs)
 
     @jax.jit
+    @in_full_float32
     def __call__(self, x: Tokens) -> Float[Array, "tokens vocabulary"]:
         """Log-probabilities of the next token."""
         return jax.nn.log_softmax(self.vocabulary(self.norm(x)))
@@ -95,17 +97,45 @@ class Decoder(nnx.Module):
         empty = jnp.zeros((self.settings.num_key_value_heads, slots, self.settings.head_dim))
         return [(empty, empty)] * len(self.blocks)
 
+    @jax.jit
+    @in_full_float32
     def __call__(
         self,
-        x: Float[np.ndarray, "tokens width"],
-        positions: Int[np.ndarray, " tokens"],
-        mask: Bool[np.ndarray, "tokens slots"],
+        x: Tokens,
+        positions: Int[Array, " tokens"],
+        mask: Bool[Array, "tokens slots"],
         memories: list[Memory],
-        first_slot: int,
+        first_slot: int | Int[Array, ""],
     ) -> tuple[Tokens, list[Memory]]:
-        hidden, *placement = jax.device_put((x, positions, mask))
+        # Not a scan over stacked layers, in which a CPU would copy every weight for every token.
         extended = []
         for block, memory in zip(self.blocks, memories, strict=True):
-            hidden, memory = block(hidden, *placement, memory, first_slot)
+            x, memory = block(x, positions, mask, memory, first_slot)
             extended.append(memory)
-        return hidden, extended
+        return x, extended
+
+    @jax.jit
+    def greedy(
+        self, last: Float[Array, "1 width"], memories: list[Memory], start: int, stop: int, end: int
+    ) -> tuple[Int[Array, " slots"], Int[Array, ""]]:
+        """Chooses the tokens of the slots from `start` to `stop`, or to the token `end`.
+
+        It returns each slot's token, and the slot at which it stopped.
+        """
+        slots = jnp.arange(memories[0][0].shape[1])
+
+        def choose(x: Tokens, ids: Array, at: Array) -> Array:
+            return ids.at[at].set(self.head(x)[0].argmax())
+
+        def goes_on(state: tuple[Array, Array, list[Memory]]) -> Array:
+            ids, at, _ = state
+            return (at < stop) & (ids[at] != end)
+
+        def read(state: tuple[Array, Array, list[Memory]]) -> tuple[Array, Array, list[Memory]]:
+            ids, at, memories = state
+            x, memories = self(self.words(ids[at, None]), at[None], slots[None] <= at, memories, at)
+            return choose(x, ids, at + 1), at + 1, memories
+
+        at = jnp.int32(start)
+        first = (choose(last, jnp.zeros_like(slots), at), at, memories)
+        return jax.lax.while_loop(goes_on, read, first)[:2]

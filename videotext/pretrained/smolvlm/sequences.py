@@ -3,13 +3,14 @@
 import dataclasses
 from collections.abc import Sequence
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from videotext.pretrained.smolvlm.decoder import Decoder, Memory
 
-CHUNKS = (1, 32, 80)
+CHUNKS = (32, 80)
 """How many tokens the decoder takes at a time. 80 holds a picture with its markers."""
 SLOTS = 256
 """The memory grows by this many tokens at a time."""
@@ -49,11 +50,11 @@ class Prefix:
 
     def generate(self, end: int, most: int) -> list[int]:
         """The greedy continuation, without its `end`."""
-        prefix, ids = self, list[int]()
-        while len(ids) < most and (token := int(prefix.next_token().argmax())) != end:
-            ids.append(token)
-            prefix = prefix.extend(self.embed([token]))
-        return ids
+        start, memories = self.length, self._with_room(most)
+        ids, stop = jax.device_get(
+            self.decoder.greedy(self.last, memories, start, start + most, end)
+        )
+        return ids[start:stop].tolist()
 
     def score(self, endings: Sequence[Sequence[int]]) -> list[Float[np.ndarray, " tokens"]]:
         """The log-probability of each token of each ending, of which the first 80 count.
@@ -89,11 +90,9 @@ class Prefix:
         sees: Bool[np.ndarray, "tokens tokens"],
     ) -> tuple[Float[np.ndarray, "padded width"], list[Memory]]:
         """Pads the tokens to a chunk. Each sees the whole prefix, and the others as `sees` says."""
-        count, memories = len(x), self.memories
+        count = len(x)
         padding = next(size for size in CHUNKS if size >= count) - count
-        if self.length + count + padding > memories[0][0].shape[1]:
-            more = ((0, 0), (0, SLOTS), (0, 0))
-            memories = [(jnp.pad(keys, more), jnp.pad(values, more)) for keys, values in memories]
+        memories = self._with_room(count + padding)
         mask = np.zeros((count + padding, memories[0][0].shape[1]), bool)
         mask[:, : self.length] = True
         mask[:count, self.length : self.length + count] = sees
@@ -101,6 +100,12 @@ class Prefix:
         x = np.pad(x, ((0, padding), (0, 0)))
         hidden, memories = self.decoder(x, positions, mask, memories, self.length)
         return np.asarray(hidden), memories
+
+    def _with_room(self, tokens: int) -> list[Memory]:
+        memories = self.memories
+        while self.length + tokens > memories[0][0].shape[1]:
+            memories = jax.tree.map(lambda x: jnp.pad(x, ((0, 0), (0, SLOTS), (0, 0))), memories)
+        return memories
 
 
 def _stems(ending: tuple[int, ...]) -> dict[tuple[int, ...], None]:
