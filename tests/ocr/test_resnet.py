@@ -1,4 +1,5 @@
 import json
+import re
 
 import jax
 import numpy as np
@@ -35,6 +36,15 @@ def test_it_equals_transformers_on_odd_sizes(tmp_path, kind, stem):
         expected = theirs(torch.tensor(scaled).float().permute(0, 3, 1, 2)).pooler_output
     ours = jax.jit(lambda model, x: model(x))(resnet.load(str(tmp_path)), images)
     np.testing.assert_allclose(ours, expected[..., 0, 0], rtol=1e-4, atol=1e-4)
+
+
+def test_an_accelerator_would_not_round_its_convolutions(tmp_path):
+    saved(tmp_path)
+    images = np.zeros((1, 32, 32, 3), np.uint8)
+    traced = jax.jit(lambda model, x: model(x)).trace(resnet.load(str(tmp_path)), images)
+    text = traced.lower(lowering_platforms=("cuda",)).as_text()
+    convolutions = re.findall(r"stablehlo\.convolution.*", text)
+    assert convolutions and all("HIGHEST" in one for one in convolutions)
 
 
 def test_other_architectures_and_misfitting_weights_are_refused(tmp_path):

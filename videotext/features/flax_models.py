@@ -51,10 +51,9 @@ class JittedBackbone(backbone.Backbone):
         except InputError as error:
             raise backbone.BackboneError(str(error)) from None
 
+        @weights.in_full_float32
         def encode(state: nnx.State, clips: Clips) -> Array:
-            # Else an accelerator would round, and its features would not be a CPU's.
-            with jax.default_matmul_precision("highest"):
-                return self._pooled(nnx.merge(structure, state), clips)
+            return self._pooled(nnx.merge(structure, state), clips)
 
         return functools.partial(jax.jit(encode), state)
 

@@ -9,8 +9,8 @@ from jaxtyping import Array, Float, UInt8
 
 from videotext.errors import InputError
 from videotext.pretrained import hub
-from videotext.pretrained.vision import conv3d
-from videotext.pretrained.vision.conv3d import Extent, Maps, NormedConv3d
+from videotext.pretrained.vision import normed_conv
+from videotext.pretrained.vision.normed_conv import Extent, Maps, NormedConv
 from videotext.pretrained.weights import Renamer
 
 WIDTH = 1024
@@ -73,7 +73,7 @@ class Inception(nnx.Module):
     def __init__(
         self, inputs: int, widths: tuple[int, ...], epsilon: float, *, rngs: nnx.Rngs
     ) -> None:
-        unit = functools.partial(NormedConv3d, epsilon=epsilon, rngs=rngs)
+        unit = functools.partial(NormedConv, epsilon=epsilon, rngs=rngs)
         sources = (inputs, inputs, widths[1], inputs, widths[3], inputs)
         sizes = (_POINT, _POINT, _CUBE, _POINT, _CUBE, _POINT)
         self.units = nnx.List(list(map(unit, sources, widths, sizes)))
@@ -91,7 +91,7 @@ class Inception(nnx.Module):
 
 class I3D(nnx.Module):
     def __init__(self, epsilon: float, *, rngs: nnx.Rngs) -> None:
-        unit = functools.partial(NormedConv3d, centred=False, epsilon=epsilon, rngs=rngs)
+        unit = functools.partial(NormedConv, centred=False, epsilon=epsilon, rngs=rngs)
         self.stem = nnx.List(
             [unit(3, 64, (7, 7, 7), (2, 2, 2)), unit(64, 64, _POINT), unit(64, 192, _CUBE)]
         )
@@ -122,5 +122,5 @@ def rename_weights(source: hub.Weights, port: Port, origin: str) -> hub.Weights:
             units[f"mixed.{module}.units.{at}"] = f"{port.module}_{name}.{unit}"
     renamer = Renamer(source, origin)
     for ours, theirs in units.items():
-        conv3d.rename(renamer, ours, f"{theirs}.conv3d", f"{theirs}.{port.norm}")
+        normed_conv.rename(renamer, ours, f"{theirs}.conv3d", f"{theirs}.{port.norm}")
     return renamer.result()

@@ -6,8 +6,8 @@ from jaxtyping import Array, Float, UInt8
 
 from videotext.errors import InputError
 from videotext.pretrained import hub
-from videotext.pretrained.vision import conv3d
-from videotext.pretrained.vision.conv3d import Maps, NormedConv3d
+from videotext.pretrained.vision import normed_conv
+from videotext.pretrained.vision.normed_conv import Maps, NormedConv
 from videotext.pretrained.weights import Renamer
 
 WIDTH = 512
@@ -30,8 +30,8 @@ class Conv2Plus1D(nnx.Module):
         rngs: nnx.Rngs,
     ) -> None:
         inputs, middle, outputs = widths
-        self.space = NormedConv3d(inputs, middle, (1, side, side), (1, stride, stride), rngs=rngs)
-        self.time = NormedConv3d(middle, outputs, (3, 1, 1), (time_stride, 1, 1), rngs=rngs)
+        self.space = NormedConv(inputs, middle, (1, side, side), (1, stride, stride), rngs=rngs)
+        self.time = NormedConv(middle, outputs, (3, 1, 1), (time_stride, 1, 1), rngs=rngs)
 
     def __call__(self, x: Maps) -> Maps:
         return self.time(nnx.relu(self.space(x)))
@@ -45,7 +45,7 @@ class Block(nnx.Module):
         self.first = Conv2Plus1D((inputs, middle, outputs), 3, stride, stride, rngs=rngs)
         self.second = Conv2Plus1D((outputs, middle, outputs), rngs=rngs)
         self.shortcut = (
-            None if stride == 1 else NormedConv3d(inputs, outputs, (1, 1, 1), (2, 2, 2), rngs=rngs)
+            None if stride == 1 else NormedConv(inputs, outputs, (1, 1, 1), (2, 2, 2), rngs=rngs)
         )
 
     def __call__(self, x: Maps) -> Maps:
@@ -78,8 +78,8 @@ def rename_weights(source: hub.Weights, origin: str) -> hub.Weights:
     renamer = Renamer(source, origin)
 
     def pair(ours: str, theirs: str, last_norm: str) -> None:
-        conv3d.rename(renamer, f"{ours}.space", f"{theirs}.0", f"{theirs}.1")
-        conv3d.rename(renamer, f"{ours}.time", f"{theirs}.3", last_norm)
+        normed_conv.rename(renamer, f"{ours}.space", f"{theirs}.0", f"{theirs}.1")
+        normed_conv.rename(renamer, f"{ours}.time", f"{theirs}.3", last_norm)
 
     pair("stem", "stem", "stem.4")
     for block in range(len(_WIDTHS)):
@@ -88,5 +88,5 @@ def rename_weights(source: hub.Weights, origin: str) -> hub.Weights:
         pair(f"{ours}.second", f"{theirs}.conv2.0", f"{theirs}.conv2.1")
         if block and not block % 2:
             shortcut = f"{theirs}.downsample"
-            conv3d.rename(renamer, f"{ours}.shortcut", f"{shortcut}.0", f"{shortcut}.1")
+            normed_conv.rename(renamer, f"{ours}.shortcut", f"{shortcut}.0", f"{shortcut}.1")
     return renamer.result()

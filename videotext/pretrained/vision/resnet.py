@@ -10,11 +10,11 @@ from jaxtyping import Array, Float, UInt8
 from videotext.errors import InputError
 from videotext.io import files
 from videotext.pretrained import hub
-from videotext.pretrained.weights import Renamer, with_weights
+from videotext.pretrained.vision import normed_conv
+from videotext.pretrained.vision.normed_conv import Maps, NormedConv
+from videotext.pretrained.weights import Renamer, in_full_float32, with_weights
 
 _PIXEL_MEAN, _PIXEL_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # ImageNet's
-
-Maps = Float[Array, "batch height breadth channels"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,19 +24,6 @@ class ResNetSettings:
     stem_width: int = 64
     widths: tuple[int, ...] = (256, 512, 1024, 2048)
     depths: tuple[int, ...] = (3, 4, 6, 3)
-
-
-class NormedConv(nnx.Module):
-    def __init__(
-        self, inputs: int, outputs: int, side: int, stride: int = 1, *, rngs: nnx.Rngs
-    ) -> None:
-        self.convolution = nnx.Conv(
-            inputs, outputs, (side, side), stride, padding=side // 2, use_bias=False, rngs=rngs
-        )
-        self.normalization = nnx.BatchNorm(outputs, use_running_average=True, rngs=rngs)
-
-    def __call__(self, x: Maps) -> Maps:
-        return self.normalization(self.convolution(x))
 
 
 class Bottleneck(nnx.Module):
@@ -66,6 +53,7 @@ class ResNet(nnx.Module):
                 self.blocks.append(Bottleneck(inputs, width, stride, rngs=rngs))
                 inputs = width
 
+    @in_full_float32
     def __call__(
         self, images: UInt8[Array, "batch height breadth 3"]
     ) -> Float[Array, "batch width"]:
@@ -96,20 +84,17 @@ def read_weights(model: str, settings: ResNetSettings) -> hub.Weights:
     source = {name.removeprefix("resnet."): x for name, x in hub.read_safetensors(path).items()}
     renamer = Renamer(source, str(path))
 
-    def normed_conv(ours: str, theirs: str) -> None:
-        renamer.copy(f"{ours}.convolution.kernel", f"{theirs}.convolution.weight", (2, 3, 1, 0))
-        renamer.norm(f"{ours}.normalization", f"{theirs}.normalization")
-        for name in ("mean", "var"):
-            renamer.copy(f"{ours}.normalization.{name}", f"{theirs}.normalization.running_{name}")
+    def unit(ours: str, theirs: str) -> None:
+        normed_conv.rename(renamer, ours, f"{theirs}.convolution", f"{theirs}.normalization", 2)
 
-    normed_conv("stem", "embedder.embedder")
+    unit("stem", "embedder.embedder")
     places = [(stage, at) for stage, depth in enumerate(settings.depths) for at in range(depth)]
     for block, (stage, at) in enumerate(places):
         ours, theirs = f"blocks.{block}", f"encoder.stages.{stage}.layers.{at}"
         for layer, part in enumerate(("reduce", "mix", "expand")):
-            normed_conv(f"{ours}.{part}", f"{theirs}.layer.{layer}")
+            unit(f"{ours}.{part}", f"{theirs}.layer.{layer}")
         if not at and (stage or settings.stem_width != settings.widths[0]):
-            normed_conv(f"{ours}.shortcut", f"{theirs}.shortcut")
+            unit(f"{ours}.shortcut", f"{theirs}.shortcut")
     return renamer.result()
 
 
