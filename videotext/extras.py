@@ -3,11 +3,18 @@
 import importlib
 import os
 from types import ModuleType
+from typing import Any
 
 from videotext.errors import InputError
 
 # ONNX Runtime reports to its makers over the network unless this is set before it is imported.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+_CUDA_OPTIONS = {
+    "use_tf32": "0",  # so that the results are a CPU's
+    "cudnn_conv_algo_search": "HEURISTIC",  # else each new size of picture starts a benchmark
+    "arena_extend_strategy": "kSameAsRequested",  # JAX holds most of the GPU's memory
+}
 
 
 def require(module: str, extra: str) -> ModuleType:
@@ -22,3 +29,16 @@ def require(module: str, extra: str) -> ModuleType:
         raise InputError(
             f"This needs the extra `{extra}` ({error}). Run: pip install 'videotext-jax[{extra}]'"
         ) from None
+
+
+def onnx_session(path: os.PathLike[str], options: Any) -> Any:
+    """Opens an ONNX model: on the GPU where `onnxruntime-gpu` is installed, else on the CPU."""
+    runtime = require("onnxruntime", "video")
+    # Idle threads would take the cores from other models and from the video's decoder.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # Named one by one, since some of the available providers call a remote service.
+    providers: list[Any] = ["CPUExecutionProvider"]
+    if "CUDAExecutionProvider" in runtime.get_available_providers():
+        runtime.preload_dlls()  # finds the CUDA libraries that pip installed, such as JAX's
+        providers.insert(0, ("CUDAExecutionProvider", _CUDA_OPTIONS))
+    return runtime.InferenceSession(os.fspath(path), options, providers)

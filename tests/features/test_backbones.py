@@ -4,16 +4,18 @@ import json
 import shutil
 
 import numpy as np
+import onnx
+import onnxruntime
 import pytest
 import torch
 import transformers
-from onnx import TensorProto
+from onnx import TensorProto, helper, numpy_helper
 
 from tests.features.made_up import write_model, write_video
 from videotext import api
 from videotext.errors import InputError
 from videotext.features import choosing
-from videotext.features.backbone import IMAGENET_MEAN, IMAGENET_STD
+from videotext.features.backbone import IMAGENET_MEAN, IMAGENET_STD, digest_of
 
 SIZES = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "patch_size": 4}
 CLIP = np.random.default_rng(0).integers(256, size=(16, 12, 12, 3), dtype=np.uint8)
@@ -117,6 +119,32 @@ def test_an_onnx_model_is_recorded_by_its_weights_and_settings(tmp_path, externa
 
     assert record("a") == record("b")
     assert len({record("c"), record("d", scale=2), record("e", std=2), record("f", resize=9)}) == 4
+
+
+def digest_over(backbone, *paths):
+    return digest_of(paths, backbone.framing, (0.0,) * 3, (1.0,) * 3, "NCTHW")
+
+
+def test_the_record_covers_each_file_of_weights_in_order_of_name(tmp_path):
+    path = write_model(tmp_path / "m.onnx")
+    model = onnx.load(path)
+    shift = numpy_helper.from_array(np.zeros(1, np.float32), "in_an_attribute")
+    model.graph.node.append(helper.make_node("Constant", [], ["shift"], value=shift))
+    apart = {"all_tensors_to_one_file": False, "size_threshold": 0, "convert_attribute": True}
+    onnx.save(model, path, save_as_external_data=True, **apart)
+    opened = choosing.open_backbone(path)
+    expected = digest_over(opened, path, tmp_path / "in_an_attribute", tmp_path / "scale")
+    assert opened.extractor.digest == expected
+
+
+def test_a_model_in_the_runtimes_own_format_is_recorded(tmp_path):
+    options, path = onnxruntime.SessionOptions(), tmp_path / "m.ort"
+    options.optimized_model_filepath = str(path)
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    source = write_model(tmp_path / "m.onnx")
+    onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
+    opened = choosing.open_backbone(path)
+    assert opened.extractor.digest == digest_over(opened, path)
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,7 @@
 import dataclasses
 import logging
 import math
-import mmap
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,9 +22,6 @@ _log = logging.getLogger(__name__)
 _LAYOUTS = ("NCTHW", "NTCHW", "NTHWC", "NCHW", "NHWC")
 _TYPES = {"float": "float32", "float16": "float16", "double": "float64", "uint8": "uint8"}
 _KEYS = ("size", "resize", "stretch", "mean", "std", "layout")
-
-# How a tensor names the file that holds its values, in protobuf: a key, a length and the name.
-_EXTERNAL_FILE = re.compile(rb"\x0a\x08location\x12([\x01-\x7f]|[\x80-\xff]\x01)")
 _FATAL_ONLY = 4
 
 
@@ -130,15 +125,11 @@ class OnnxBackbone(backbone.Backbone):
     """The model's first output is the feature, averaged over any time, space or tokens."""
 
     def __init__(self, path: Path) -> None:
-        runtime = extras.require("onnxruntime", "video")
-        options = runtime.SessionOptions()
+        options = extras.require("onnxruntime", "video").SessionOptions()
         options.log_severity_level = _FATAL_ONLY  # its errors are raised too
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # decoding's turn
-        available = runtime.get_available_providers()
-        local = [p for p in ("CUDAExecutionProvider", "CPUExecutionProvider") if p in available]
         self._path = path
         try:
-            self._session = runtime.InferenceSession(str(path), options, local)
+            self._session = extras.onnx_session(path, options)
         except Exception as error:  # ONNX Runtime's errors share no other base
             raise InputError(
                 f"{path} is not an ONNX model that can be loaded ({_cause(error)}). Copy it again, "
@@ -175,11 +166,21 @@ class OnnxBackbone(backbone.Backbone):
 
 def _files_of(path: Path) -> list[Path]:
     """The model, and the files in which it keeps its weights."""
-    names = set()
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        for end, length in [(m.end(), m[1][0]) for m in _EXTERNAL_FILE.finditer(content)]:
-            names.add(content[end : end + length].decode(errors="replace"))
+    if path.suffix.lower() == ".ort":  # ONNX Runtime's own format, which is one file
+        return [path]
+    model = extras.require("onnx", "video").load(path, "protobuf", load_external_data=False)
+    names = set(_locations(model))
     return [path, *filter(Path.is_file, (path.parent / name for name in sorted(names)))]
+
+
+def _locations(part: Any) -> Iterator[str]:
+    """The files that tensors name, in any graph, attribute or function of a model."""
+    if getattr(part, "key", None) == "location":
+        yield part.value
+    for field, value in part.ListFields():
+        if field.message_type:
+            for inner in value if isinstance(value, Sequence) else [value]:
+                yield from _locations(inner)
 
 
 def _cause(error: Exception) -> str:

@@ -18,6 +18,7 @@ from jaxtyping import Float32
 from rapidfuzz.fuzz import ratio
 from rapidocr.ch_ppocr_det.utils import DBPostProcess
 
+from videotext import extras
 from videotext.errors import InputError
 from videotext.io.video import Pixels
 from vitevqa_jax.ocr.reader import SETTINGS
@@ -72,9 +73,7 @@ def _session(name: str) -> onnxruntime.InferenceSession:
     options.log_severity_level = 3
     # These two would hold memory for every size of picture that comes.
     options.enable_mem_pattern = options.enable_cpu_mem_arena = False
-    # Else the two models' idle threads take the cores from each other and from the decoder.
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    return onnxruntime.InferenceSession(model_path(name), options, ["CPUExecutionProvider"])
+    return extras.onnx_session(model_path(name), options)
 
 
 @functools.cache
