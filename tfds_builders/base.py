@@ -12,9 +12,9 @@ from typing import Any
 import tensorflow_datasets as tfds
 from etils import epath
 
-from tfds_builders import fingerprints, locks, rows
+from tfds_builders import fingerprints, rows
 from videotext.errors import InputError
-from videotext.io import files
+from videotext.io import files, locks
 
 logger = logging.getLogger(__name__)
 

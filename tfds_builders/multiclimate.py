@@ -12,12 +12,11 @@ from typing import Any, ClassVar
 import tensorflow_datasets as tfds
 from etils import epath
 
-from tfds_builders import locks
 from tfds_builders.csmv import builder, custom
 from tfds_builders.csmv.source import annotations
 from tfds_builders.csmv.source.extras import Extras, Place
 from videotext.errors import InputError, listing
-from videotext.io import files
+from videotext.io import files, locks
 
 logger = logging.getLogger(__name__)
 

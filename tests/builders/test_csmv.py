@@ -19,11 +19,12 @@ import tensorflow_datasets as tfds
 from etils import epath
 
 import tfds_builders
-from tfds_builders import csmv, fingerprints, locks
+from tfds_builders import csmv, fingerprints
 from tfds_builders.csmv import builder
 from tfds_builders.csmv.source import release
 from tfds_builders.csmv.storage import store
 from videotext.errors import InputError
+from videotext.io import locks
 
 ROOT = Path(__file__).parents[2]
 RECORDS = "Comments_Anno/lable_data_dict.json"
@@ -287,12 +288,12 @@ print(data.fingerprint, len(list(data.examples("train"))))
 
 
 def test_a_lease_admits_one_at_a_time_and_outlives_no_holder(tmp_path):
-    folder = epath.Path(tmp_path)
-    (folder / "dead").write_text("claimed")
+    path = epath.Path(tmp_path) / ".lease"
+    path.write_text("a dead process")
     events = []
 
     def work(_):
-        with locks.leased(folder, lifetime_s=2):
+        with locks.lease(path, 0.5, lambda: None):
             events.append("in")
             time.sleep(0.05)
             events.append("out")
@@ -300,6 +301,32 @@ def test_a_lease_admits_one_at_a_time_and_outlives_no_holder(tmp_path):
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(work, range(3)))
     assert events == ["in", "out"] * 3
+    assert not path.exists()
+
+
+def test_a_claim_that_arrives_late_does_not_take_a_held_lease(tmp_path):
+    path, writing, held = epath.Path(tmp_path) / ".lease", threading.Event(), threading.Event()
+
+    class Slow(type(path)):
+        def write_text(self, text):
+            writing.set()
+            held.wait()
+            return super().write_text(text)
+
+    def refuse():
+        raise InputError("taken")
+
+    def come_late():
+        with pytest.raises(InputError, match="taken"), locks.lease(Slow(path), 0.5, refuse):
+            pass
+
+    with ThreadPoolExecutor(1) as pool:
+        late = pool.submit(come_late)
+        writing.wait()
+        with locks.lease(path, 0.5, refuse):
+            time.sleep(0.1)
+            held.set()
+            late.result()
 
 
 def test_features_are_stored_once_per_video(source, data_dir):

@@ -13,13 +13,13 @@ import numpy as np
 import tensorflow_datasets as tfds
 from etils import epath
 
-from tfds_builders import base, fingerprints, locks
+from tfds_builders import base, fingerprints
 from tfds_builders.m4_vitevqa.demo import scenes
 from tfds_builders.m4_vitevqa.source import annotations, fasttext, release
 from tfds_builders.m4_vitevqa.source.folder import Source
 from tfds_builders.m4_vitevqa.storage import staging, store
 from videotext.errors import InputError
-from videotext.io import files
+from videotext.io import files, locks
 
 logger = logging.getLogger(__name__)
 

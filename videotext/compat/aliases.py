@@ -45,6 +45,7 @@ MODULES = {
     "tfds_builders.csmv.release": "tfds_builders.csmv.source.release",
     "tfds_builders.csmv.splitting": "tfds_builders.csmv.source.splitting",
     "tfds_builders.csmv.store": "tfds_builders.csmv.storage.store",
+    "tfds_builders.locks": "videotext.io.locks",
     "tfds_builders.m4_vitevqa.annotations": "tfds_builders.m4_vitevqa.source.annotations",
     "tfds_builders.m4_vitevqa.arrays": "tfds_builders.m4_vitevqa.source.arrays",
     "tfds_builders.m4_vitevqa.assembly": "tfds_builders.m4_vitevqa.storage.assembly",
@@ -171,6 +172,7 @@ NAMES = {
     "csmv_jax.streams.VideoLSTM": "videotext.layers.lstm.SequenceLSTM",
     "csmv_jax.task.probabilities": "csmv_jax.evaluation.scoring.probabilities",
     "tfds_builders.m4_vitevqa.source.Source": "tfds_builders.m4_vitevqa.source.folder.Source",
+    "tfds_builders.locks.leased": "videotext.compat.retired.leased",
     "tfds_builders.m4_vitevqa.stand_ins.write_stand_ins": (
         "tfds_builders.m4_vitevqa.demo.synthetic.write_synthetic_videos"
     ),

@@ -4,6 +4,7 @@ import io
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
+from etils import epath
 from ml_collections import ConfigDict
 
 from videotext import api, loading
@@ -11,6 +12,7 @@ from videotext.engine import optimizer, prediction, steps
 from videotext.engine.devices import Devices
 from videotext.engine.model_spec import ModelSpec
 from videotext.engine.task import Task
+from videotext.io import locks
 from videotext.io.files import PathLike
 from videotext.io.tables import encodings
 from videotext.studies import measuring, reproducing, runs
@@ -38,6 +40,9 @@ class Inference(prediction.Inference):
 
 def decode(content: bytes, path: str) -> str:
     return "".join(encodings.decode_blocks(io.BytesIO(content), path))
+def leased(folder: epath.Path, lifetime_s: float = 120.0) -> Any:
+    folder.mkdir(parents=True, exist_ok=True)
+    return locks.lease(folder / ".lease", lifetime_s / locks.RENEWALS_MISSED, lambda: None)
 
 
 def essence(config: ConfigDict) -> dict[str, Any]:

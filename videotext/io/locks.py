@@ -1,4 +1,4 @@
-"""Keeps a second run out of a workdir in use. A run that was killed holds it no longer."""
+"""Lets one process at a time use a folder, on a disk or in a bucket. The dead hold no lock."""
 
 import contextlib
 import logging
@@ -6,7 +6,8 @@ import os
 import socket
 import threading
 import time
-from collections.abc import Iterator
+import uuid
+from collections.abc import Callable, Iterator
 
 import filelock
 from etils import epath
@@ -15,67 +16,89 @@ from videotext.errors import InputError
 from videotext.io import files
 
 LEASE_RENEWAL_SECONDS = 10.0
+RENEWALS_MISSED = 3  # then the holder is taken for dead
 
-_log = logging.getLogger(__name__)
-_RENEWALS_MISSED = 3  # then the holder is taken for dead
+logger = logging.getLogger(__name__)
 _LOOKS_PER_RENEWAL = 5
 
 
-def _in_use(folder: epath.Path) -> InputError:
-    return InputError(f"Another run is using {folder}. Stop it, or choose another --workdir.")
+def exclusive(folder: epath.Path) -> contextlib.AbstractContextManager[None]:
+    """Holds a workdir, or refuses if another run has it."""
+
+    def refuse() -> None:
+        raise InputError(f"Another run is using {folder}. Stop it, or choose another --workdir.")
+
+    return _locked(folder / ".lock", refuse)
+
+
+def held(path: epath.Path) -> contextlib.AbstractContextManager[None]:
+    """Waits for the lock named `path`."""
+    message = "Waiting for another process that is preparing %s."
+    return _locked(path, lambda: logger.warning(message, path.parent))
 
 
 @contextlib.contextmanager
-def exclusive(folder: epath.Path) -> Iterator[None]:
-    if files.is_remote(folder):
-        with _lease(folder):
+def _locked(path: epath.Path, if_taken: Callable[[], None]) -> Iterator[None]:
+    if files.is_remote(path):
+        lease_path = files.absolute(os.fspath(path).removesuffix(".lock") + ".lease")
+        with lease(lease_path, LEASE_RENEWAL_SECONDS, if_taken):
             yield
         return
-    lock = filelock.FileLock(os.fspath(folder / ".lock"), blocking=False)
+    lock = filelock.FileLock(os.fspath(path))
     try:
-        lock.acquire()
+        holding = lock.acquire(timeout=0)
     except filelock.Timeout:
-        raise _in_use(folder) from None
-    try:
+        if_taken()
+        holding = lock.acquire()
+    with holding:
         yield
-    finally:
-        lock.release()
 
 
 @contextlib.contextmanager
-def _lease(folder: epath.Path) -> Iterator[None]:
+def lease(path: epath.Path, renewal_s: float, if_taken: Callable[[], None]) -> Iterator[None]:
     """Buckets have no locks, so the holder keeps rewriting a file, and a newcomer watches it."""
-    path, done = folder / ".lease", threading.Event()
+    look_s, done = renewal_s / _LOOKS_PER_RENEWAL, threading.Event()
 
     def read() -> str | None:
         try:
             return path.read_text()
-        except FileNotFoundError:
-            return None
+        except FileNotFoundError:  # also where it was replaced during the read
+            return "" if path.exists() else None
 
     def write() -> str:
-        mark = f"{socket.gethostname()} {os.getpid()} {time.time()}"
+        mark = f"{socket.gethostname()} {os.getpid()} {uuid.uuid4().hex}"
         path.write_text(mark)
         return mark
 
+    def stays(mark: str, looks: int) -> bool:
+        for _ in range(looks):
+            time.sleep(look_s)
+            if read() != mark:
+                return False
+        return True
+
+    def take() -> bool:
+        while (seen := read()) is not None:
+            logger.info("Checking that the last process in %s has ended.", path.parent)
+            if stays(seen, RENEWALS_MISSED * _LOOKS_PER_RENEWAL):
+                break
+            if read() is not None:
+                return False
+        # Of two that start together, the later writer wins. After a slow write the other may have
+        # gone ahead, which only its next renewal shows.
+        start, mark = time.monotonic(), write()
+        return stays(mark, 1 if time.monotonic() - start < look_s else 2 * _LOOKS_PER_RENEWAL)
+
     def renew() -> None:
-        while not done.wait(LEASE_RENEWAL_SECONDS):
+        while not done.is_set():
             with contextlib.suppress(Exception):  # clients raise many kinds; the next try will do
                 write()
+            done.wait(renewal_s)
 
-    if (seen := read()) is not None:
-        _log.info("Checking that the last run in %s has ended.", folder)
-        for _ in range(_RENEWALS_MISSED * _LOOKS_PER_RENEWAL):
-            time.sleep(LEASE_RENEWAL_SECONDS / _LOOKS_PER_RENEWAL)
-            if (now := read()) is None:
-                break
-            if now != seen:
-                raise _in_use(folder)
-    mark = write()
-    # Of two that start together, the later writer wins.
-    time.sleep(LEASE_RENEWAL_SECONDS / _LOOKS_PER_RENEWAL)
-    if read() != mark:
-        raise _in_use(folder)
+    if not take():
+        if_taken()
+        while not take():
+            pass
     renewer = threading.Thread(target=renew, daemon=True)
     renewer.start()
     try:
