@@ -1,11 +1,11 @@
 """The public annotation files: their names, where they lie in a folder, and their download."""
 
 import hashlib
-import http.client
+import os
 import re
-import urllib.request
 from collections.abc import Mapping, Sequence
 
+import pooch
 from etils import epath
 
 from tfds_builders.m4_vitevqa.source import layout
@@ -73,20 +73,18 @@ def _file_name(name: str) -> str:
 
 
 def _download(name: str, folder: epath.Path) -> epath.Path:
-    path, url = folder / _file_name(name), f"{URL}/{_file_name(name)}"
-    if path.exists() and hashlib.sha256(path.read_bytes()).hexdigest() == SHA256[name]:
-        return path
-    cure = "Try again, or put the Annotations folder of github.com/bytedance/VTVQA in --source."
+    url = f"{URL}/{_file_name(name)}"
+    local = files.cache_dir("downloads") if files.is_remote(folder) else folder
     try:
-        with urllib.request.urlopen(url, timeout=30) as response:
-            content = response.read()
-    except (OSError, http.client.HTTPException) as error:
-        raise InputError(f"Could not download {url} ({error}). {cure}") from None
-    if hashlib.sha256(content).hexdigest() != SHA256[name]:
-        raise InputError(f"{url} does not have the expected checksum. {cure}")
-    with files.atomic_writer(path) as file:
-        file.write(content)
-    return path
+        return epath.Path(pooch.retrieve(url, SHA256[name], _file_name(name), os.fspath(local)))
+    except ValueError:
+        fault = f"{url} does not have the expected checksum"
+    except OSError as error:
+        fault = f"Could not download {url} ({error})"
+    raise InputError(
+        f"{fault}. Try again, or put the Annotations folder of github.com/bytedance/VTVQA in "
+        "--source."
+    )
 
 
 def find_unsplit(source: epath.Path) -> epath.Path | None:
