@@ -20,7 +20,7 @@ MAX_CLASSES = 1000
 _RARE = 5  # training rows
 _MOST_SEEN_ONCE = 8  # classes of one row each that may still be most of a column
 # "None" is not among them, since it is a usual class.
-_BLANKS = ("", "null", "nan", "na", "n/a", "#n/a", "-")
+BLANKS = ("", "null", "nan", "na", "n/a", "#n/a", "-")
 _NUMBER = re.compile(r"[+-]?\d{1,15}([.,]\d{1,17})?")
 
 
@@ -32,7 +32,7 @@ def spelling_of(cell: Any) -> str:
         return f"{Decimal(text.replace(',', '.')).normalize() + 0:f}"
     if text.casefold() in ("true", "false"):  # JSON, Python and Excel each have their own case
         return text.casefold()
-    return "" if text.casefold() in _BLANKS else text.encode(errors="replace").decode()
+    return "" if text.casefold() in BLANKS else text.encode(errors="replace").decode()
 
 
 def key_of(cell: Any) -> str:

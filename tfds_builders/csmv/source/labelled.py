@@ -16,7 +16,6 @@ from videotext.io import files, tables
 
 logger = logging.getLogger(__name__)
 
-_BLANKS = ("", "null", "none", "nan", "na", "n/a", "#n/a", "-")
 _SPLIT_NAMES = {
     "train": ("train", "training"),
     "validation": ("validation", "valid", "val", "dev"),
@@ -183,9 +182,9 @@ def _record(
 
 
 def word_of(cell: Any) -> str:
-    """The cell in lower case; "" for any of the ways to write a blank."""
+    """The cell in lower case, or "" for a blank. Unlike in a class, "None" is a blank here."""
     word = unicodedata.normalize("NFKC", str(cell)).strip().removesuffix(".").casefold()
-    return "" if word in _BLANKS else word
+    return "" if word in (*classes.BLANKS, "none") else word
 
 
 def label_of(cell: Any, head: str, where: str, known: classes.Classes = LABELS) -> int:
