@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
-import fsspec
 from etils import epath
 
 from videotext.errors import InputError
+from videotext.io import buckets
 
 PathLike = str | os.PathLike[str]
 
@@ -22,8 +22,7 @@ def is_remote(path: PathLike) -> bool:
 
 def absolute(path: PathLike) -> epath.Path:
     if is_remote(path):
-        # gcsfs would keep a folder's listing for ever, and miss what other hosts write there.
-        fsspec.config.conf.setdefault("gs", {}).setdefault("use_listings_cache", False)
+        buckets.configure()
         try:
             return epath.Path(path)
         except KeyError:
@@ -78,7 +77,7 @@ def parse_json(content: bytes, name: PathLike) -> Any:
 
 def read_json(path: PathLike) -> Any:
     try:
-        content = epath.Path(path).read_bytes()
+        content = absolute(path).read_bytes()
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
         raise InputError(f"There is no file {path}. Check the path.") from None
     return parse_json(content, path)

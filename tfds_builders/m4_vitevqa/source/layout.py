@@ -38,7 +38,7 @@ class VideoFiles:
     """Each different width and height that the video's questions give."""
 
     def get(self, role: str) -> epath.Path | None:
-        return epath.Path(self.paths[role]) if role in self.paths else None
+        return files.absolute(self.paths[role]) if role in self.paths else None
 
     def stamp(self) -> str:
         """Changes when one of the files does. It reads none of them, and survives a move."""
