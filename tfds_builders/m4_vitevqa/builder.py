@@ -13,7 +13,7 @@ import numpy as np
 import tensorflow_datasets as tfds
 from etils import epath
 
-from tfds_builders import base, fingerprints
+from tfds_builders import array_records, base, fingerprints
 from tfds_builders.m4_vitevqa.demo import scenes
 from tfds_builders.m4_vitevqa.source import annotations, fasttext, release
 from tfds_builders.m4_vitevqa.source.folder import Source
@@ -198,7 +198,8 @@ class M4Vitevqa(base.SourcedBuilder):
         videos = [[*texts, *index.middle_texts[video]] for video, texts in index.texts.items()]
         with model.open("rb") as file:
             vectors = fasttext.WordVectors(file, model, {text for one in videos for text in one})
-            store.write_records(target, (store.pack_matrix(vectors(texts)) for texts in videos))
+            matrices = (store.pack_matrix(vectors(texts)) for texts in videos)
+            array_records.write_records(target, matrices)
 
 
 class M4VitevqaDemo(M4Vitevqa):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import tensorflow_datasets as tfds
 
-from tfds_builders import fingerprints, preparing, rows
+from tfds_builders import array_records, fingerprints, preparing, rows
 from tfds_builders.m4_vitevqa.builder import M4Vitevqa
 from tfds_builders.m4_vitevqa.source import annotations
 from tfds_builders.m4_vitevqa.storage import encoding, records, store
@@ -43,10 +43,10 @@ class Dataset:
         self._builder = builder
         self._index = index = store.Index.read(builder.videos_path)
         self._positions = {video_id: position for position, video_id in enumerate(index.texts)}
-        self._shards = [store.Records(path) for path in index.shards(builder.videos_path)]
+        self._shards = [array_records.Records(path) for path in index.shards(builder.videos_path)]
         self._questions: dict[str, list[annotations.Question]] = {}
         vectors = builder.fasttext_path
-        self._vectors = store.Records(vectors) if vectors else None
+        self._vectors = array_records.Records(vectors) if vectors else None
 
         self.name = name
         self.fingerprint = fingerprints.of_values([index.fingerprint, vectors and vectors.stem])

@@ -1,20 +1,16 @@
 """Prepared features: one uncompressed ArrayRecord record per video, beside the comments."""
 
-import contextlib
 import hashlib
 import os
-import tempfile
-import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from array_record.python import array_record_module
 from etils import epath
 from jaxtyping import Float32
 
+from tfds_builders import array_records
 from tfds_builders.csmv.storage.features import VideoFeatures
-from videotext.errors import InputError
 from videotext.features import records
 from videotext.io import files
 
@@ -35,17 +31,19 @@ def write(features: VideoFeatures, video_ids: Sequence[str], folder: epath.Path)
         shards[-1].append(video_id)
         size += features.steps(video_id) * features.width * _DTYPE.itemsize
     digest = hashlib.sha256()
+
+    def record_of(video_id: str) -> bytes:
+        array = features.read(video_id)
+        record = array.astype(_DTYPE, copy=False).tobytes()
+        digest.update(f"{video_id}:{array.shape}".encode())
+        digest.update(record)
+        return record
+
     index = {}
     for number, shard in enumerate(shards):
         name = f"videos.array_record-{number:05}-of-{len(shards):05}"
         index[name] = [(video_id, features.steps(video_id)) for video_id in shard]
-        with _writer(folder / name) as writer:
-            for video_id in shard:
-                array = features.read(video_id)
-                record = array.astype(_DTYPE, copy=False).tobytes()
-                digest.update(f"{video_id}:{array.shape}".encode())
-                digest.update(record)
-                writer.write(record)
+        array_records.write_records(folder / name, map(record_of, shard))
     files.write_json(folder / _INDEX, {"width": features.width, "shards": index})
     if features.extractor:
         files.write_json(folder / records.FILE_NAME, features.extractor.to_json())
@@ -63,24 +61,9 @@ def share(source: epath.Path, folder: epath.Path) -> None:
             (source / name).copy(folder / name)
 
 
-@contextlib.contextmanager
-def _writer(path: epath.Path) -> Iterator[Any]:
-    with tempfile.TemporaryDirectory() as scratch:
-        local = epath.Path(scratch) / path.name if files.is_remote(path) else path
-        try:
-            # Without threads, so that records cannot queue up in memory.
-            writer = array_record_module.ArrayRecordWriter(
-                os.fspath(local), "group_size:1,uncompressed,max_parallelism:1"
-            )
-            yield writer
-            writer.close()
-        except RuntimeError as error:  # how ArrayRecord reports a full disk
-            raise OSError(str(error)) from error
-        if local != path:
-            local.copy(path)
-
-
 class StoredFeatures(VideoFeatures):
+    """The features that `write` put in a folder."""
+
     def __init__(self, folder: epath.Path) -> None:
         index = files.read_json(folder / _INDEX)
         self.width = index["width"]
@@ -91,8 +74,7 @@ class StoredFeatures(VideoFeatures):
             for shard, videos in index["shards"].items()
             for position, (video_id, steps) in enumerate(videos)
         }
-        self._readers: dict[str, Any] = {}
-        self._lock = threading.Lock()
+        self._shards = {x: array_records.Records(folder / x, folder) for x in index["shards"]}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return StoredFeatures, (self._folder,)  # open files do not pickle
@@ -102,21 +84,5 @@ class StoredFeatures(VideoFeatures):
 
     def read(self, video_id: str) -> Float32[np.ndarray, "steps width"]:
         shard, position, steps = self._places[video_id]
-        try:
-            with self._lock:
-                (record,) = self._reader(shard).read([position])
-        except (RuntimeError, IndexError, ValueError) as error:
-            raise InputError(
-                f"{self._folder / shard} is damaged ({error}). "
-                f"Delete {self._folder} and prepare it again."
-            ) from None
+        record = self._shards[shard][position]
         return np.frombuffer(record, _DTYPE).reshape(steps, self.width).astype(np.float32)
-
-    def _reader(self, shard: str) -> Any:
-        if shard not in self._readers:
-            self._readers[shard] = array_record_module.ArrayRecordReader(
-                os.fspath(self._folder / shard),
-                options="readahead_buffer_size:0,max_parallelism:0",
-                file_reader_buffer_size=32768,
-            )
-        return self._readers[shard]

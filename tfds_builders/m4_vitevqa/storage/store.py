@@ -3,16 +3,14 @@
 import dataclasses
 import io
 import os
-import tempfile
-import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import tensorflow_datasets as tfds
-from array_record.python.array_record_module import ArrayRecordReader, ArrayRecordWriter
 from etils import epath
 from jaxtyping import Float32
 
+from tfds_builders import array_records
 from tfds_builders.m4_vitevqa.storage import encoding, staging
 from videotext.errors import InputError
 from videotext.io import files
@@ -67,7 +65,7 @@ def write(
         middle_texts={one.video_id: one.middle_texts for one in summaries},
     )
     for path, group in zip(index.shards(folder), groups, strict=True):
-        write_records(path, ((staged / one.record).read_bytes() for one in group))
+        array_records.write_records(path, ((staged / one.record).read_bytes() for one in group))
     write_metadata(folder, index, "array_record")
     files.write_json(folder / "index.json", {"format": FORMAT, **dataclasses.asdict(index)})
 
@@ -95,24 +93,6 @@ def _template(folder: epath.Path, file_format: str) -> tfds.core.ShardedFileTemp
     )
 
 
-def write_records(path: epath.Path, records: Iterable[bytes]) -> None:
-    """Writes an ArrayRecord file whole or not at all. ArrayRecord itself knows nothing of epath."""
-    with tempfile.TemporaryDirectory() as scratch:
-        local = os.path.join(scratch, "records")
-        writer = ArrayRecordWriter(local, "group_size:1,uncompressed")
-        try:
-            try:
-                for record in records:
-                    writer.write(record)
-            finally:
-                writer.close()
-        except RuntimeError as error:
-            raise OSError(f"{local} cannot be written: {error}") from None
-        with open(local, "rb") as source, files.atomic_writer(path) as target:
-            while block := source.read(1 << 22):
-                target.write(block)
-
-
 def pack_matrix(matrix: Float32[np.ndarray, "rows width"]) -> bytes:
     buffer = io.BytesIO()
     np.save(buffer, matrix)
@@ -121,27 +101,3 @@ def pack_matrix(matrix: Float32[np.ndarray, "rows width"]) -> bytes:
 
 def unpack_matrix(record: bytes) -> Float32[np.ndarray, "rows width"]:
     return np.load(io.BytesIO(record))
-
-
-class Records:
-    """Random access to one ArrayRecord file, from any thread."""
-
-    def __init__(self, path: epath.Path) -> None:
-        self._path = path
-        self._lock = threading.Lock()
-        self._reader: ArrayRecordReader | None = None
-
-    def __getitem__(self, position: int) -> bytes:
-        with self._lock:
-            try:
-                if self._reader is None:
-                    options = "readahead_buffer_size:0,max_parallelism:0"
-                    self._reader = ArrayRecordReader(
-                        os.fspath(self._path), options, file_reader_buffer_size=1 << 15
-                    )
-                return self._reader.read([position])[0]
-            except (RuntimeError, IndexError) as error:
-                raise InputError(
-                    f"{self._path} cannot be read ({error}). "
-                    f"Delete {self._path.parent.parent} and prepare it again."
-                ) from None
