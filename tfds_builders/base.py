@@ -22,6 +22,7 @@ BUILDERS: dict[str, type["SourcedBuilder"]] = {}
 
 _ORIGIN_FILE = "source.json"
 _ORIGIN_FORMAT = 1
+_ARRAY_RECORD = tfds.core.FileFormat.ARRAY_RECORD
 
 
 class OtherSourceError(InputError):
@@ -52,6 +53,9 @@ class SourcedBuilder(tfds.core.GeneratorBasedBuilder):
         self.source = _existing(source) if source else None
         # `_split_generators` sets this where it reads something other than `source`: a download.
         self.generated_from: Origin | None = None
+        if kwargs.get("file_format") is _ARRAY_RECORD and not kwargs.get("data_dir"):
+            # `tfds.data_source` asks for this of its own accord, and reads Parquet as well.
+            del kwargs["file_format"]
         super().__init__(**kwargs)
         self._original_state["source"] = source  # what pickling keeps
         # For unfinished work. `prepare` gives all the sources of one dataset and config the same.
@@ -118,8 +122,9 @@ class SourcedBuilder(tfds.core.GeneratorBasedBuilder):
 
     def _prepare_afresh(self, **kwargs: Any) -> None:
         # The lock is ours, so these are what a killed process left.
-        for leftover in self.data_path.parent.glob(f"incomplete.*_{self.version}"):
-            leftover.rmtree()
+        for leftover in self.data_path.parent.iterdir() if self.data_path.parent.exists() else ():
+            if leftover.match(f"incomplete.*_{self.version}"):
+                leftover.rmtree()
         if self.data_path.exists():
             self.data_path.rmtree()
         super().download_and_prepare(**kwargs)

@@ -1,4 +1,4 @@
-"""Writes and reads TFDS's Parquet shards, without TensorFlow."""
+"""Writes and reads TFDS's shards of rows, without TensorFlow."""
 
 import itertools
 from collections.abc import Iterable, Iterator
@@ -11,7 +11,9 @@ from etils import epath
 from tensorflow_datasets.core import writer
 from tensorflow_datasets.proto import tf_example_pb2
 
+from tfds_builders import array_records
 from videotext.errors import InputError
+from videotext.io import files
 
 _SCHEMA = pa.schema([pa.field("data", pa.binary())])  # TFDS's: one serialised example a row
 _ROWS_PER_GROUP = 1000
@@ -34,21 +36,32 @@ def read_rows(builder: tfds.core.DatasetBuilder, split: str) -> Iterator[dict[st
             f"{builder.name} has no examples in a split {split!r}. "
             f"Choose one of: {', '.join(builder.info.splits)}."
         )
+    for records in _shards(builder, split):
+        for record in records:
+            features = tf_example_pb2.Example.FromString(record).features.feature
+            yield {name: _values(feature) for name, feature in features.items()}
+
+
+def _shards(builder: tfds.core.DatasetBuilder, split: str) -> Iterator[list[bytes]]:
     info = builder.info.splits[split]
-    for path, length in zip(info.filepaths, info.shard_lengths, strict=True):
+    for path, length in zip(map(files.absolute, info.filepaths), info.shard_lengths, strict=True):
+        if builder.info.file_format == tfds.core.FileFormat.ARRAY_RECORD:
+            shard = array_records.Records(path, builder.data_path)
+            yield [shard[position] for position in range(length)]
+            continue
         try:
-            with epath.Path(path).open("rb") as file:
+            with path.open("rb") as file:
                 records = pq.ParquetFile(file).read().column(0).to_pylist()
             if len(records) != length:
                 raise OSError(f"it has {len(records):,} rows, not {length:,}")
+        except PermissionError:
+            raise  # which is no reason to delete anything
         except (OSError, pa.ArrowException) as error:
             raise InputError(
                 f"{path} cannot be read as Parquet ({error}). "
                 f"Delete {builder.data_dir} and prepare it again."
             ) from None
-        for record in records:
-            features = tf_example_pb2.Example.FromString(record).features.feature
-            yield {name: _values(feature) for name, feature in features.items()}
+        yield records
 
 
 def _values(feature: Any) -> list[Any]:
