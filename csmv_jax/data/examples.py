@@ -12,7 +12,8 @@ from csmv_jax.data import shapes
 from csmv_jax.data.packs import Context, ContextPack, Pack, Text, Video
 from csmv_jax.data.shapes import Shape
 from tfds_builders.csmv import VideoFeatures
-from videotext.engine.task import NO_EXAMPLE, Examples, PlannedBatch
+from tfds_builders.csmv.storage.features import IdentityFeatures
+from videotext.engine.task import NO_EXAMPLE, Examples, PlannedBatch, ReadAhead
 from videotext.layers.ragged import PADDING
 
 ContextOf = Callable[[Int[np.ndarray, " rows"], Sequence[int]], Context]  # of examples and a seed
@@ -54,6 +55,7 @@ class CommentExamples(Examples):
         steps = np.array([features.steps(v) if features else 0 for v in numbers], np.int32)
         steps = np.minimum(steps, limits.max_steps)
         self._features = features if steps.any() else None
+        self._read: Callable[[str], np.ndarray] | None = None  # of features already under way
         if not limits.mask_padding:
             lengths += 1 if limits.padding_is_alike else limits.max_tokens
             lengths = np.minimum(lengths, limits.max_tokens)
@@ -150,6 +152,13 @@ class CommentExamples(Examples):
             row[: len(comments)] = comments
         return [PlannedBatch(batch, shape) for batch in table.reshape(-1, packs, most)]
 
+    def reading_ahead(self, examples: Int[np.ndarray, " rows"], start: ReadAhead) -> Examples:
+        if self._features is None or isinstance(self._features, IdentityFeatures):
+            return self
+        ahead, videos = copy.copy(self), self._videos[examples]
+        ahead._read = start(self._features.read, (self._video_ids[video] for video in videos))
+        return ahead
+
     def pack(
         self, examples: Int[np.ndarray, " rows"], shape: Shape, seed: Sequence[int] = ()
     ) -> Pack | ContextPack:
@@ -188,7 +197,7 @@ class CommentExamples(Examples):
         videos, start = self._videos[examples], 0
         for video in np.unique(videos[videos != PADDING]):
             length = self._steps[video]
-            steps = self._features.read(self._video_ids[video])[:length]
+            steps = (self._read or self._features.read)(self._video_ids[video])[:length]
             features[start : start + len(steps)], real[start : start + len(steps)] = steps, True
             positions[start : start + length], owner[start : start + length] = range(length), video
             timeline[videos == video, :length] = range(start, start + length)

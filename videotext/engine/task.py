@@ -7,7 +7,7 @@ arrays that holds whole examples, so a model sees one pack and never needs anoth
 import abc
 import dataclasses
 import functools
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
 import jax
@@ -23,6 +23,9 @@ from videotext.report.sections import Section
 
 NO_EXAMPLE = -1
 """The index of a masked row."""
+
+ReadAhead = Callable[[Callable[[Any], Any], Iterable[Any]], Callable[[Any], Any]]
+"""Given `read` and keys, starts to read them all at once, and returns a stand-in for `read`."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,6 +71,10 @@ class Examples(abc.ABC):
 
         Any random choice for an example comes from `np.random.default_rng([*seed, example])`.
         """
+
+    def reading_ahead(self, examples: Int[np.ndarray, " rows"], start: ReadAhead) -> "Examples":
+        """The same examples, for a `pack` of these rows soon. It must not wait for storage."""
+        return self
 
     def groups(self) -> Int[np.ndarray, " examples"]:
         """Each example's video, for `train.group_size`."""
