@@ -68,7 +68,11 @@ class Devices:
             shape = (len(leaves[0]), self.count, *leaves[0].shape[2:])
             return jax.make_array_from_single_device_arrays(shape, self.by_pack, shards)
 
-        stacked = [jax.tree.map(lambda *x: np.stack(x)[:, None], *own) for own in packs]
+        def stack(*leaves: np.ndarray) -> np.ndarray:
+            # A lone pack is not copied: it may be tens of megabytes.
+            return (np.stack(leaves) if len(leaves) > 1 else np.asarray(leaves[0])[None])[:, None]
+
+        stacked = [jax.tree.map(stack, *own) for own in packs]
         return jax.tree.map(place, *stacked)
 
     def describe(self, pack: PyTree, accumulation: int) -> PyTree:
