@@ -6,6 +6,7 @@ The emulators on offer lack generations and their preconditions, which checkpoin
 import base64
 import dataclasses
 import datetime
+import functools
 import hashlib
 import http.server
 import json
@@ -28,6 +29,13 @@ class Blob:
     content: bytes
     generation: int = dataclasses.field(default_factory=lambda: time.time_ns() // 1000)
 
+    @functools.cached_property
+    def _checksums(self):
+        return {
+            "md5Hash": base64.b64encode(hashlib.md5(self.content).digest()).decode(),
+            "crc32c": base64.b64encode(google_crc32c.Checksum(self.content).digest()).decode(),
+        }
+
     def metadata(self):
         written = datetime.datetime.fromtimestamp(self.generation / 1e6, datetime.UTC)
         stamp = written.isoformat(timespec="milliseconds").replace("+00:00", "Z")
@@ -41,8 +49,7 @@ class Blob:
             "metageneration": "1",
             "timeCreated": stamp,
             "updated": stamp,
-            "md5Hash": base64.b64encode(hashlib.md5(self.content).digest()).decode(),
-            "crc32c": base64.b64encode(google_crc32c.Checksum(self.content).digest()).decode(),
+            **self._checksums,
         }
 
 
@@ -81,6 +88,9 @@ class Server(http.server.ThreadingHTTPServer):
     def put(self, name, content):
         self.blobs[name] = Blob(name, content)
         return self.blobs[name].metadata()
+
+    def travel(self):
+        """Called for each request before `answer`, which takes one request at a time."""
 
     def answer(self, method, url, headers, body):
         parts = urllib.parse.urlsplit(url)
@@ -169,6 +179,30 @@ class Server(http.server.ThreadingHTTPServer):
         return 200, "".join([*parts, "--end--\r\n"]).encode(), kind
 
 
+class DistantServer(Server):
+    """Answers after `latency_s`, and with the error that `statuses` yields next, if not None."""
+
+    def __init__(self, listener, latency_s=0.0):
+        super().__init__(listener)
+        self.latency_s, self.statuses = latency_s, iter(())
+        self.requests = self.failures = self.most_at_once = self._at_once = 0
+
+    def travel(self):
+        with self.lock:
+            self.requests += 1
+            self._at_once += 1
+            self.most_at_once = max(self.most_at_once, self._at_once)
+        time.sleep(self.latency_s)
+        with self.lock:
+            self._at_once -= 1
+
+    def answer(self, *request):
+        if status := next(self.statuses, None):
+            self.failures += 1
+            return _error(status)
+        return super().answer(*request)
+
+
 def _download(blob, wanted):
     size = len(blob.content)
     headers = {"x-goog-generation": blob.generation, "x-goog-stored-content-length": size}
@@ -180,7 +214,7 @@ def _download(blob, wanted):
     if start >= size:
         return _error(416)
     headers["Content-Range"] = f"bytes {start}-{end - 1}/{size}"
-    return 206, blob.content[start:end], headers
+    return 206, memoryview(blob.content)[start:end], headers
 
 
 class _Handler(http.server.BaseHTTPRequestHandler):
@@ -189,6 +223,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
 
     def _serve(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.server.travel()
         with self.server.lock:
             status, content, headers = self.server.answer(
                 self.command, self.path, self.headers, body

@@ -1,8 +1,9 @@
 """Questions and their videos' records, as the packs that a model takes."""
 
+import copy
 import dataclasses
 import functools
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -11,7 +12,7 @@ from jaxtyping import Float32, Int
 from tfds_builders import m4_vitevqa
 from tfds_builders.m4_vitevqa import FrameText, Question, Tracks, Video
 from tfds_builders.m4_vitevqa.storage.records import SAMPLED_FRAMES
-from videotext.engine.task import NO_EXAMPLE, Examples, PlannedBatch
+from videotext.engine.task import NO_EXAMPLE, Examples, PlannedBatch, ReadAhead
 from videotext.errors import InputError
 from vitevqa_jax.data import shapes, spelling
 from vitevqa_jax.data.packs import (
@@ -59,7 +60,9 @@ class VideoReader:
         self._most_tokens = 0 if self.reads.ocr == "none" else settings.ocr_tokens
         self._by_frame = self.reads.ocr == "frame"
         rough_size = 3 * SAMPLED_FRAMES * assets.frame_side**2 + 1024 * assets.appearance_width
-        self.inputs = functools.lru_cache(max(8, _CACHE_BYTES // max(1, rough_size)))(self._inputs)
+        cached = functools.lru_cache(max(8, _CACHE_BYTES // max(1, rough_size)))
+        self.inputs: Callable[[str], VideoInputs] = cached(self._inputs)
+        self._places: dict[str, Tracks | FrameText] = {}
 
     def texts(self, video_id: str) -> tuple[str, ...]:
         """The OCR tokens that an answer may copy."""
@@ -68,11 +71,18 @@ class VideoReader:
 
     def source(self, video_id: str, position: int) -> dict[str, Any]:
         """Where in the video the OCR token at `position` was seen, as JSON."""
-        video = self.inputs(video_id).video
-        if not self._by_frame:
-            return track_source(video.tracks, position)
-        middle = video.middle
-        return _source(middle, position, [middle.frame] * 2, middle.boxes[position])
+        tokens = self.places(video_id)
+        if isinstance(tokens, Tracks):
+            return track_source(tokens, position)
+        return _source(tokens, position, [tokens.frame] * 2, tokens.boxes[position])
+
+    def places(self, video_id: str) -> Tracks | FrameText:
+        """The OCR tokens without their features: a few kilobytes, which are kept for `source`."""
+        if video_id not in self._places:
+            video, empty = self.inputs(video_id).video, np.zeros((0, 0), np.float32)
+            tokens = video.middle if self._by_frame else video.tracks
+            self._places[video_id] = dataclasses.replace(tokens, appearance=empty, fasttext=None)
+        return self._places[video_id]
 
     def objects(self, video_id: str) -> m4_vitevqa.Objects:
         found = self.inputs(video_id).video.objects
@@ -145,7 +155,7 @@ def _source(
 
 
 def _each(feature: Any, texts: Sequence[str]) -> np.ndarray:
-    return np.stack([feature(text) for text in texts])
+    return np.array([feature(text) for text in texts])
 
 
 class QuestionExamples(Examples):
@@ -187,20 +197,33 @@ class QuestionExamples(Examples):
     def plan_evaluation(self, packs: int, rows: int) -> list[PlannedBatch]:
         return shapes.evaluation_batches(self._lengths, packs, rows)
 
+    def reading_ahead(self, examples: Rows, start: ReadAhead) -> Examples:
+        ahead = copy.copy(self)
+        ahead.reader = copy.copy(self.reader)
+        ahead.reader.inputs = start(
+            self.reader.inputs, (self.questions[one].video_id for one in examples)
+        )
+        return ahead
+
     def pack(self, examples: Rows, shape: Shape, seed: Sequence[int]) -> Pack:
         real = {row: int(one) for row, one in enumerate(examples) if one != NO_EXAMPLE}
         videos = {row: self.questions[one].video_id for row, one in real.items()}
         question_lengths, ocr_lengths = self.sizes(examples[:, None]).T
-        ids = np.zeros(shape.question_slots, np.int32)
-        _lay_end_to_end([self._ids[one] for one in real.values()], ids)
+        padding = np.zeros(shape.question_slots - question_lengths.sum(), np.int32)
+        ids = _end_to_end([self._ids[one] for one in real.values()], padding)
         read = [self.reader.inputs(video_id) for video_id in videos.values()]
-        features = self.reader.blank_ocr(shape.ocr_slots)
-        for kind, blank in enumerate(features):
-            _lay_end_to_end([one.ocr[kind] for one in read], blank)
+        if not shape.answer_steps:  # else each answer's sources would cost a second read
+            for video_id in videos.values():
+                self.reader.places(video_id)
+        blanks = self.reader.blank_ocr(shape.ocr_slots - ocr_lengths.sum())
+        features = OcrFeatures(
+            *(_end_to_end([one.ocr[kind] for one in read], x) for kind, x in enumerate(blanks))
+        )
         frames = None
         if self.reader.reads.frames:
             side = self._assets.frame_side
-            frames = np.zeros((len(examples), SAMPLED_FRAMES, side, side, 3), np.uint8)
+            frames = np.empty((len(examples), SAMPLED_FRAMES, side, side, 3), np.uint8)
+            frames[examples == NO_EXAMPLE] = 0
             for row, one in zip(real, read, strict=True):
                 frames[row] = one.video.frames
         return Pack(
@@ -255,6 +278,5 @@ class QuestionExamples(Examples):
         return Targets(first, words)
 
 
-def _lay_end_to_end(parts: Sequence[np.ndarray], room: np.ndarray) -> None:
-    if parts:
-        np.concatenate(parts, out=room[: sum(map(len, parts))])
+def _end_to_end(parts: Sequence[np.ndarray], padding: np.ndarray) -> np.ndarray:
+    return np.concatenate([*parts, padding], dtype=padding.dtype)
