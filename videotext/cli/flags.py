@@ -201,9 +201,9 @@ def make_parser(about_configs: str = "") -> argparse.ArgumentParser:
     )
     command(
         "compile",
-        "Print the memory and FLOPs that a config needs on a TPU slice.",
+        "Print the memory and FLOPs that a config needs on each of many chips.",
         config=_CONFIG,
-        topology="a slice such as v5e:2x4, or cuda to lower the steps for a GPU",
+        topology="a TPU slice such as v5e:2x4; cpu:N for N CPU devices; or cuda, to lower only",
     )
 
     reproduce = command(

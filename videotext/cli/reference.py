@@ -90,6 +90,10 @@ def configs_text() -> str:
     for name, description in config_descriptions().items():
         body = textwrap.indent(description.replace("\n\n", "\n"), "    ")
         lines += ["", f"  {name}", body]
+    lines += [
+        "",
+        f"  Every config has the option large_batch: {settings.LARGE_BATCH} examples a step.",
+    ]
     return "\n".join(lines)
 
 

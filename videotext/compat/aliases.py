@@ -173,7 +173,6 @@ NAMES = {
     "csmv_jax.task.probabilities": "csmv_jax.evaluation.scoring.probabilities",
     "tfds_builders.m4_vitevqa.source.Source": "tfds_builders.m4_vitevqa.source.folder.Source",
     "tfds_builders.locks.leased": "videotext.compat.retired.leased",
-    "tfds_builders.m4_vitevqa.source.Source": "tfds_builders.m4_vitevqa.source.folder.Source",
     "tfds_builders.m4_vitevqa.stand_ins.write_stand_ins": (
         "tfds_builders.m4_vitevqa.demo.synthetic.write_synthetic_videos"
     ),

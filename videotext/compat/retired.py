@@ -40,6 +40,8 @@ class Inference(prediction.Inference):
 
 def decode(content: bytes, path: str) -> str:
     return "".join(encodings.decode_blocks(io.BytesIO(content), path))
+
+
 def leased(folder: epath.Path, lifetime_s: float = 120.0) -> Any:
     folder.mkdir(parents=True, exist_ok=True)
     return locks.lease(folder / ".lease", lifetime_s / locks.RENEWALS_MISSED, lambda: None)
