@@ -1,7 +1,7 @@
 """What every model of the task has: its basic settings, a head for each label, and their loss."""
 
 import dataclasses
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +10,7 @@ from jaxtyping import Array, Float, Int
 
 from tfds_builders import csmv
 from videotext.layers.attention import linear
+from videotext.layers.transformer import EncoderBlock, TransformerSettings
 from videotext.settings import require, require_at_least, require_choice
 
 LABELS = csmv.LABELS
@@ -98,3 +99,17 @@ class BaselineSettings(VideoSettings):
         super().__post_init__()
         rule = "true: only VC-CSA can let padding in"
         require(self.mask_padding, "model.mask_padding", self.mask_padding, rule)
+
+
+def encoder_block(settings: Any, rngs: nnx.Rngs) -> EncoderBlock:
+    """A baseline's block, from the `width`, `heads`, `mlp_width` and `dropout` of `settings`."""
+    sizes = TransformerSettings(
+        width=settings.width,
+        heads=settings.heads,
+        mlp_width=settings.mlp_width,
+        dropout=settings.dropout,
+        attention_dropout=settings.dropout,
+        norm_epsilon=NORM_EPSILON,
+        init_std=None,
+    )
+    return EncoderBlock(sizes, rngs=rngs)

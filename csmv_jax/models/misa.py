@@ -10,11 +10,11 @@ from jaxtyping import Array, Float
 
 from csmv_jax.data.packs import Pack, Video
 from csmv_jax.models.auxiliary import Batch, Terms, WithAuxiliaryLosses, norm
-from csmv_jax.models.base import NORM_EPSILON, BaselineSettings, Heads
+from csmv_jax.models.base import NORM_EPSILON, BaselineSettings, Heads, encoder_block
 from videotext.layers.attention import linear
 from videotext.layers.dropout import NO_DROPOUT, Dropout
 from videotext.layers.lstm import BiLSTM, Vectors
-from videotext.layers.transformer import EncoderBlock, TransformerSettings, layer_norm
+from videotext.layers.transformer import layer_norm
 from videotext.pretrained.text_encoder import TextEncoder, TextEncoderSettings
 from videotext.settings import require, require_at_least
 
@@ -102,16 +102,7 @@ class Model(WithAuxiliaryLosses):
         self.text = Modality(text.width, width, rngs=rngs)
         self.video = Modality(self.video_encoder.width, width, rngs=rngs)
         self.shared = linear(width, width, rngs=rngs)
-        fusion = TransformerSettings(
-            width=width,
-            heads=settings.heads,
-            mlp_width=settings.mlp_width,
-            dropout=settings.dropout,
-            attention_dropout=settings.dropout,
-            norm_epsilon=NORM_EPSILON,
-            init_std=None,
-        )
-        self.fusion = EncoderBlock(fusion, rngs=rngs)
+        self.fusion = encoder_block(settings, rngs)
         self.hidden = linear(4 * width, 2 * width, rngs=rngs)
         # With heads that start small, the other terms make every u alike before the task acts.
         self.heads = Heads(2 * width, init_std=None, rngs=rngs)

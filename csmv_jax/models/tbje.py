@@ -8,17 +8,11 @@ from flax import nnx
 from jaxtyping import Array, Float, Int
 
 from csmv_jax.data.packs import Pack, Text
-from csmv_jax.models.base import NORM_EPSILON, BaselineSettings, Heads
+from csmv_jax.models.base import NORM_EPSILON, BaselineSettings, Heads, encoder_block
 from videotext.layers.attention import Attention, Mask, linear, masked_softmax
 from videotext.layers.dropout import NO_DROPOUT, Dropout
 from videotext.layers.lstm import Present, Steps, Vectors
-from videotext.layers.transformer import (
-    EncoderBlock,
-    Rematerialisable,
-    Tokens,
-    TransformerSettings,
-    layer_norm,
-)
+from videotext.layers.transformer import Rematerialisable, Tokens, layer_norm
 from videotext.pretrained.text_encoder import TextEncoder, TextEncoderSettings
 from videotext.settings import require, require_at_least
 
@@ -35,19 +29,6 @@ class Settings(BaselineSettings):
         super().__post_init__()
         require_at_least("model", self, 1, "blocks", "width", "heads", "mlp_width")
         require(self.width % self.heads == 0, "model.heads", self.heads, "a divisor of model.width")
-
-
-def _encoder_block(settings: Settings, rngs: nnx.Rngs) -> EncoderBlock:
-    sizes = TransformerSettings(
-        width=settings.width,
-        heads=settings.heads,
-        mlp_width=settings.mlp_width,
-        dropout=settings.dropout,
-        attention_dropout=settings.dropout,
-        norm_epsilon=NORM_EPSILON,
-        init_std=None,
-    )
-    return EncoderBlock(sizes, rngs=rngs)
 
 
 class Glimpses(nnx.Module):
@@ -86,7 +67,7 @@ class GuidedBlock(nnx.Module):
         self.dropout_rate = rate = settings.dropout
         self.attention = Attention(settings.width, settings.heads, dropout_rate=rate, rngs=rngs)
         self.norm = layer_norm(settings.width, NORM_EPSILON, rngs=rngs)
-        self.guided = _encoder_block(settings, rngs)
+        self.guided = encoder_block(settings, rngs)
 
     def __call__(
         self, y: Steps, present: Present, x: Tokens, text: Text, dropout: Dropout
@@ -119,7 +100,7 @@ class Model(Rematerialisable):
         self.text_encoder = TextEncoder(text, rngs=rngs)
         self.text_input = linear(text.width, settings.width, rngs=rngs)
         self.video_input = linear(feature_width, settings.width, rngs=rngs)
-        self.text_blocks = nnx.List(_encoder_block(settings, rngs) for _ in range(settings.blocks))
+        self.text_blocks = nnx.List(encoder_block(settings, rngs) for _ in range(settings.blocks))
         self.video_blocks = nnx.List(GuidedBlock(settings, rngs=rngs) for _ in self.text_blocks)
         self.text_glimpses = glimpse_layers(settings.max_tokens)
         self.video_glimpses = glimpse_layers(settings.max_steps)

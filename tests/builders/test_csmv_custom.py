@@ -26,7 +26,7 @@ def private_folders(tmp_path, monkeypatch):
 def read(tmp_path):
     def read(text):
         (tmp_path / "labels.csv").write_text(text)
-        return labelled.read(tmp_path / "labels.csv")
+        return labelled.read_with_extras(tmp_path / "labels.csv", reads_places=False)[0]
 
     return read
 

@@ -172,6 +172,7 @@ NAMES = {
     "csmv_jax.streams.VideoLSTM": "videotext.layers.lstm.SequenceLSTM",
     "csmv_jax.task.probabilities": "csmv_jax.evaluation.scoring.probabilities",
     "tfds_builders.m4_vitevqa.source.Source": "tfds_builders.m4_vitevqa.source.folder.Source",
+    "tfds_builders.csmv.labelled.read": "videotext.compat.retired.read_labelled",
     "tfds_builders.locks.leased": "videotext.compat.retired.leased",
     "tfds_builders.m4_vitevqa.stand_ins.write_stand_ins": (
         "tfds_builders.m4_vitevqa.demo.synthetic.write_synthetic_videos"

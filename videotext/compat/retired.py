@@ -47,6 +47,12 @@ def leased(folder: epath.Path, lifetime_s: float = 120.0) -> Any:
     return locks.lease(folder / ".lease", lifetime_s / locks.RENEWALS_MISSED, lambda: None)
 
 
+def read_labelled(path: PathLike) -> Any:
+    from tfds_builders.csmv.source import labelled
+
+    return labelled.read_with_extras(path, reads_places=False)[0]
+
+
 def essence(config: ConfigDict) -> dict[str, Any]:
     return runs.determining_keys(loading.make_task(config))
 

@@ -108,9 +108,8 @@ def _read(path: Path) -> dict[str, Any]:
         else:
             numbers = value if isinstance(value, list) else [value] * 3
             least = 0 if key == "std" else -math.inf
-            holds = [type(x) in (int, float) and least < x < math.inf for x in numbers] == [
-                True
-            ] * 3
+            in_range = (type(x) in (int, float) and least < x < math.inf for x in numbers)
+            holds = len(numbers) == 3 and all(in_range)
             rule = "one number or three, for pixels from 0 to 1, and std above 0"
         if not holds:
             raise InputError(f"{path}: {key} is {value!r}, but it must be {rule}.")

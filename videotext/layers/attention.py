@@ -60,9 +60,8 @@ def fused_attention(
 
     def arranged(x: Heads) -> Float[Array, "rows length heads head_width"]:
         x = einops.rearrange(x, "... h n d -> (...) n h d")
-        odd = (
-            0 if mask is None else x.shape[1] % 2
-        )  # with a mask, cuDNN trains on even lengths only
+        # With a mask, cuDNN trains on even lengths only.
+        odd = 0 if mask is None else x.shape[1] % 2
         return jnp.pad(x, [(0, 0), (0, odd), (0, 0), (0, 0)])
 
     inputs = map(arranged, (queries, keys, values))

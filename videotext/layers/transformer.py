@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
@@ -74,6 +75,13 @@ class EncoderBlock(nnx.Module):
 def gelu(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
     """The exact GELU, through erf: jax.nn.gelu goes through erfc, which is slower."""
     return 0.5 * x * (1 + jax.lax.erf(x * 2**-0.5))
+
+
+def sinusoids(count: int, width: int) -> Float[np.ndarray, "count width"]:
+    """The Transformer's fixed position encodings."""
+    column = np.arange(width)
+    angles = np.arange(count)[:, None] / 10_000 ** (column // 2 * 2 / width)
+    return np.where(column % 2, np.cos(angles), np.sin(angles)).astype(np.float32)
 
 
 class Transformer(Rematerialisable):

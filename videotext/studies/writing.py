@@ -138,11 +138,8 @@ def records(measured: Measurements, differences: Differences) -> Iterator[dict[s
 
 def require_a_result(measured: Measurements) -> None:
     if not any(outcome.folders for outcome in measured.outcomes.values()):
-        raise RunError(f"Every run failed, so no table was written.\n{_listed(measured)}")
-
-
-def _listed(measured: Measurements) -> str:
-    return listing(measured.failures())
+        failures = listing(measured.failures())
+        raise RunError(f"Every run failed, so no table was written.\n{failures}")
 
 
 def save(
@@ -156,7 +153,7 @@ def save(
     if measured.failures():
         raise RunError(
             f"Some runs failed. The others are in {stem}.md, .csv and .tex, and the same command "
-            f"tries these again:\n{_listed(measured)}"
+            f"tries these again:\n{listing(measured.failures())}"
         )
     _log.info("Wrote %s.md, .csv and .tex.", stem)
     return text

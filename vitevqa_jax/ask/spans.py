@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from rapidfuzz.distance import Indel
 
 from vitevqa_jax.ocr import Box, Sighting, Track
+from vitevqa_jax.ocr.tracks import union
 
 
 @functools.lru_cache(2**14)
@@ -21,11 +22,6 @@ def bare(text: str) -> str:
 
 def likeness(one: str, other: str) -> float:
     return Indel.normalized_similarity(bare(one), bare(other)) if bare(one) else 0.0
-
-
-def union(boxes: Iterable[Box]) -> Box:
-    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
-    return min(lefts), min(tops), max(rights), max(bottoms)
 
 
 def centre(box: Box) -> tuple[float, float]:

@@ -13,9 +13,9 @@ from videotext.studies.definitions import Column, Predictions, Row, Rule, Run, S
 from videotext.studies.statistics import Counts, Tallies
 from vitevqa_jax import configs
 from vitevqa_jax.evaluation import bounds, scoring
+from vitevqa_jax.evaluation.paper_scores import SETTINGS, TABLE_4
 from vitevqa_jax.task import Task
 
-_SETTINGS = {"task1split1": "Split1", "task1split2": "Split2", "task2": "Task2"}
 _SUBSETS = ("all", *scoring.SUBSETS)
 _LABELS = {name: bound.title for name, bound in bounds.BOUNDS.items()} | {
     "human": "Human",
@@ -25,28 +25,6 @@ _LABELS = {name: bound.title for name, bound in bounds.BOUNDS.items()} | {
     "m4c": "M4C",
     "t5_vitevqa": "T5-ViteVQA",
 }
-
-# For each setting: accuracy and ANLS on validation, then on test.
-_TABLE_4: dict[str, tuple[float, ...]] = {
-    "random": (0.56, 0.021, 0.60, 0.025, 1.54, 0.030, 1.38, 0.034, 1.57, 0.030, 0.41, 0.023),
-    "yes": (1.67, 0.018, 1.51, 0.016, 1.85, 0.019, 1.81, 0.019, 3.41, 0.036, 2.62, 0.026),
-    "no": (0.96, 0.012, 1.32, 0.016, 1.60, 0.021, 1.66, 0.022, 2.89, 0.029, 2.87, 0.030),
-    "biggest_box": (2.59, 0.054, 2.67, 0.060, 3.21, 0.077, 3.02, 0.053, 2.38, 0.056, 2.38, 0.056),
-    "most_frequent_ocr": (
-        3.86, 0.060, 3.80, 0.056, 6.17, 0.089, 4.61, 0.068, 5.12, 0.070, 3.93, 0.059
-    ),
-    "upper_bound": (
-        68.44, 0.710, 68.05, 0.714, 67.22, 0.702, 64.76, 0.677, 66.40, 0.698, 62.49, 0.646
-    ),
-    "human": (78.08, 0.825, 85.27, 0.893, 75.98, 0.832, 78.41, 0.828, 83.33, 0.859, 82.26, 0.851),
-    "question_only": (),
-    "just_ask": (10.81, 0.154, 10.05, 0.141, 7.16, 0.100, 5.47, 0.086, 4.86, 0.067, 3.60, 0.067),
-    "all_in_one": (11.47, 0.153, 10.87, 0.148, 6.85, 0.092, 5.66, 0.078, 4.20, 0.050, 3.28, 0.046),
-    "m4c": (18.66, 0.242, 17.91, 0.238, 13.58, 0.172, 11.36, 0.166, 9.16, 0.128, 7.52, 0.125),
-    "t5_vitevqa": (
-        23.17, 0.301, 22.17, 0.291, 17.59, 0.231, 16.68, 0.238, 12.30, 0.161, 9.29, 0.136
-    ),
-}  # fmt: skip
 
 # Easy, hard, text, vision and total.
 _TABLE_5 = {
@@ -139,18 +117,18 @@ class _Options:
 
 def table_4(options: str) -> Table:
     given = _Options.parse(options)
-    data = {part: part for part in _SETTINGS if part in given.settings}
+    data = {part: part for part in SETTINGS if part in given.settings}
     if "custom" in given.settings:
         if "task1split1" in data:
             raise InputError("The options task1split1 and custom fill the same columns. Keep one.")
         data["task1split1"] = "custom"
-    notes = [f"Not run: add {part} to --options." for part in _SETTINGS if part not in data]
+    notes = [f"Not run: add {part} to --options." for part in SETTINGS if part not in data]
     if not given.settings:
-        data = dict.fromkeys(_SETTINGS, "")
+        data = dict.fromkeys(SETTINGS, "")
         notes = ["The demo has one split, so the three settings' columns repeat the same runs."]
     columns = [
         Column(f"{heading} {split_name} {name}", f"all_{metric}", split, part, metric == "accuracy")
-        for part, heading in _SETTINGS.items()
+        for part, heading in SETTINGS.items()
         for split, split_name in (("validation", "val"), ("test", "test"))
         for metric, name in (("accuracy", "acc"), ("anls", "ANLS"))
     ]
@@ -161,7 +139,7 @@ def table_4(options: str) -> Table:
             {part: given.run(name, setting) for part, setting in data.items() if name != "human"},
             published,
         )
-        for name, published in _TABLE_4.items()
+        for name, published in TABLE_4.items()
     ]
     title = "Table 4: the comparison, accuracy in percent and ANLS"
     table = given.table("vitevqa4", title, columns, rows, "m4c", data.get("task1split1", ""))

@@ -9,24 +9,9 @@ from tfds_builders.m4_vitevqa import Question, Video
 from videotext.report.sections import Card, Gallery, Picture, Table
 from vitevqa_jax.data.examples import Videos
 from vitevqa_jax.evaluation import scoring
+from vitevqa_jax.evaluation.paper_scores import SETTINGS, TABLE_4
 
 _SAMPLES = 6  # of right answers, and as many of wrong ones
-
-# Table 4 of the paper: accuracy and ANLS on validation, then on test.
-_PUBLISHED = {
-    ("t5_vitevqa", "task1split1"): ((0.2317, 0.301), (0.2217, 0.291)),
-    ("t5_vitevqa", "task1split2"): ((0.1759, 0.231), (0.1668, 0.238)),
-    ("t5_vitevqa", "task2"): ((0.1230, 0.161), (0.0929, 0.136)),
-    ("m4c", "task1split1"): ((0.1866, 0.242), (0.1791, 0.238)),
-    ("m4c", "task1split2"): ((0.1358, 0.172), (0.1136, 0.166)),
-    ("m4c", "task2"): ((0.0916, 0.128), (0.0752, 0.125)),
-    ("just_ask", "task1split1"): ((0.1081, 0.154), (0.1005, 0.141)),
-    ("just_ask", "task1split2"): ((0.0716, 0.100), (0.0547, 0.086)),
-    ("just_ask", "task2"): ((0.0486, 0.067), (0.0360, 0.067)),
-    ("all_in_one", "task1split1"): ((0.1147, 0.153), (0.1087, 0.148)),
-    ("all_in_one", "task1split2"): ((0.0685, 0.092), (0.0566, 0.078)),
-    ("all_in_one", "task2"): ((0.0420, 0.050), (0.0328, 0.046)),
-}
 
 
 def scores_table(summary: dict[str, Any], model: str, data: str, split: str) -> Table:
@@ -36,8 +21,9 @@ def scores_table(summary: dict[str, Any], model: str, data: str, split: str) -> 
     ]
     setting = data.partition("/")[2] or "task1split1"
     note = ""
-    if (model, setting) in _PUBLISHED and split in ("validation", "test"):
-        published = _PUBLISHED[model, setting][split == "test"]
+    if TABLE_4.get(model) and setting in SETTINGS and split in ("validation", "test"):
+        column = 4 * list(SETTINGS).index(setting) + 2 * (split == "test")
+        published = round(TABLE_4[model][column] / 100, 4), TABLE_4[model][column + 1]
         rows.insert(1, [f"The paper, {model} on M4-ViteVQA {setting}", "", *published])
         if data.endswith("_demo"):
             note = (

@@ -14,7 +14,13 @@ from videotext.layers import ragged
 from videotext.layers.attention import linear
 from videotext.layers.dropout import NO_DROPOUT, Dropout
 from videotext.layers.ragged import Ragged
-from videotext.layers.transformer import Transformer, TransformerSettings, gelu, layer_norm
+from videotext.layers.transformer import (
+    Transformer,
+    TransformerSettings,
+    gelu,
+    layer_norm,
+    sinusoids,
+)
 from videotext.pretrained.hub import Weights
 from videotext.pretrained.weights import under
 from videotext.settings import require, require_at_least
@@ -49,13 +55,6 @@ class Settings(ClassifierSettings):
 
     def learning_rate_factor(self, path: str) -> float:
         return self.encoder_rate if ".bert." in path else 1.0
-
-
-def sinusoids(count: int, width: int) -> Float[np.ndarray, "count width"]:
-    """The Transformer's fixed position encodings."""
-    column = np.arange(width)
-    angles = np.arange(count)[:, None] / 10_000 ** (column // 2 * 2 / width)
-    return np.where(column % 2, np.cos(angles), np.sin(angles)).astype(np.float32)
 
 
 class Projection(nnx.Module):

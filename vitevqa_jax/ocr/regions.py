@@ -1,13 +1,13 @@
 """Rectangles of a picture: which have changed since they were read, and where a line has moved."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
 from videotext.io.video import Pixels
 from vitevqa_jax.ocr.keyframes import Grey
-from vitevqa_jax.ocr.tracks import Box
+from vitevqa_jax.ocr.tracks import Box, union
 
 Rect = tuple[int, int, int, int]
 
@@ -61,14 +61,9 @@ def changed(before: Pixels, now: Pixels, lines: Sequence[Rect]) -> list[Rect]:
     # The detector needs some blank around a line.
     rects = merged(rects, [grown(line, _CELL, size) for line in lines])
     if len(rects) > _MOST_REGIONS:
-        rects = merged([_union(rects)], lines)
+        rects = merged([union(rects)], lines)
     whole = (0, 0, *size)
     return [whole] if sum(map(area, rects)) > _MOST_SHARE * area(whole) else rects
-
-
-def _union(rects: Iterable[Rect]) -> Rect:
-    lefts, tops, rights, bottoms = zip(*rects, strict=True)
-    return min(lefts), min(tops), max(rights), max(bottoms)
 
 
 def merged(rects: Sequence[Rect], lines: Sequence[Rect]) -> list[Rect]:
@@ -78,7 +73,7 @@ def merged(rects: Sequence[Rect], lines: Sequence[Rect]) -> list[Rect]:
         rect = waiting.pop()
         touched = [other for other in (*done, *lines) if overlap(rect, other)]
         done = [other for other in done if other not in touched]
-        whole = _union([rect, *touched])
+        whole = union([rect, *touched])
         (done if whole == rect else waiting).append(whole)
     return done
 

@@ -161,11 +161,16 @@ def _share(sightings: Sequence[Sighting]) -> float:
     return total / (1 + total)
 
 
+def union(boxes: Iterable[Box]) -> tuple[Any, Any, Any, Any]:
+    """The smallest box that holds them all. Whole numbers stay whole."""
+    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+    return min(lefts), min(tops), max(rights), max(bottoms)
+
+
 def _joined(words: Sequence[Sighting]) -> Sighting:
-    lefts, tops, rights, bottoms = zip(*(word.box for word in words), strict=True)
     return dataclasses.replace(
         words[0],
-        box=(min(lefts), min(tops), max(rights), max(bottoms)),
+        box=union(word.box for word in words),
         text=" ".join(word.text for word in words),
         confidence=round(sum(word.confidence for word in words) / len(words), 4),
         position=0,

@@ -25,11 +25,6 @@ _SPLIT_OF = {word: split for split, words in _SPLIT_NAMES.items() for word in wo
 _ENOUGH_VIDEOS = 10  # for one in validation and two in test
 
 
-def read(path: files.PathLike) -> Splits:
-    """The records of each split of a table with CSMV's labels."""
-    return read_with_extras(path, reads_places=False)[0]
-
-
 def read_with_extras(
     path: files.PathLike,
     names: Sequence[str] = (),

@@ -5,6 +5,7 @@ import json
 import logging
 from typing import Any
 
+from flax.traverse_util import flatten_dict
 from ml_collections import ConfigDict
 
 from videotext.engine.task import Task
@@ -22,14 +23,6 @@ _FIXED = ("task", "seed", "model.", "data.", "train.batch_size", "train.group_si
 # The data's fingerprint stands for these paths.
 _MAY_MOVE = ("data.source", "data.fasttext", "data.backbone")
 _SCHEDULE = ("train.steps", "train.epochs", "optimizer.")
-
-
-def _flatten(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in tree.items():
-        name = f"{prefix}{key}"
-        flat |= _flatten(value, f"{name}.") if isinstance(value, dict) else {name: value}
-    return flat
 
 
 class Workdir:
@@ -104,8 +97,8 @@ class Workdir:
         return not results.exists() or files.read_json(results)["data"] == name
 
     def _changes(self, config: ConfigDict) -> dict[str, tuple[Any, Any]]:
-        before = _flatten(self.config().to_dict())
-        now = _flatten(json.loads(json.dumps(config.to_dict())))
+        before = flatten_dict(self.config().to_dict(), sep=".")
+        now = flatten_dict(json.loads(json.dumps(config.to_dict())), sep=".")
         # A key that the workdir lacks came with a later release, whose default keeps the old way.
         return {key: (old, now.get(key)) for key, old in before.items() if old != now.get(key)}
 

@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, UInt8
 
 from videotext.errors import InputError
 from videotext.layers.attention import linear
-from videotext.layers.transformer import layer_norm
+from videotext.layers.transformer import layer_norm, sinusoids
 from videotext.pretrained import hub
 from videotext.pretrained.vision import vit
 from videotext.pretrained.weights import Renamer
@@ -25,12 +25,6 @@ class VideoMAESettings(vit.ViTSettings):
     tube_frames: int = 2
     norms_tokens: bool = False  # before the mean, as a model that is only pretrained does
     norms_mean: bool = False  # as a classifier does
-
-
-def _sinusoids(tokens: int, width: int) -> Float[np.ndarray, "tokens width"]:
-    columns = np.arange(width)
-    angles = np.arange(tokens)[:, None] / 10_000 ** (2 * (columns // 2) / width)
-    return np.where(columns % 2, np.cos(angles), np.sin(angles)).astype(np.float32)
 
 
 class VideoMAE(nnx.Module):
@@ -60,7 +54,7 @@ class VideoMAE(nnx.Module):
             y=settings.patch_side,
             x=settings.patch_side,
         )
-        x = self.tubes(tubes) + _sinusoids(tubes.shape[-2], settings.width)
+        x = self.tubes(tubes) + sinusoids(tubes.shape[-2], settings.width)
         for block in self.blocks:
             x = block(x)
         mean = (x if self.norm is None else self.norm(x)).mean(-2)

@@ -23,6 +23,7 @@ _ABOUT_SHOWING = re.compile(
     r"\b(?:appears?|show[ns]?|visible|written|printed|displayed|listed|mention(?:s|ed)?|seen?|says?"
     r"|reads?|there|contains?|comes?|words?|phrase|in (?:the|this) (?:video|clip))\b"
 )
+_AMBIGUOUS = ("points", "items", "options", "entries", "pages", "titles", "lines", "rows")
 _PARTS_OF_A_LAYOUT = re.compile(r"\b(?:slides?|list(?:ed)?|menu|screen|text|video|clip|under)\b")
 
 
@@ -104,17 +105,7 @@ def _count(asked: Intent, timeline: Timeline, still: Still) -> Found | None:
     match = re.search(r"how many (?:different |separate )?(\w+)(.*)", asked.question, re.IGNORECASE)
     noun, rest = (match[1].lower(), match[2]) if match else ("", "")
     scene = still.moment.scene
-    is_ambiguous = noun in (
-        "points",
-        "items",
-        "options",
-        "entries",
-        "pages",
-        "titles",
-        "lines",
-        "rows",
-    )
-    if is_ambiguous and intent.keywords(rest) and not _PARTS_OF_A_LAYOUT.search(rest):
+    if noun in _AMBIGUOUS and intent.keywords(rest) and not _PARTS_OF_A_LAYOUT.search(rest):
         return None  # How many points do the Lakers have?
     if noun in ("slides", "captions", "subtitles", "titles", "screens", "pages"):
         slides = moments.slides(timeline, timeline.scenes)
