@@ -20,13 +20,15 @@ _CHANGED_DEFAULTS = {"train.epochs": (10, 0)}
 
 @dataclasses.dataclass(frozen=True)
 class Options:
+    """The options that a config was given, as in `vc_csa.py:i3d,small`."""
+
     data: str  # one of DATA_OPTIONS, or "" for the demo set
     small: bool
     by_video: bool
     own: frozenset[str]  # those given of the config's own
 
     def config(self, model: str, sizes: CommentSettings) -> ConfigDict:
-        """A model that reads no video takes CSMV's comments, whichever features are named."""
+        """The config of `model`. If it reads no video, any CSMV features mean `comments`."""
         no_features = self.data in FEATURE_OPTIONS and not sizes.reads_video
         data = "comments" if no_features else self.data
         return base_config(model, sizes, data, self.small, self.by_video)
@@ -42,7 +44,7 @@ def parse_options(options: str, *own: str) -> Options:
 def base_config(
     model: str, sizes: CommentSettings, data: str, small: bool, by_video: bool = False
 ) -> ConfigDict:
-    """`data` is one of DATA_OPTIONS, or "" for the demo set."""
+    """The shared config on `data`, which is one of DATA_OPTIONS, or "" for the demo set."""
     dataset = {"": "csmv_demo", "comments": "csmv"}.get(data, f"csmv/{data}")
     if data in OWN_TABLES:
         dataset = f"{OWN_TABLES[data]}/{'videos' if sizes.reads_video else 'comments'}"
@@ -77,7 +79,7 @@ def base_config(
 
 
 def with_first_defaults(config: ConfigDict, stored: ConfigDict) -> ConfigDict:
-    """So that the command which began a run in workdir format 1 still resumes it."""
+    """`config` with the defaults of workdir format 1, if `stored` is of that format."""
     if "neighbours" not in config.data or "neighbours" in stored.data:
         return config
     config = copy.deepcopy(config)

@@ -111,6 +111,7 @@ def _task_for(weights: Weights, encoder: str, origin: str) -> Task:
 
 
 def import_checkpoint(state_dict: PathLike, encoder: str, workdir: PathLike) -> None:
+    """Makes a workdir from the authors' weights, trained with the text encoder `encoder`."""
     folder, origin = Workdir(workdir), os.fspath(state_dict)
     if folder.has_run():
         raise InputError(f"{folder.path} already holds a model. Choose another --workdir.")

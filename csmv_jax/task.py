@@ -1,4 +1,4 @@
-"""The sentiment task, as the training loop sees it."""
+"""Labelling comments as a task of the training loop."""
 
 import dataclasses
 import functools
@@ -34,10 +34,13 @@ FEATURE_WIDTHS = {"csmv/i3d": 1024, "csmv/r21d": 512, "csmv/videomae": 1408}
 
 
 def assets_for(text_model: TextModel, feature_width: int) -> dict[str, Any]:
+    """The least that a workdir must keep to build a model of comments."""
     return {"text_model": text_model.to_json(), "feature_width": feature_width}
 
 
 class Task(task.Task):
+    """Labels comments on videos: CSMV, MultiClimate, or a user's table."""
+
     def __init__(self, config: ConfigDict, assets: dict[str, Any] | None = None) -> None:
         super().__init__(config, assets)
         self._module = settings.model_module(models, config.model.name)
@@ -51,7 +54,7 @@ class Task(task.Task):
 
     @functools.cached_property
     def classes(self) -> csmv.Classes:
-        """By label. Imported weights and workdirs of format 1 have CSMV's."""
+        """The model's classes by label. Imported weights and workdirs of format 1 have CSMV's."""
         return self.assets.get("classes", LABELS)
 
     @functools.cached_property
@@ -66,7 +69,7 @@ class Task(task.Task):
 
     @property
     def data_classes(self) -> csmv.Classes:
-        """A program may set `data` to an object of its own, which need not name any."""
+        """The dataset's classes by label, or CSMV's if a program's own `data` names none."""
         return getattr(self.data, "classes", LABELS)
 
     @functools.cached_property
@@ -150,6 +153,7 @@ class Task(task.Task):
 
     @functools.cached_property
     def trained_sections(self) -> Sections:
+        """The comment sections of the train split, which the workdir keeps."""
         return Sections.from_json(self.assets.get("sections", {}), self.settings.context_size)
 
     @functools.cached_property

@@ -1,4 +1,7 @@
-"""All-in-one. Options: task1split1, task1split2, task2 or custom for real data; small for a CPU."""
+"""All-in-one. With no option it trains a tiny model on the demo set.
+
+Options, as in t5_vitevqa.py: task1split1, task1split2, task2 or custom; small.
+"""
 
 from ml_collections import ConfigDict
 

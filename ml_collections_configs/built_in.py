@@ -1,4 +1,4 @@
-"""The model that `predict` uses without a workdir: context.py's, over a frozen MiniLM."""
+"""The model that `predict` uses without a workdir: context.py's, over MiniLM. It has no options."""
 
 from ml_collections import ConfigDict
 

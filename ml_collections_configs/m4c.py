@@ -1,4 +1,7 @@
-"""M4C on one frame. The options are those of t5_vitevqa.py."""
+"""M4C on one frame. With no option it trains a tiny model on the demo set.
+
+Options, as in t5_vitevqa.py: task1split1, task1split2, task2 or custom; small.
+"""
 
 from ml_collections import ConfigDict
 

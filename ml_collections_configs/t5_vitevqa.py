@@ -1,4 +1,9 @@
-"""T5-ViteVQA. Options: task1split1, task1split2, task2 or custom for the data; small for a CPU."""
+"""T5-ViteVQA. With no option it trains a tiny model on the demo set.
+
+task1split1, task1split2, task2   these splits of M4-ViteVQA, at the paper's size and settings
+custom                            your own questions and videos, named by data.source
+small                             MiniLM and narrow layers, for a CPU
+"""
 
 from ml_collections import ConfigDict
 

@@ -1,6 +1,6 @@
-"""TBJE. With no option it trains a tiny model on the demo set.
+"""TBJE, a baseline of CSMV. With no option it trains a tiny model on the demo set.
 
-The options are those of vc_csa.py, less `paper`.
+Options, as in vc_csa.py: i3d, r21d, videomae, identity, custom or multiclimate; by_video; small.
 """
 
 from ml_collections import ConfigDict

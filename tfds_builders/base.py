@@ -70,6 +70,7 @@ class SourcedBuilder(tfds.core.GeneratorBasedBuilder):
 
     @functools.cached_property
     def wanted_fingerprint(self) -> str | None:
+        """The digest of the source that was asked for; None accepts whatever is prepared."""
         return self._source_fingerprint()
 
     def file_digests(self, paths: Sequence[epath.Path]) -> list[str]:
@@ -89,6 +90,7 @@ class SourcedBuilder(tfds.core.GeneratorBasedBuilder):
 
     @property
     def prepared_at(self) -> float:
+        """When the data was prepared, in seconds since the epoch."""
         path = self.data_path / _ORIGIN_FILE
         # epath gives whole seconds.
         return path.stat().mtime if files.is_remote(path) else os.stat(path).st_mtime

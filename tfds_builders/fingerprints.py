@@ -1,4 +1,4 @@
-"""Digests of content, which tell one source from another wherever it lies."""
+"""Digests of content, which identify a source even after it is moved."""
 
 import contextlib
 import hashlib
@@ -26,6 +26,7 @@ def of_values(values: Iterable[Any]) -> str:
 
 
 def of_file(path: epath.Path) -> str:
+    """The SHA-256 of a file's bytes."""
     digest = hashlib.sha256()
     with path.open("rb") as file:
         while block := file.read(1 << 20):

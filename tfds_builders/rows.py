@@ -20,7 +20,7 @@ _ROWS_PER_GROUP = 1000
 
 
 class ParquetWriter(writer.ExampleWriter):
-    """Stands in for TFDS's own, which in 4.9 drops most rows after a shard's first hundred."""
+    """Replaces TFDS's own, which in 4.9 drops most rows after a shard's first hundred."""
 
     def write(self, path: epath.PathLike, examples: Iterable[tuple[Any, bytes]]) -> None:
         records = (record for _, record in examples)

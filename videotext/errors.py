@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 
 class InputError(ValueError):
-    """Something the user gave is wrong; the message names it and the cure."""
+    """Something the user gave is wrong. The message names it and says what to do."""
 
 
 def listing(items: Iterable[object], limit: int = 20) -> str:

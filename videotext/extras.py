@@ -18,6 +18,7 @@ _CUDA_OPTIONS = {
 
 
 def require(module: str, extra: str) -> ModuleType:
+    """Imports `module`, or says to install the `extra` that brings it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:

@@ -1,4 +1,4 @@
-"""From a workdir or a config to its task and its model. It alone knows which tasks there are."""
+"""Opens the task and the model of a workdir or a config. No lower module imports a task."""
 
 import pkgutil
 from typing import Any

@@ -24,6 +24,7 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
 
 
 def require(holds: bool, key: str, value: object, rule: str) -> None:
+    """Refuses the config key's `value` unless `holds`. `rule` completes "it must be"."""
     if not holds:
         raise InputError(f"Config key {key} is {value!r}, but it must be {rule}.")
 
@@ -33,6 +34,7 @@ def require_choice(key: str, value: object, *choices: str) -> None:
 
 
 def require_at_least(section: str, settings: object, least: int, *names: str) -> None:
+    """Refuses any of the fields `names` of `settings` that is below `least`."""
     for name in names:
         value = getattr(settings, name)
         require(value >= least, f"{section}.{name}", value, f"{least} or more")
@@ -40,20 +42,20 @@ def require_at_least(section: str, settings: object, least: int, *names: str) ->
 
 @dataclasses.dataclass(frozen=True)
 class TrainSettings:
-    batch_size: int = 16  # over all devices and accumulation steps
-    epochs: int = 1  # 0: as many as suit the size of the data
-    steps: int = 0  # if set, it replaces `epochs`
-    accumulation: int = 1
+    batch_size: int = 16  # examples in a step, over all devices and accumulation steps
+    epochs: int = 1  # passes over the train split; 0: as many as suit the size of the data
+    steps: int = 0  # if set, it replaces `epochs` as the length of the run
+    accumulation: int = 1  # parts that a batch is computed in, one after another, to save memory
     group_size: int = 1  # examples of one video that share a batch
-    log_every: int = 50
-    eval_every: int = 0  # 0: once an epoch
-    checkpoint_every: int = 1000
+    log_every: int = 50  # steps between lines of metrics.jsonl
+    eval_every: int = 0  # steps between validations; 0: once an epoch
+    checkpoint_every: int = 1000  # steps between checkpoints; each new best is saved too
     patience: int = 0  # validations without a new best before the run stops; 0: never
-    eval_batch_size: int = 64  # for each device
-    precision: str = "auto"
-    remat: bool = False
-    dropout: bool = True
-    fused_attention: bool = True  # cuDNN's, on a GPU that has it, in half precision
+    eval_batch_size: int = 64  # examples that each device scores at a time
+    precision: str = "auto"  # float32, bfloat16 or float16; auto: float32 on a CPU, else half
+    remat: bool = False  # compute blocks again in the backward pass, to save memory
+    dropout: bool = True  # false turns off all dropout in training
+    fused_attention: bool = True  # use cuDNN's attention in half precision, where a GPU has it
 
     def __post_init__(self) -> None:
         counts = ("batch_size", "accumulation", "group_size", "eval_batch_size")
@@ -68,14 +70,14 @@ class TrainSettings:
 class OptimizerSettings:
     """AdamW. The rate rises from `warmup_from` of its peak, then falls by `decay`."""
 
-    learning_rate: float = 5e-5
-    weight_decay: float = 0.0
-    clip_norm: float = 0.0  # 0: no clipping
+    learning_rate: float = 5e-5  # the peak rate, which the warm-up ends at
+    weight_decay: float = 0.0  # AdamW's decoupled decay, of every weight that trains
+    clip_norm: float = 0.0  # the largest global norm of the gradients; 0: no clipping
     warmup: float = 0.1  # the share of the run's steps
-    warmup_from: float = 0.0
-    decay: str = "linear"  # to zero; or "steps": to a tenth at each share of the run in `drops`
-    drops: tuple[float, ...] = ()
-    epsilon: float = 1e-8
+    warmup_from: float = 0.0  # the share of the peak rate that the warm-up starts at
+    decay: str = "linear"  # "linear" to zero; or "steps", to a tenth at each of `drops`
+    drops: tuple[float, ...] = ()  # for "steps": the shares of the run at which the rate falls
+    epsilon: float = 1e-8  # added to the denominator of Adam's update
 
     def __post_init__(self) -> None:
         require_at_least("optimizer", self, 0, "learning_rate", "weight_decay", "clip_norm")

@@ -15,7 +15,7 @@ def _paper_config(model: str, settings: AnsweringSettings, options: str) -> tupl
     split, small = parse_options(options, REAL_DATA, ("small",))
     config = base_config("vitevqa_jax", model, settings, f"m4_vitevqa/{split}" if split else DEMO)
     with config.data.unlocked():
-        config.data.fasttext = ""
+        config.data.fasttext = ""  # a .bin or .vec file of word vectors; "": learned n-grams
 
     # Section 5.1; the length of the run, its drops and the clipping are M4C's.
     config.seed = 13

@@ -1,4 +1,4 @@
-"""Question answering as a task of the training loop."""
+"""Answering questions as a task of the training loop."""
 
 import dataclasses
 import functools
@@ -30,6 +30,8 @@ _log = logging.getLogger(__name__)
 
 
 class Task(engine.Task):
+    """Answers questions about the text in videos: M4-ViteVQA, or data in its layout."""
+
     def __init__(self, config: ConfigDict, assets: dict[str, Any] | None = None) -> None:
         super().__init__(config, assets)
         self._module = model_module(models, config.model.name)
@@ -96,8 +98,8 @@ class Task(engine.Task):
         if (split, to_train_on) not in self._examples:
             present = split in self.data.splits
             if not present and split not in ("train", "validation", "test"):
-                cure = suggestion(split, self.data.splits)
-                raise InputError(f"{self.config.data.name} has no split {split!r}. {cure}")
+                advice = suggestion(split, self.data.splits)
+                raise InputError(f"{self.config.data.name} has no split {split!r}. {advice}")
             self._check_data_fits()
             questions: Sequence[m4_vitevqa.Question] = self.data.questions(split) if present else []
             if to_train_on:

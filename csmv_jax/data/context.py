@@ -1,4 +1,4 @@
-"""What `models/context.py` reads beside a comment: its video's hashtags and other comments."""
+"""What the `context` model reads beside a comment: its video's hashtags and other comments."""
 
 import collections
 import dataclasses
@@ -26,6 +26,8 @@ UNLABELLED: Labels = (-1, -1)
 
 @dataclasses.dataclass
 class Section:
+    """A video's comment section: its hashtags, and its comments with their labels."""
+
     hashtags: set[str] = dataclasses.field(default_factory=set)
     comments: dict[str, Labels] = dataclasses.field(default_factory=dict)  # by text
 
@@ -71,6 +73,7 @@ class Sections:
 
     @classmethod
     def of(cls, comments: csmv.Comments, size: int, labelled: bool) -> "Sections":
+        """The sections of a split. Its labels are kept only if `labelled` is set."""
         made = cls(size)
         labels: Iterable[Labels] = [UNLABELLED] * len(comments)
         if labelled:
@@ -108,7 +111,7 @@ class ContextSettings(CommentSettings):
     reads_context: ClassVar[bool] = True
 
     context_size: int = 20  # other comments that one reads, the labelled ones first
-    context_tokens: int = 24  # of each of them
+    context_tokens: int = 24  # tokens that are read of each of those comments
     label_masking: float = 0.15  # in training, the chance that another comment's labels are hidden
     # In training, the chance for each of these to be left out: the hashtag, the video, all other
     # comments, all of each label. So the model can do without any of them.

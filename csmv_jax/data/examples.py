@@ -70,6 +70,7 @@ class CommentExamples(Examples):
         return len(self._tokens)
 
     def with_context(self, context_of: ContextOf) -> "CommentExamples":
+        """The same examples, whose packs also hold each comment's context."""
         surrounded = copy.copy(self)
         surrounded._context_of = context_of
         return surrounded

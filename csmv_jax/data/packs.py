@@ -1,4 +1,4 @@
-"""What a model is given: comments and their videos, end to end with little padding."""
+"""What a model is given: a pack of comments and their videos, end to end with little padding."""
 
 from typing import NamedTuple
 
@@ -53,6 +53,7 @@ class Video(NamedTuple):
     timeline: Int[Array, "comments longest"]  # the steps of each comment's video, then PADDING
 
     def steps_of(self) -> Bool[Array, "comments steps"]:
+        """Which of all the steps belong to each comment's video."""
         return (self.owner == self.of_comment[:, None]) & (self.owner != PADDING)
 
     def by_comment(
@@ -81,6 +82,8 @@ class Context(NamedTuple):
 
 
 class Pack(NamedTuple):
+    """The comments that one device computes at a time, with their videos and labels."""
+
     text: Text
     video: Video | None
     labels: dict[str, Int[Array, " comments"]]  # by head; -1 where unknown, and on masked rows

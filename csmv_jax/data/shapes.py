@@ -50,6 +50,7 @@ def place_in_rows(
 
 
 def usual_row_length(tokens: Int[np.ndarray, " comments"]) -> int:
+    """A row length that holds all but the longest 0.5% of the comments."""
     return max(ROW_LENGTH, _round_up(float(np.quantile(tokens, 0.995)), 16))
 
 

@@ -1,4 +1,4 @@
-"""Opens the data that a config names, and keeps a model from features of another extractor."""
+"""Opens the dataset that a config names, and checks that its features suit the model."""
 
 import logging
 from typing import Any
@@ -48,6 +48,7 @@ def dataset_of(config: ConfigDict) -> str:
 
 
 def extractor_in(assets: dict[str, Any]) -> records.Extractor | None:
+    """The extractor of the features that a run was trained on, if it was recorded."""
     return records.from_json(assets.get("extractor"), "The workdir's assets.json")
 
 
@@ -58,7 +59,7 @@ def check_features(
     given: records.Extractor | None,
     warns: bool = False,
 ) -> None:
-    """Where either side has no recorded extractor, the width is all that can be checked."""
+    """Refuses features of another width, or from another extractor, than the model's."""
     trained_on = extractor_in(assets)
     if given and trained_on and given != trained_on:
         raise InputError(

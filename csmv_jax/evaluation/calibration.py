@@ -26,7 +26,7 @@ _OWN_BOUNDS, _NEAR_BOUNDS = (0.05, 4.0), (0.0, 4.0)
 AIDED = "aided"
 """A model's output: whether each comment has a labelled one in its context."""
 TEMPERATURES = "temperatures"
-"""A model's variable that `fit` gives, and its output of each comment's, by head."""
+"""A model's variable that `fit_temperatures` gives, and its output of each comment's."""
 
 # So that a validation split with no mistake in it does not make a model certain of everything.
 _LOWEST, _HIGHEST = 0.25, 4.0
@@ -91,6 +91,7 @@ def fit(chances: Chances, labels: Int[np.ndarray, " rows"], places: Sequence[Pla
 
 
 def apply(fitted: Fit, chances: Chances, places: Sequence[Place] | None) -> Chances:
+    """The probabilities after the calibration that `fit` gave."""
     if not fitted:
         return chances
     evidence, has_neighbours = _evidence(chances, places)

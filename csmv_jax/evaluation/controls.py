@@ -1,4 +1,4 @@
-"""Tasks that take away or swap a model's input, to tell a video's content from its name.
+"""Tasks that remove or swap a model's input, to tell a video's content from its identity.
 
 `--config.task=csmv_jax.controls.NAME` puts any model under one: identity, no_video, no_text or
 shuffled.
@@ -68,6 +68,8 @@ class NameTags(csmv.IdentityFeatures):
 
 
 class Identity(OtherFeatures):
+    """Trains and scores with features that only tell the videos apart."""
+
     description = "The features only tell the videos apart, and hold nothing of their content."
 
     def features_of_width(self, width: int) -> csmv.VideoFeatures:

@@ -20,6 +20,7 @@ def sections(
     confusions: dict[str, metrics.Confusion],
     classes: csmv.Classes = LABELS,
 ) -> list[Section]:
+    """The report's tables for one split."""
     is_csmv = not config.data.get("labels") and classes.keys() == LABELS.keys()
     parts: list[Section] = [
         _beside_the_paper(config, scores) if is_csmv else _by_label(config, scores, confusions)

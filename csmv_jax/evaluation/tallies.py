@@ -1,4 +1,4 @@
-"""The task's scores as sums over videos, for the bootstrap: each label's confusion matrix."""
+"""Counts by video from which the bootstrap computes scores: each label's confusion matrix."""
 
 import functools
 
@@ -13,6 +13,7 @@ from videotext.studies.statistics import Counts, Tallies
 
 
 def tally(task: Task, split: str, predictions: Predictions, classes: Classes = LABELS) -> Tallies:
+    """Each video's confusion matrices, flattened and joined label after label."""
     comments = task.data.comments(split)
     by_id = {row["id"]: row for row in predictions}
     cells = []
@@ -30,6 +31,7 @@ def tally(task: Task, split: str, predictions: Predictions, classes: Classes = L
 
 
 def scores(counts: Counts, classes: Classes = LABELS) -> dict[str, float]:
+    """F1, precision and recall of each label, from a sum of the rows that `tally` gives."""
     found: dict[str, float] = {}
     for head, labels in classes.items():
         cells, counts = np.split(counts, [len(labels) ** 2])

@@ -1,4 +1,4 @@
-"""One model a file. Each has `Settings` and `Model`, and `model.name` chooses the file."""
+"""One module for each model, with its `Settings` and its `Model`; `model.name` picks it."""
 
 PARTS = ("auxiliary", "base")
 """The modules that models share. Every other one is a `model.name`."""

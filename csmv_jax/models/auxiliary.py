@@ -90,6 +90,7 @@ def sums(
 
 
 def counts(kind: type[nnx.Module], packs: Pack) -> dict[str, Array]:
+    """What each auxiliary term is divided by: the number of labelled rows."""
     terms = kind.loss_terms_for(packs.labels) if issubclass(kind, WithAuxiliaryLosses) else ()
     return {name: _known(packs).sum() for name in terms}
 

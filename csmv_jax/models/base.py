@@ -25,15 +25,17 @@ def head_of(label: str) -> str:
 
 @dataclasses.dataclass(frozen=True)
 class CommentSettings:
+    """The `model.*` keys of every model of comments. A model's `Settings` extends it."""
+
     reads_video: ClassVar[bool] = False
     needs_video: ClassVar[bool] = True  # if it reads one; false: it also predicts without
     reads_context: ClassVar[bool] = False
 
-    text_encoder: str = "roberta-base"
-    text_encoder_rate: float = 1.0  # its share of the learning rate; 0 freezes it
-    max_tokens: int = 512
-    dropout: float = 0.2
-    loss: str = "focal"  # or the paper's "cross_entropy"
+    text_encoder: str = "roberta-base"  # a BERT or RoBERTa, by hub name or folder; or "scratch"
+    text_encoder_rate: float = 1.0  # scales the text encoder's learning rate; 0 freezes it
+    max_tokens: int = 512  # a comment's first tokens are kept
+    dropout: float = 0.2  # the rate in the layers after the text encoder
+    loss: str = "focal"  # "focal", as in the authors' code, or "cross_entropy", as in the paper
     # Above 0, the encoder's matrices stay frozen, and adapters of this rank learn.
     adapter_rank: int = dataclasses.field(default=0, kw_only=True)
 
@@ -46,6 +48,8 @@ class CommentSettings:
 
 @dataclasses.dataclass(frozen=True)
 class VideoSettings(CommentSettings):
+    """The `model.*` keys of a model that also reads video features."""
+
     reads_video: ClassVar[bool] = True
 
     max_steps: int = 180  # a video's first steps are kept
@@ -60,10 +64,13 @@ class SizedByClasses(nnx.Module):
     """A module that is built for CSMV's labels. The task tells it of any others."""
 
     def set_classes(self, classes: csmv.Classes, rngs: nnx.Rngs) -> None:
+        """Makes anew the layers whose sizes depend on the labels and their classes."""
         raise NotImplementedError
 
 
 class Heads(SizedByClasses):
+    """One linear classifier for each label."""
+
     def __init__(self, width: int, *, init_std: float | None = 0.02, rngs: nnx.Rngs) -> None:
         self.width, self.init_std = width, init_std
         self.names: tuple[str, ...] = ()

@@ -46,11 +46,11 @@ class Settings(ContextSettings):
     text_encoder: str = "distilroberta-base"
     dropout: float = 0.1
     loss: str = "cross_entropy"
-    width: int = 256
-    gist_width: int = 128  # of another comment
-    use_video: bool = False
-    lstm_width: int = 64
-    max_steps: int = 180
+    width: int = 256  # of the layers that read the context
+    gist_width: int = 128  # of the vector that sums up another comment
+    use_video: bool = False  # whether the video's features are read too
+    lstm_width: int = 64  # of each direction of the video's LSTM
+    max_steps: int = 180  # a video's first steps are kept
 
     @property
     def reads_video(self) -> bool:  # type: ignore[override]
@@ -112,7 +112,7 @@ class Model(auxiliary.WithAuxiliaryLosses, SizedByClasses):
         self.from_texts = linear(2 * self.gist.in_features + gist_width, width, rngs=rngs)
         self.from_labels = linear((1 + _LIKENESSES) * total + gist_width, width, rngs=rngs)
         self.trust = nnx.Param(jnp.full((1 + _LIKENESSES, total), 0.2))
-        self.temperatures = nnx.Variable(jnp.ones((len(classes), 2)))  # see `calibration.fit`
+        self.temperatures = nnx.Variable(jnp.ones((len(classes), 2)))  # fitted on validation
 
     @classmethod
     def loss_terms_for(cls, labels: Iterable[str]) -> tuple[str, ...]:

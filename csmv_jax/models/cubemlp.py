@@ -24,12 +24,11 @@ LENGTH, MODALITY, CHANNEL = 1, 2, 3
 
 @dataclasses.dataclass(frozen=True)
 class Settings(BaselineSettings):
-    length: int = 100  # both streams are resampled to it
-    width: int = 128
-    # The size of each axis after each block.
-    block_lengths: tuple[int, ...] = (50, 10)
-    block_modalities: tuple[int, ...] = (3, 3)
-    block_widths: tuple[int, ...] = (128, 32)
+    length: int = 100  # the text and the video are resampled to this many steps
+    width: int = 128  # the channels of the first cube
+    block_lengths: tuple[int, ...] = (50, 10)  # the length axis after each block
+    block_modalities: tuple[int, ...] = (3, 3)  # the modality axis after each block
+    block_widths: tuple[int, ...] = (128, 32)  # the channel axis after each block
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -21,14 +21,14 @@ from videotext.settings import require, require_at_least
 
 @dataclasses.dataclass(frozen=True)
 class Settings(BaselineSettings):
-    lstm_width: int = 0  # 0: the features'
-    width: int = 128
-    heads: int = 2
-    mlp_width: int = 2048
-    moments: int = 5
-    similarity_weight: float = 1.0
-    difference_weight: float = 0.3
-    reconstruction_weight: float = 1.0
+    lstm_width: int = 0  # of each direction of the video's LSTMs; 0: the features' width
+    width: int = 128  # of the shared and the private representations
+    heads: int = 2  # of the fusion's attention
+    mlp_width: int = 2048  # of the fusion's feed-forward layer
+    moments: int = 5  # the highest central moment that the similarity loss compares
+    similarity_weight: float = 1.0  # of the loss that aligns the shared representations
+    difference_weight: float = 0.3  # of the loss that keeps shared and private ones orthogonal
+    reconstruction_weight: float = 1.0  # of the loss of rebuilding each modality's vector
 
     def __post_init__(self) -> None:
         super().__post_init__()

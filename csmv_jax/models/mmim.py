@@ -23,11 +23,11 @@ from videotext.settings import require, require_at_least
 
 @dataclasses.dataclass(frozen=True)
 class Settings(BaselineSettings):
-    lstm_width: int = 16
-    video_width: int = 16
-    fusion_width: int = 128
-    cpc_weight: float = 0.1  # alpha
-    bound_weight: float = 0.1  # beta
+    lstm_width: int = 16  # of the video's LSTM
+    video_width: int = 16  # of the vector that sums up the video
+    fusion_width: int = 128  # of the fused vector
+    cpc_weight: float = 0.1  # of the contrastive loss; the paper's alpha
+    bound_weight: float = 0.1  # of the bound on mutual information; the paper's beta
     history: int = 1  # earlier batches that join in the entropy's estimate
     ridge: float = 0.01  # added to the covariances, which few examples leave singular
 

@@ -25,11 +25,11 @@ _EPSILON = 1e-8
 
 @dataclasses.dataclass(frozen=True)
 class Settings(BaselineSettings):
-    lstm_width: int = 32
-    video_width: int = 32
-    fusion_width: int = 128
-    text_head_width: int = 32
-    video_head_width: int = 16
+    lstm_width: int = 32  # of the video's LSTM
+    video_width: int = 32  # of the vector that sums up the video
+    fusion_width: int = 128  # of the layers before the labels' heads
+    text_head_width: int = 32  # of the layers of the text-only task
+    video_head_width: int = 16  # of the layers of the video-only task
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -64,6 +64,7 @@ class Bank(nnx.Module):
         return (d_n - d_p) / d_p, sizes.all()
 
     def store(self, slots: Int[Array, " comments"], f: Vectors, labels: Scalars) -> None:
+        """Writes rows at `slots`. A slot past the end is dropped."""
         self.features.set_value(self.features[...].at[slots].set(f, mode="drop"))
         self.labels.set_value(self.labels[...].at[slots].set(labels, mode="drop"))
 

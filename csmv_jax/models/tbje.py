@@ -20,10 +20,10 @@ from videotext.settings import require, require_at_least
 @dataclasses.dataclass(frozen=True)
 class Settings(BaselineSettings):
     max_tokens: int = 60
-    blocks: int = 4
-    width: int = 512
-    heads: int = 8
-    mlp_width: int = 2048
+    blocks: int = 4  # transformer blocks for the text, and as many for the video
+    width: int = 512  # of those blocks
+    heads: int = 8  # of their attention
+    mlp_width: int = 2048  # of their feed-forward layers, and of the glimpses
 
     def __post_init__(self) -> None:
         super().__post_init__()

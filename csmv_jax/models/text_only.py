@@ -16,7 +16,7 @@ from videotext.settings import require_choice
 
 @dataclasses.dataclass(frozen=True)
 class Settings(CommentSettings):
-    pooling: str = "first"  # the start token; or "mean"
+    pooling: str = "first"  # "first" classifies the start token, and "mean" the mean of all tokens
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -25,12 +25,12 @@ from videotext.settings import require, require_at_least, require_choice
 
 @dataclasses.dataclass(frozen=True)
 class ConsensusSettings(CommentSettings):
-    consensus_width: int = 512  # paper: 768
-    consensus_heads: int = 8
-    consensus_layer: str = "attention"  # paper: a whole encoder "block"
-    consensus_depth: int = 1
-    consensus_tokens: int = 1  # paper: several; their outputs are averaged
-    consensus_query: str = "token"  # Table 4's LT: "last", the comment's last token, with no mask
+    consensus_width: int = 512  # of the consensus transformer; paper: 768
+    consensus_heads: int = 8  # of its attention
+    consensus_layer: str = "attention"  # "attention" alone; paper: a whole encoder "block"
+    consensus_depth: int = 1  # layers of the consensus transformer
+    consensus_tokens: int = 1  # learned queries, whose outputs are averaged; paper: several
+    consensus_query: str = "token"  # a learned "token", or the comment's "last" (Table 4's LT)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -50,6 +50,8 @@ def consensus_mask(steps: int, tokens: int, words: int) -> Bool[np.ndarray, "len
 
 
 class ConsensusTransformer(Rematerialisable):
+    """Section 4.2: consensus tokens that attend to one scale of the video and to the comment."""
+
     def __init__(
         self,
         settings: ConsensusSettings,
@@ -111,6 +113,7 @@ class ConsensusTransformer(Rematerialisable):
         text: Text,
         dropout: Dropout = NO_DROPOUT,
     ) -> Float[Array, "comments width"]:
+        """F_con for any depth, by running every position through every layer."""
         comments, longest = video.timeline.shape
         tokens = jnp.zeros((0, f_v.shape[-1])) if f_con is None else f_con
         present = [
@@ -150,14 +153,14 @@ class ConsensusTransformer(Rematerialisable):
 
 @dataclasses.dataclass(frozen=True)
 class Settings(ConsensusSettings, VideoSettings):
-    video_width: int = 768
-    conv_layers: int = 4
-    scales: str = "all"  # Table 4: "single" layer, or only the "last" layer
-    grounding: str = "lstm"  # Table 4's AttnS: "attention"
-    grounding_heads: int = 16
+    video_width: int = 768  # of the temporal convolutions
+    conv_layers: int = 4  # stacked convolutions, each of which gives one scale
+    scales: str = "all"  # "all"; or as in Table 4, a "single" layer or only the "last"
+    grounding: str = "lstm"  # what weighs the steps: "lstm", or "attention" (Table 4's AttnS)
+    grounding_heads: int = 16  # of the attention from the consensus to the video's steps
     view_width: int = 0  # of Eq. 5's queries and keys; 0: video_width
-    fusion_width: int = 0  # 0: the text encoder's
-    fusion_heads: int = 4
+    fusion_width: int = 0  # of the vector that is classified; 0: the text encoder's width
+    fusion_heads: int = 4  # of the last self-attention
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -189,7 +192,7 @@ class MultiScale(nnx.Module):
 
 
 class GoldenFeatureGrounding(nnx.Module):
-    """Section 4.3, with one set of weights for all scales."""
+    """Section 4.3: weighs the video's steps for each comment. The scales share its weights."""
 
     def __init__(self, settings: Settings, *, rngs: nnx.Rngs) -> None:
         self.heads, self.dropout_rate = settings.grounding_heads, settings.dropout
@@ -232,7 +235,7 @@ class GoldenFeatureGrounding(nnx.Module):
 
 
 class MultiViewFusion(nnx.Module):
-    """Section 4.4."""
+    """Section 4.4: each token attends to the scales' golden features; then all are pooled."""
 
     def __init__(self, settings: Settings, text_width: int, *, rngs: nnx.Rngs) -> None:
         view_width = settings.view_width or settings.video_width

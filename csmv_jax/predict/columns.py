@@ -24,7 +24,7 @@ Row = dict[str, Any]
 
 
 class AddedColumns:
-    """Earlier predictions in the table are replaced. All else of it is kept, corrections too."""
+    """Adds predictions to rows. It replaces earlier ones, and keeps people's corrections."""
 
     def __init__(self, table: tables.SpooledTable, known: Classes, has_errors: bool) -> None:
         self._table, self._classes, self._has_errors = table, known, has_errors
@@ -70,7 +70,7 @@ class AddedColumns:
         self._renamed |= {n: prefix + n for n in names if n in headers and n not in self._replaced}
 
     def persons_labels(self, row: Row) -> dict[str, str]:
-        """Spelt as the model's classes, where they are among those."""
+        """The labels that a person gave the row, in the model's spelling where it has the class."""
         found = {}
         for columns, own in self._own.items():
             cell = columns.persons_cell(row, own, self._table.path)
@@ -106,7 +106,7 @@ class AddedColumns:
 
 
 class ContextColumns:
-    """Checks every label at the start, so that a bad one is found before any work is done.
+    """Reads a table's hashtags and labels as context, and checks every label at the start.
 
     `aliases` has the ids of any videos that `video_of` calls something else.
     """
@@ -139,6 +139,7 @@ class ContextColumns:
         )
 
     def id_of(self, video: str) -> str:
+        """The id under which training would have known the video."""
         return self._aliases.get(video, video)
 
     def sections(self, video_ids: Collection[str]) -> Sections:

@@ -1,4 +1,4 @@
-"""One table's pass through a model, a batch of rows at a time."""
+"""Labels a table with a trained model, a batch of rows at a time."""
 
 import collections
 import itertools
@@ -51,6 +51,7 @@ class Labelling:
         self.added = AddedColumns(table, task.classes, bool(self.seen.faults))
 
     def describe_faults(self, outcome: str) -> str:
+        """A message that lists the unreadable videos. `outcome` says what became of their rows."""
         faults = self.seen.faults
         count = f"{len(faults):,} of {len(self.counts):,} videos could not be read"
         return f"{count}. {outcome}:\n{listing(faults.values())}"

@@ -198,7 +198,7 @@ def test_corrections_are_seen_beside_percentages(read):
             "figures beside it are blank",
         ),
         (f"{HEADER}\nv,a,positive,.6,.4\nv,b,,.6,.4", "has blanks beside the model's figures"),
-        (f"{HEADER.title()}\nv,a,positive,.6,.4", "Opinion_Probs_Positive looks renamed"),
+        (f"{HEADER.title()}\nv,a,positive,.6,.4", "Opinion_Probs_Positive seems renamed"),
         (f"{HEADER},input_opinion\nv,a,positive,.6,.4,neutral", "may hold your labels or earlier"),
     ],
 )

@@ -40,6 +40,7 @@ class CsmvConfig(tfds.core.BuilderConfig):
 
 
 def with_splits_by_video(*configs: CsmvConfig) -> list[CsmvConfig]:
+    """The configs, and for each a NAME_by_video in which no video is in two splits."""
     twins = [
         CsmvConfig(
             name=config.name + splitting.BY_VIDEO,
@@ -249,7 +250,7 @@ class CsmvDemo(Csmv):
 
     BUILDER_CONFIGS: ClassVar = []
     MANUAL_DOWNLOAD_INSTRUCTIONS = ""
-    _DESCRIPTION = "A generated stand-in for CSMV, in which most labels depend on the video."
+    _DESCRIPTION = "Generated data in CSMV's layout, in which most labels depend on the video."
     _LICENSE = "Apache-2.0"
 
     @property

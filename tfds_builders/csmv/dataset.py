@@ -46,7 +46,7 @@ class Example(NamedTuple):
 
 
 class Dataset:
-    """What `load` returns."""
+    """A prepared dataset: its comments by split, its classes and its videos' features."""
 
     def __init__(self, name: str, builder: builders.Csmv) -> None:
         self.name = name

@@ -76,6 +76,7 @@ class Video:
 
 
 def generate(videos: int = VIDEOS, seed: int = 0, width: int = WIDTH) -> Iterator[Video]:
+    """The demo's videos with their features and comments, the same for the same seed."""
     # RandomState's stream is the same in every version of NumPy. The vectors do not depend on
     # the seed, so a model trained on one seed's videos understands another's.
     vectors = np.random.RandomState(2024).standard_normal((len(SUBJECTS), 1 + len(OUTCOMES), width))

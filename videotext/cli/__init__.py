@@ -125,6 +125,7 @@ def _fail(message: str, status: int) -> NoReturn:
 
 
 def main(words: Sequence[str] | None = None) -> None:
+    """Runs the command in `words` or `sys.argv`. A foreseen error exits with no traceback."""
     heap.avoid_second_arena()  # now, before a command imports Arrow
     _show_logs(logging.INFO)
     try:

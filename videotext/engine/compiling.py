@@ -27,7 +27,7 @@ _SLICE = re.compile(r"(\w+):([1-9]\d*)x([1-9]\d*)(x[1-9]\d*)?")
 _CPUS = re.compile(r"cpu:([1-9]\d{0,3})")
 _UNOPTIMISED = {"xla_backend_optimization_level": 0}  # the same counts sooner; it is never run
 _TWO_CORES_AS_ONE = ("v4", "v5p")  # as Cloud TPU runs them
-_CURES = {
+_ADVICE = {
     "train": "Set mesh.fsdp=-1 or train.remat=True, raise train.accumulation, or take more chips.",
     "predict": "Lower train.eval_batch_size.",
 }
@@ -52,7 +52,7 @@ def _cpu_devices(count: int) -> list[jax.Device]:
 
 
 def devices_of(topology: str) -> list[jax.Device]:
-    """The devices of `cpu:N` or of a TPU slice. For `cuda`, those here stand in."""
+    """The devices of `cpu:N` or of a TPU slice. For `cuda`, this machine's are used."""
     if cpus := _CPUS.fullmatch(topology):
         return _cpu_devices(int(cpus[1]))
     return jax.devices() if topology == CUDA else _slice_devices(topology)
@@ -105,7 +105,7 @@ def _measure(name: str, traced: jax.stages.Traced, topology: str) -> dict[str, A
         if "RESOURCE_EXHAUSTED" not in str(error):
             raise
         raise RunError(
-            f"The {name} step does not fit on {topology} ({_summary(error)}). {_CURES[name]}"
+            f"The {name} step does not fit on {topology} ({_summary(error)}). {_ADVICE[name]}"
         ) from None
     memory: Any = compiled.memory_analysis()
     cost: Any = compiled.cost_analysis()

@@ -14,6 +14,7 @@ from videotext.settings import MeshSettings
 
 
 def choose_precision(requested: str, device: jax.Device) -> str:
+    """Resolves "auto": float32 on a CPU, float16 on GPUs before Ampere, and else bfloat16."""
     if requested != "auto":
         return requested
     if device.platform == "cpu":

@@ -73,6 +73,7 @@ def _gpus_of_slurm_task() -> list[int] | None:
 
 
 def check_joined() -> None:
+    """Refuses to run on one host of several that have not joined."""
     if jax.process_count() > 1 and not jax.distributed.is_initialized():
         raise InputError("This machine is one host of several. Add --distributed on all of them.")
 
@@ -122,6 +123,7 @@ class StopRequest:
         self.signal = 0
 
     def agreed(self) -> bool:
+        """Whether any host was asked to stop. All hosts must call it together."""
         return on_any_host(bool(self.signal))
 
     def _note(self, number: int, _: types.FrameType | None) -> None:
@@ -132,6 +134,7 @@ class StopRequest:
 
     @contextlib.contextmanager
     def listening(self) -> Iterator[None]:
+        """Catches the signals while the block runs."""
         before: dict[int, Any] = {}
         numbers = [signal.SIGTERM, signal.SIGINT]
         if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # under nohup, the run goes on

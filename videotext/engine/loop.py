@@ -53,11 +53,11 @@ class Trainer:
         self._step = steps.make_train_step(task, self.spec, devices, self._plan.steps)
         self._stop = hosts.StopRequest()
         self._logs: Logs | None = None
-        self._state, self._progress = self._starting_point()
+        self._state, self._progress = self._initial_state()
         if self._progress.step and hosts.is_writer():
             self._note_resuming()
 
-    def _starting_point(self) -> tuple[optimizer.TrainState, Progress]:
+    def _initial_state(self) -> tuple[optimizer.TrainState, Progress]:
         shapes = optimizer.abstract_state(self.spec, self._devices)
         resumed = self._workdir.checkpoints.resume(shapes)
         if resumed is None:
@@ -233,17 +233,21 @@ def _check_losses(unchecked: dict[int, dict[str, Array]]) -> None:
 
 
 class Throughput:
+    """Measures examples a second, and the share of the time spent waiting for input."""
+
     def __init__(self, step: int) -> None:
         self._step, self._started, self._waited = step, time.perf_counter(), 0.0
 
     @contextlib.contextmanager
     def waiting(self) -> Iterator[None]:
+        """Counts the block as time spent waiting for input."""
         started = time.perf_counter()
         yield
         self._waited += time.perf_counter() - started
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
+        """Leaves the block out of the measured time."""
         started = time.perf_counter()
         yield
         self._started += time.perf_counter() - started

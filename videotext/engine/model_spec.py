@@ -32,6 +32,7 @@ def weights_of(model: nnx.Module) -> Weights:
 
 
 def check_weights(given: hub.Weights, expected: dict[str, jax.ShapeDtypeStruct]) -> None:
+    """Refuses weights that the model lacks, or has in another shape."""
     faults = [
         f"{name}: {weight.shape}, where the model has "
         f"{expected[name].shape if name in expected else 'no such weight'}"

@@ -32,6 +32,7 @@ class TrainState(NamedTuple):
 
 
 def abstract_state(spec: ModelSpec, devices: Devices) -> TrainState:
+    """The shapes, types and shardings of the training state, with no arrays."""
     moment = {name: spec.shapes[name] for name in spec.trained}
     counters = {
         name: jax.ShapeDtypeStruct((), value.dtype, sharding=devices.replicated)
@@ -41,6 +42,8 @@ def abstract_state(spec: ModelSpec, devices: Devices) -> TrainState:
 
 
 def first_state(weights: Weights, shapes: TrainState) -> TrainState:
+    """The state at step 0: these weights, and zeros for Adam's moments."""
+
     def zeros(like: jax.ShapeDtypeStruct) -> Array:
         return place_weight(np.broadcast_to(np.zeros((), like.dtype), like.shape), like)
 
@@ -72,6 +75,7 @@ def apply_gradients(
     factors: dict[str, float],
     settings: OptimizerSettings,
 ) -> TrainState:
+    """One AdamW update. `factors` scales the learning rate of each weight."""
     trained = {name: state.weights[name] for name in gradients}
     if settings.clip_norm:
         clip = optax.clip_by_global_norm(settings.clip_norm)

@@ -33,6 +33,7 @@ class Inference:
         self.step = steps.make_predict_step(task, spec, devices)
 
     def plan(self, examples: Examples) -> list[PlannedBatch]:
+        """The batches that hold each example once."""
         if not len(examples):
             return []
         # Twice a training pack's rows, since here comments on one video share its steps.
@@ -46,6 +47,8 @@ class Inference:
     def predictor(
         self, weights: Weights, between_batches: Callable[[], None] = lambda: None
     ) -> Predictor:
+        """A predictor with these weights. `between_batches` may raise, to stop it early."""
+
         def predict(examples: Examples) -> Iterator[Rows]:
             plan = self.plan(examples)
             loaded = loader.prefetch(examples, ((batch, (0, 0)) for batch in plan), self._devices)

@@ -1,4 +1,4 @@
-"""Settings of the whole process that make steps start and run sooner."""
+"""Settings of the whole process: JAX's compilation cache, and the memory allocator."""
 
 import importlib.util
 
@@ -41,13 +41,14 @@ def _use_cache(folder: str) -> None:
 
 
 def configure() -> None:
+    """Turns the compilation cache on, and tunes the allocator where JAX runs on a CPU."""
     keep_compilations()
     if not _has_accelerator_plugin():
         heap.keep_freed_memory()
 
 
 def _has_accelerator_plugin() -> bool:
-    """Told without starting JAX's backend. One heap would slow a big host's many threads."""
+    """Does not start JAX's backend. An accelerator's host keeps a heap for each of its threads."""
     if jax.config.values["jax_platforms"] == "cpu":
         return False
     return any(importlib.util.find_spec(name) for name in ("jax_plugins", "libtpu"))

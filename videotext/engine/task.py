@@ -25,7 +25,7 @@ NO_EXAMPLE = -1
 """The index of a masked row."""
 
 ReadAhead = Callable[[Callable[[Any], Any], Iterable[Any]], Callable[[Any], Any]]
-"""Given `read` and keys, starts to read them all at once, and returns a stand-in for `read`."""
+"""Given `read` and keys, starts to read them all at once, and returns a `read` of the results."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -100,6 +100,8 @@ class Predictor(Protocol):
 
 @dataclasses.dataclass(frozen=True)
 class Evaluation:
+    """A split's scores and predictions, as `Task.evaluate` returns them."""
+
     metrics: dict[str, float]  # `examples`, and fractions from 0 to 1
     score: float  # the best checkpoint has the highest on validation
     predictions: list[dict[str, Any]]
@@ -142,7 +144,8 @@ class Task(abc.ABC):
         """Prepares the data if need be, and tells it from any other."""
 
     @abc.abstractmethod
-    def examples(self, split: str) -> Examples: ...
+    def examples(self, split: str) -> Examples:
+        """The split `train`, `validation` or `test`. The last two may be empty."""
 
     @classmethod
     def with_synthetic_data(cls, config: ConfigDict) -> "Task":
@@ -177,7 +180,8 @@ class Task(abc.ABC):
         """Arrays with a row for each row of one pack."""
 
     @abc.abstractmethod
-    def evaluate(self, predictor: Predictor, split: str) -> Evaluation: ...
+    def evaluate(self, predictor: Predictor, split: str) -> Evaluation:
+        """Runs `predictor` over a split, and scores what it gives."""
 
 
 def over_packs(

@@ -27,6 +27,8 @@ class BackboneError(InputError):
 
 
 class Backbone(abc.ABC):
+    """A pretrained network that turns each window of a video into one feature vector."""
+
     extractor: Extractor
     framing: windows.Framing
 

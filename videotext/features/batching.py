@@ -34,7 +34,7 @@ class _Video:
     fault: InputError | None = None
 
     def is_new(self, clip: windows.Clip) -> bool:
-        """Adds a step. One that looks like the last is not encoded again."""
+        """Adds a step. One that equals the last is not encoded again."""
         is_new = self.before is None or not np.array_equal(clip, self.before)
         self.before, self.distinct = clip, self.distinct + is_new
         self.shown.append(self.distinct - 1)

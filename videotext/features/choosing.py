@@ -1,4 +1,4 @@
-"""From what `--backbone` names to a backbone. Each kind imports only its own runtime."""
+"""Opens the backbone that `--backbone` names. Each kind imports only its own runtime."""
 
 import os
 from pathlib import Path

@@ -147,6 +147,7 @@ def _side(size: Any) -> int | None:
 
 
 def open_model(model: str) -> backbone.Backbone:
+    """The DINOv2 or VideoMAE of this hub name or folder."""
     path = hub.model_file(model, "config.json")
     config = files.read_json(path)
     family = config.get("model_type") if isinstance(config, dict) else None
@@ -164,6 +165,8 @@ def open_model(model: str) -> backbone.Backbone:
 
 
 class CheckpointBackbone(JittedBackbone):
+    """An I3D or an R(2+1)D-18 from a PyTorch checkpoint."""
+
     def __init__(self, path: Path) -> None:
         self._origin = origin = str(path)
         source = torch_checkpoint.read_state_dict(path)
@@ -192,7 +195,7 @@ class CheckpointBackbone(JittedBackbone):
             self._weights,
             self._origin,
             implied_by="the standard network",
-            cure="Export a network of other sizes as an .onnx file",
+            advice="Export a network of other sizes as an .onnx file",
         )
 
     def _pooled(self, model: Callable[[Clips], Array], clips: Clips) -> Float[Array, "batch width"]:

@@ -27,6 +27,8 @@ _FATAL_ONLY = 4
 
 @dataclasses.dataclass(frozen=True)
 class ModelInput:
+    """The layout, type and pixel scaling in which an ONNX model takes a clip."""
+
     layout: str
     batch: int
     dtype: str
@@ -45,6 +47,7 @@ class ModelInput:
 
 
 def describe(model: Path, shape: Sequence[Any], onnx_type: str) -> ModelInput:
+    """What a model takes, from its input's shape and type and from the MODEL.json beside it."""
     path = model.with_suffix(".json")
     given = _read(path)
     dtype = _TYPES.get(onnx_type.removeprefix("tensor(").removesuffix(")"))

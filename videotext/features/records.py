@@ -30,6 +30,7 @@ class Extractor:
 
 
 def from_json(stored: Any, where: object) -> Extractor | None:
+    """The record that `to_json` wrote, or None for None. Messages name it by `where`."""
     if stored is None:
         return None
     try:

@@ -39,6 +39,7 @@ class Framing:
         return [WINDOW * (2 * part + 1) // (2 * self.frames) for part in range(self.frames)]
 
     def cut(self, frame: video.Frame) -> video.Pixels:
+        """The frame scaled by its short side, and cropped to its centre."""
         scale = max(
             self.short_side / min(frame.width, frame.height),
             self.width / frame.width,

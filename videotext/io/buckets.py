@@ -1,4 +1,4 @@
-"""Has `etils.epath` retry a bucket's passing errors, and take its names literally."""
+"""Has `etils.epath` retry a bucket's transient errors, and not expand wildcards in names."""
 
 import asyncio
 import contextlib

@@ -21,6 +21,7 @@ def is_remote(path: PathLike) -> bool:
 
 
 def absolute(path: PathLike) -> epath.Path:
+    """The path with `~` expanded, from the root; a gs:// path stays as it is."""
     if is_remote(path):
         buckets.configure()
         try:

@@ -1,4 +1,4 @@
-"""Lets one process at a time use a folder, on a disk or in a bucket. The dead hold no lock."""
+"""Lets one process at a time use a folder, on a disk or in a bucket. A killed one frees it."""
 
 import contextlib
 import logging
@@ -19,7 +19,7 @@ LEASE_RENEWAL_SECONDS = 10.0
 RENEWALS_MISSED = 3  # then the holder is taken for dead
 
 logger = logging.getLogger(__name__)
-_LOOKS_PER_RENEWAL = 5
+_POLLS_PER_RENEWAL = 5
 
 
 def exclusive(folder: epath.Path) -> contextlib.AbstractContextManager[None]:
@@ -57,7 +57,7 @@ def _locked(path: epath.Path, if_taken: Callable[[], None]) -> Iterator[None]:
 @contextlib.contextmanager
 def lease(path: epath.Path, renewal_s: float, if_taken: Callable[[], None]) -> Iterator[None]:
     """Buckets have no locks, so the holder keeps rewriting a file, and a newcomer watches it."""
-    look_s, done = renewal_s / _LOOKS_PER_RENEWAL, threading.Event()
+    poll_s, done = renewal_s / _POLLS_PER_RENEWAL, threading.Event()
 
     def read() -> str | None:
         try:
@@ -70,9 +70,9 @@ def lease(path: epath.Path, renewal_s: float, if_taken: Callable[[], None]) -> I
         path.write_text(mark)
         return mark
 
-    def stays(mark: str, looks: int) -> bool:
-        for _ in range(looks):
-            time.sleep(look_s)
+    def stays(mark: str, polls: int) -> bool:
+        for _ in range(polls):
+            time.sleep(poll_s)
             if read() != mark:
                 return False
         return True
@@ -80,14 +80,14 @@ def lease(path: epath.Path, renewal_s: float, if_taken: Callable[[], None]) -> I
     def take() -> bool:
         while (seen := read()) is not None:
             logger.info("Checking that the last process in %s has ended.", path.parent)
-            if stays(seen, RENEWALS_MISSED * _LOOKS_PER_RENEWAL):
+            if stays(seen, RENEWALS_MISSED * _POLLS_PER_RENEWAL):
                 break
             if read() is not None:
                 return False
         # Of two that start together, the later writer wins. After a slow write the other may have
         # gone ahead, which only its next renewal shows.
         start, mark = time.monotonic(), write()
-        return stays(mark, 1 if time.monotonic() - start < look_s else 2 * _LOOKS_PER_RENEWAL)
+        return stays(mark, 1 if time.monotonic() - start < poll_s else 2 * _POLLS_PER_RENEWAL)
 
     def renew() -> None:
         while not done.is_set():

@@ -20,8 +20,8 @@ class _Expendable:
             self._stream.write(text)
             self._stream.flush()
         except OSError:  # Python flushes once more as it exits, and that must not fail either
-            with open(os.devnull, "w") as nowhere:
-                os.dup2(nowhere.fileno(), self._stream.fileno())
+            with open(os.devnull, "w") as null:
+                os.dup2(null.fileno(), self._stream.fileno())
         return len(text)
 
 

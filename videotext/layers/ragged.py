@@ -25,6 +25,8 @@ Flat = Float[Array, "slots width"]
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class Ragged:
+    """Rows of different lengths, whose tokens lie along one axis."""
+
     values: Flat
     slots: Int[Array, "rows length"]
     """Where in `values` each token of each row is, or PADDING."""
@@ -52,6 +54,7 @@ class Ragged:
         return self.slots != PADDING
 
     def holding(self, values: Flat) -> "Ragged":
+        """The same rows with other values."""
         return Ragged(values, self.slots)
 
     def padded(self) -> Float[Array, "rows length width"]:
@@ -71,6 +74,7 @@ def positions(slots: Int[Array, "rows length"], count: int) -> Int[Array, " coun
 
 
 def keys_values(block: EncoderBlock, x: Ragged) -> tuple[Heads, Heads]:
+    """The block's keys and values of `x`, as padded rows."""
     attention = block.attention
     keys, values = (x.holding(f(x.values)).padded() for f in (attention.key, attention.value))
     return attention.split_heads(keys), attention.split_heads(values)

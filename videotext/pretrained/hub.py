@@ -34,6 +34,7 @@ def revision_of(model: str) -> str | None:
 
 
 def model_file(model: str, name: str) -> Path:
+    """The local path of one of a model's files, downloaded if need be."""
     location = locate(model)
     if os.path.isdir(location):
         if not Path(location, name).is_file():

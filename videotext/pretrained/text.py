@@ -47,6 +47,8 @@ def _class_name(model: str) -> str:
 
 
 class Tokenizer:
+    """Turns texts into token ids. Its `definition` is all that a workdir must keep of it."""
+
     def __init__(self, definition: str, spells_emoji: bool | None = None) -> None:
         """`definition` is a tokenizer.json. By default, emoji are spelt out for WordPiece only."""
         self.definition = definition
@@ -116,12 +118,15 @@ class Tokenizer:
 
 @dataclasses.dataclass(frozen=True)
 class TextModel:
+    """A text encoder's name, architecture and tokenizer, without its weights."""
+
     name: str
     settings: TextEncoderSettings
     tokenizer: Tokenizer
 
     @classmethod
     def load(cls, name: str, training_texts: Callable[[], Iterable[str]] = tuple) -> "TextModel":
+        """By hub name or folder; or "scratch", whose vocabulary comes from `training_texts`."""
         if name == SCRATCH:
             tokenizer = Tokenizer.from_texts(training_texts())
             settings = TextEncoderSettings(

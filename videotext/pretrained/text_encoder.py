@@ -84,6 +84,7 @@ class TextEncoder(nnx.Module):
     def embed(
         self, ids: Int[Array, "*shape"], positions: Int[Array, "*#shape"], dropout: Dropout
     ) -> Float[Array, "*shape width"]:
+        """The first block's input: word, position and type embeddings, summed and normalised."""
         words = _untrained_where(ids == self.settings.padding_id, self.words(ids))
         places = self.positions(positions + self.settings.first_position)
         places = _untrained_where(positions < 0, places)

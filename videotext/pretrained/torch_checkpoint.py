@@ -31,7 +31,7 @@ _LEGACY_MAGIC = 0x1950A86A20F9469CFC6C  # starts the format of PyTorch before 1.
 
 
 class _Ignored(dict[Any, Any]):
-    """Stands in for everything in a checkpoint but tensors, such as its training arguments."""
+    """Replaces everything in a checkpoint but tensors, such as its training arguments."""
 
     def __init__(self, *_: Any, **__: Any) -> None: ...
     def __call__(self, *_: Any, **__: Any) -> None: ...

@@ -27,6 +27,7 @@ class Renamer:
         self._missing: list[str] = []
 
     def copy(self, ours: str, theirs: str, axes: tuple[int, ...] | None = None) -> None:
+        """Takes their tensor under our name, transposed by `axes` if that is given."""
         if theirs not in self._source:
             self._missing.append(theirs)
             return
@@ -47,6 +48,7 @@ class Renamer:
         self.copy(f"{ours}.embedding", f"{theirs}.weight")
 
     def result(self) -> Weights:
+        """The collected weights. It raises if the source lacked any."""
         if self._missing:
             raise InputError(
                 f"{self._origin} lacks {len(self._missing)} weights, so it is not a checkpoint "
@@ -65,9 +67,9 @@ def with_weights(
     weights: Weights,
     origin: str,
     implied_by: str = "config.json",
-    cure: str = "Give a folder whose files belong together",
+    advice: str = "Give a folder whose files belong together",
 ) -> Model:
-    """Takes the weights out of `weights` as it goes, so that they are in memory once."""
+    """The module that `build` makes, with these weights. It empties `weights` to save memory."""
     structure, state = nnx.split(nnx.eval_shape(lambda: build(nnx.Rngs(0))))
     variables, faults = [], []
     for path, variable in nnx.to_flat_state(state):
@@ -78,6 +80,6 @@ def with_weights(
         variables.append((path, variable.replace(jnp.asarray(weight))))
     if faults:
         raise InputError(
-            f"{len(faults)} weights of {origin} do not fit. {cure}:\n{listing(faults)}"
+            f"{len(faults)} weights of {origin} do not fit. {advice}:\n{listing(faults)}"
         )
     return nnx.merge(structure, nnx.from_flat_state(variables))

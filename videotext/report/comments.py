@@ -64,6 +64,7 @@ def render(
     doubtful: Sequence[Finding] = (),
     disputed: Sequence[Finding] = (),
 ) -> str:
+    """The page as HTML. `doubtful` are its least sure labels; `disputed` differ from a person's."""
     colours = {
         label: {
             name: _USUAL_COLOURS.get(name.casefold(), f"hsl({(210 + 137 * n) % 360} 55% 52%)")

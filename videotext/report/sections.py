@@ -22,6 +22,8 @@ class Picture:
 
 @dataclasses.dataclass(frozen=True)
 class Card:
+    """One example in a gallery: its pictures, and facts by their headings."""
+
     title: str
     pictures: list[Picture]
     facts: dict[str, str]

@@ -32,6 +32,8 @@ class Rule:
 
 @dataclasses.dataclass(frozen=True)
 class Run:
+    """One training run of a table: a config, the keys that it changes, and an optional rule."""
+
     config: str  # FILE.py[:OPTION,...]
     keys: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # these beat the user's
     rule: Rule | None = None
@@ -57,6 +59,8 @@ class Row:
 
 @dataclasses.dataclass(frozen=True)
 class Table:
+    """A table that `reproduce` or `controls` fills, with a row for each model or ablation."""
+
     name: str
     title: str
     columns: Sequence[Column]

@@ -22,6 +22,8 @@ _LATEX = str.maketrans(
 
 @dataclasses.dataclass(frozen=True)
 class Grid:
+    """A table of plain text."""
+
     caption: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]

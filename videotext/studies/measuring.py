@@ -53,6 +53,8 @@ class Outcome:
 
 @dataclasses.dataclass(frozen=True)
 class Measurements:
+    """What a table's runs gave, by row and part."""
+
     table: Table
     seeds: int
     overrides: Mapping[str, Any]
@@ -63,6 +65,7 @@ class Measurements:
         return outcome.tallies[column.split] if outcome else []
 
     def over_seeds(self, row: Row, column: Column) -> list[float]:
+        """A cell's score for each seed that finished."""
         scores = self.table.scorer.scores
         return [scores(one.counts.sum(0))[column.metric] for one in self.tallies(row, column)]
 

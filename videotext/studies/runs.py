@@ -41,7 +41,7 @@ _LONGEST_NAME = 160
 
 
 class Runner(NamedTuple):
-    """What a study needs of the top floor, which alone knows the tasks."""
+    """How a study trains a config and makes its task, without importing any task itself."""
 
     train: Train
     make_task: Callable[[ConfigDict], Task]

@@ -21,6 +21,8 @@ Draws = Float[np.ndarray, " 1+resamples"]
 
 @dataclasses.dataclass(frozen=True)
 class Tallies:
+    """A row of counts for each video. Scores are computed from sums of such rows."""
+
     videos: Sequence[str]
     counts: Float[np.ndarray, "videos counts"]
 
@@ -35,6 +37,8 @@ class Tallies:
 
 
 class Interval(NamedTuple):
+    """A score with the ends of its 95% bootstrap interval."""
+
     value: float
     low: float
     high: float

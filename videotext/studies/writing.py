@@ -33,6 +33,7 @@ def is_demo(measured: Measurements) -> bool:
 
 
 def warning(measured: Measurements) -> str:
+    """Why the scores do not compare with the paper's; "" if they do."""
     return f"{DEMO_WARNING if is_demo(measured) else ''} {measured.table.warning}".strip()
 
 
@@ -137,6 +138,7 @@ def records(measured: Measurements, differences: Differences) -> Iterator[dict[s
 
 
 def require_a_result(measured: Measurements) -> None:
+    """Raises if every run failed."""
     if not any(outcome.folders for outcome in measured.outcomes.values()):
         failures = listing(measured.failures())
         raise RunError(f"Every run failed, so no table was written.\n{failures}")

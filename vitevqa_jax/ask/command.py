@@ -1,4 +1,4 @@
-"""The `ask` command."""
+"""`ask`: a video and a question in, the answer and its place in the video out."""
 
 import logging
 from collections.abc import Callable, Sequence

@@ -1,4 +1,4 @@
-"""A trained workdir's answers about a bare video, whose inputs are made as for training."""
+"""A trained model of questions, as `videotext.load` returns it. It answers about any video file."""
 
 import dataclasses
 import os
@@ -25,7 +25,7 @@ from vitevqa_jax.ocr.tracks import Reading, Track
 from vitevqa_jax.task import Task
 
 _ID = "video"
-_CURE = (
+_ADVICE = (
     "Make its data with `read --videos=DIR --output=DIR` and train again, or leave --workdir out."
 )
 
@@ -99,17 +99,18 @@ class QuestionModel(TrainedModel):
             raise InputError(
                 f"{folder.path} was trained on the appearance features of {theirs}, and a video "
                 f"gives those of {appearance.EXTRACTOR}. They are not interchangeable, even if "
-                f"equally wide. {_CURE}"
+                f"equally wide. {_ADVICE}"
             )
         if self._fasttext and (not self._fasttext.exists() or self._fasttext.is_dir()):
             raise InputError(
-                f"{folder.path} looks words up in the fastText file {self._fasttext}, which is "
+                f"{folder.path} reads the fastText file {self._fasttext}, which is "
                 "gone. Put it back, or correct data.fasttext in the workdir's config.json."
             )
 
     def answer_with_tracks(
         self, video_path: files.PathLike, questions: Sequence[str]
     ) -> list[TrainedAnswer]:
+        """Each question's answer, with the OCR tracks that its words were copied from."""
         self.check_usable()
         reading = reader.read_video(video_path)
         asked = [

@@ -1,4 +1,4 @@
-"""Frames, crops of them, and their encodings, which are kept on disk."""
+"""Finds a video's frames by time, and shows pictures to SmolVLM, caching their encodings."""
 
 import contextlib
 import functools
@@ -44,6 +44,7 @@ class Viewer:
             self._weights.update(np.asarray(weight).ravel()[::101].tobytes())
 
     def reply(self, pictures: Sequence[Image.Image], question: str) -> str:
+        """The first line of the model's short answer, without a full stop."""
         asked = self._asked(self._squares(pictures), question)
         return self._chat.reply(asked).partition("\n")[0].removesuffix(".").strip()
 

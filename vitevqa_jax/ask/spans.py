@@ -21,6 +21,7 @@ def bare(text: str) -> str:
 
 
 def likeness(one: str, other: str) -> float:
+    """How alike two texts' letters and digits are, from 0 to 1."""
     return Indel.normalized_similarity(bare(one), bare(other)) if bare(one) else 0.0
 
 
@@ -43,6 +44,7 @@ class Word:
 
     @classmethod
     def at(cls, number: int, track: Track, time_s: float) -> "Word":
+        """The track as it was last sighted by `time_s`."""
         seen = bisect.bisect_right(track.sightings, time_s, key=lambda one: one.time_s)
         return cls(number, track, track.sightings[max(0, seen - 1)])
 
@@ -93,6 +95,7 @@ class Span:
                 yield Span.of(self.words[start:end])
 
     def find(self, pattern: re.Pattern[str]) -> Iterator["Span"]:
+        """Each match of the pattern, with the words that it lies in."""
         owners = [word for word in self.words for _ in f"{word.track.text} "]
         for match in pattern.finditer(self.text):
             yield Span(match[0], tuple(dict.fromkeys(owners[match.start() : match.end()])))
@@ -114,6 +117,7 @@ def lines_of(words: Iterable[Word]) -> list[Span]:
 
 
 def rows_of(lines: Iterable[Span]) -> list[list[Span]]:
+    """The lines grouped by height on the screen, from the top and from the left."""
     rows: list[list[Span]] = []
     for line in sorted(lines, key=lambda line: centre(line.box)[1]):
         if rows and are_level(rows[-1][0], line):

@@ -159,6 +159,8 @@ def _each(feature: Any, texts: Sequence[str]) -> np.ndarray:
 
 
 class QuestionExamples(Examples):
+    """Tokenised questions with their answers, and the records of their videos."""
+
     def __init__(
         self,
         questions: Sequence[Question],

@@ -20,7 +20,7 @@ TIME_IDS = 1024
 
 @dataclasses.dataclass(frozen=True)
 class Reads:
-    """The parts of a video that a model looks at. A pack holds no others."""
+    """The parts of a video that a model reads. A pack holds no others."""
 
     ocr: str = "tracks"  # or "frame", the middle frame's own tokens; or "none"
     frames: bool = False
@@ -71,7 +71,7 @@ class Targets(NamedTuple):
 
 
 class Pack(NamedTuple):
-    """A masked row has no question tokens."""
+    """The questions that one device computes at a time. A masked row has no question tokens."""
 
     question: QuestionTokens
     ocr: OcrTokens
@@ -84,6 +84,7 @@ class Pack(NamedTuple):
 def slots_end_to_end(
     lengths: Int[np.ndarray, " rows"], longest: int
 ) -> Int[np.ndarray, "rows longest"]:
+    """The `slots` of rows of these lengths that lie one after another."""
     positions, starts = np.arange(longest), np.cumsum(lengths) - lengths
     slots = np.where(positions < lengths[:, None], starts[:, None] + positions, PADDING)
     return slots.astype(np.int32)

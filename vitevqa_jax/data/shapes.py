@@ -20,6 +20,8 @@ _OCR_BANDS = (40, 100)  # evaluation keeps short rows apart, which shortens thei
 
 
 class Shape(NamedTuple):
+    """A pack's room: its tokens in all, and in its longest row, of questions and of OCR."""
+
     question_slots: int
     ocr_slots: int
     question_length: int
@@ -28,6 +30,7 @@ class Shape(NamedTuple):
 
 
 def totals(lengths: Lengths, sets: Int[np.ndarray, "*sets rows"]) -> Int[np.ndarray, "*sets 2"]:
+    """The question tokens and the OCR tokens of each set of examples."""
     return (lengths[sets] * (sets != NO_EXAMPLE)[..., None]).sum(-2)
 
 

@@ -1,4 +1,4 @@
-"""A set's questions without its videos, which are gated: for what answers without looking."""
+"""A dataset's questions without its gated videos, for models and bounds that read no video."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -53,8 +53,8 @@ class QuestionsOnly:
 
     def questions(self, split: str) -> list[Question]:
         if split not in self.splits:
-            cure = suggestion(split, self.splits)
-            raise InputError(f"{self.name} has no split {split!r}. {cure}")
+            advice = suggestion(split, self.splits)
+            raise InputError(f"{self.name} has no split {split!r}. {advice}")
         return list(self._questions[split])
 
     def track_texts(self, video_id: str) -> tuple[str, ...]:

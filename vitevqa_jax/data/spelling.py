@@ -1,4 +1,4 @@
-"""Features of a word's letters: PHOC, and hashed n-grams that stand in for fastText's."""
+"""Features of a word's letters: PHOC, and hashed n-grams for data with no fastText vectors."""
 
 import functools
 import string

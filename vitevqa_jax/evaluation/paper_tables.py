@@ -63,6 +63,7 @@ def tally(task: Task, split: str, predictions: Predictions) -> Tallies:
 
 
 def scores(counts: Counts) -> dict[str, float]:
+    """Accuracy and ANLS of each subset, from a sum of the rows that `tally` gives."""
     return {
         f"{subset}_{name}": total / questions if questions else math.nan
         for subset, (questions, *sums) in zip(_SUBSETS, counts.reshape(-1, 3).tolist(), strict=True)

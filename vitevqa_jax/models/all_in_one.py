@@ -1,6 +1,6 @@
 """All-in-one-B (Wang et al., CVPR 2023) on its own: it classifies from the pooled vector.
 
-The encoder is T5-ViteVQA's T_vl, in `vitevqa_jax.all_in_one`. It gets three frames and no OCR.
+The encoder is T5-ViteVQA's T_vl, in `video_encoder.py`. It gets three frames and no OCR.
 """
 
 import dataclasses
@@ -24,8 +24,9 @@ from vitevqa_jax.models.video_encoder import AllInOne
 
 @dataclasses.dataclass(frozen=True)
 class Settings(ClassifierSettings):
-    video_encoder: str = "google/vit-base-patch16-224"  # or an All-in-one checkpoint, or "scratch"
-    head_width: int = 384
+    # A ViT by hub name or folder, the file of an All-in-one checkpoint, or "scratch".
+    video_encoder: str = "google/vit-base-patch16-224"
+    head_width: int = 384  # of the classifier's hidden layer
     dropout: float = 0.5  # of the pooled vector
 
     question_layers = 0  # of the text encoder, only the tokenizer and the embeddings are used

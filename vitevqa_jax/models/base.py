@@ -66,6 +66,7 @@ class AnsweringSettings:
     needs_videos = True  # else the annotation files are all the data that a run needs
 
     def reads(self) -> Reads:
+        """The parts of a video that the model's packs must hold."""
         raise NotImplementedError
 
     def vocabulary(self, questions: Sequence[Question]) -> Vocabulary:
@@ -77,6 +78,7 @@ class AnsweringSettings:
         return {}
 
     def pretrained_weights(self, assets: Assets) -> Weights:
+        """The weights that a new run starts from, by their dotted paths in the model."""
         return under("question.bert", assets.text.pretrained_weights())
 
     def learning_rate_factor(self, path: str) -> float:
@@ -85,6 +87,8 @@ class AnsweringSettings:
 
 
 class AnsweringModel(nnx.Module):
+    """What the task calls on a model: its loss in training, and its answers."""
+
     def loss(self, pack: Pack, dropout: Dropout = NO_DROPOUT) -> Float[Array, ""]:
         """Summed over the steps of `pack.targets.words` that have a word."""
         raise NotImplementedError
@@ -97,18 +101,19 @@ class AnsweringModel(nnx.Module):
 class ModelSettings(AnsweringSettings):
     """The defaults are the paper's (section 5.1), or M4C's where it gives none."""
 
+    # A BERT or RoBERTa, by hub name or folder; or "scratch".
     text_encoder: str = "bert-base-uncased"
-    question_layers: int = 3
-    question_tokens: int = 20  # L_q
-    ocr_tokens: int = 200  # L_o
-    answer_steps: int = 12
-    width: int = 768  # d
-    heads: int = 12
-    fusion_layers: int = 4  # K
-    dropout: float = 0.1
+    question_layers: int = 3  # the text encoder's first layers are kept
+    question_tokens: int = 20  # a question's first tokens are kept; the paper's L_q
+    ocr_tokens: int = 200  # a video's first OCR tokens are kept; the paper's L_o
+    answer_steps: int = 12  # the most words of an answer, with its end token
+    width: int = 768  # of the fusion transformer; the paper's d
+    heads: int = 12  # of its attention
+    fusion_layers: int = 4  # of the fusion transformer; the paper's K
+    dropout: float = 0.1  # the rate in the layers after the encoders
     least_word_videos: int = 1  # a word enters the vocabulary if so many videos' answers have it
-    ngram_buckets: int = 2**15  # these two apply where the data has no fastText vectors
-    ngram_width: int = 300
+    ngram_buckets: int = 2**15  # learned n-gram vectors, for data with no fastText vectors
+    ngram_width: int = 300  # of each of those vectors
     encoder_rate: float = 0.1  # scales the learning rate of BERT, and of a pretrained ViT
 
     def __post_init__(self) -> None:
@@ -120,6 +125,7 @@ class ModelSettings(AnsweringSettings):
         require(0 <= self.dropout < 1, "model.dropout", self.dropout, "from 0 to under 1")
 
     def transformer(self, layers: int) -> TransformerSettings:
+        """A stack of `layers` blocks with this model's width, heads and dropout."""
         # BERT's 0.02 at BERT's width; narrower layers need larger weights to pass a signal on.
         std = 0.02 * (768 / self.width) ** 0.5
         rate = self.dropout
@@ -142,6 +148,7 @@ class PointerModel(AnsweringModel):
         )
 
     def encode(self, pack: Pack, dropout: Dropout = NO_DROPOUT) -> Encoded:
+        """The tokens that the decoder attends to, and those that it may copy."""
         raise NotImplementedError
 
     def loss(self, pack: Pack, dropout: Dropout = NO_DROPOUT) -> Float[Array, ""]:
@@ -161,10 +168,13 @@ def word_embedding(settings: ModelSettings, assets: Assets, *, rngs: nnx.Rngs) -
 
 @dataclasses.dataclass(frozen=True)
 class ClassifierSettings(AnsweringSettings):
+    """The `model.*` keys of a model that chooses from a list of whole answers."""
+
+    # A BERT or RoBERTa, by hub name or folder; or "scratch".
     text_encoder: str = "bert-base-uncased"
-    question_tokens: int = 20
+    question_tokens: int = 20  # a question's first tokens are kept
     most_answers: int = 4000  # the list holds the commonest answers of the training split
-    dropout: float = 0.1
+    dropout: float = 0.1  # the rate in the layers after the encoders
     encoder_rate: float = 0.1  # scales the learning rate of the pretrained parts
 
     # Not keys of the config: a whole answer is one choice, and none is copied.
@@ -191,6 +201,7 @@ class Classifier(AnsweringModel):
     """Scores every answer of the list in its own way, and takes the best."""
 
     def scores(self, pack: Pack, dropout: Dropout = NO_DROPOUT) -> Scores:
+        """A logit for each answer of the list."""
         raise NotImplementedError
 
     def loss(self, pack: Pack, dropout: Dropout = NO_DROPOUT) -> Float[Array, ""]:

@@ -26,6 +26,8 @@ Scores = Float[Array, "rows steps classes"]
 
 
 class Prefix(NamedTuple):
+    """The question, video and OCR tokens after fusion: each layer's keys and values."""
+
     layers: list[KeysValues]
     mask: Bool[Array, "rows prefix"]
     ocr: Ragged
@@ -40,6 +42,7 @@ class Fusion(Transformer):
     """
 
     def read(self, context: Ragged, ocr: Ragged, dropout: Dropout = NO_DROPOUT) -> Prefix:
+        """Runs the prefix through every layer once."""
         tokens = Ragged.concatenate(context, ocr)
 
         def layer(block: EncoderBlock, x: Flat, dropout: Dropout) -> Any:
@@ -138,6 +141,8 @@ class _Progress(NamedTuple):
 
 
 class PointerDecoder(nnx.Module):
+    """Writes an answer word by word, from a vocabulary or by copying OCR tokens."""
+
     def __init__(
         self, settings: TransformerSettings, vocabulary: int, steps: int, *, rngs: nnx.Rngs
     ) -> None:

@@ -32,12 +32,12 @@ from vitevqa_jax.models.embeddings import QuestionEncoder
 @dataclasses.dataclass(frozen=True)
 class Settings(ClassifierSettings):
     text_encoder: str = "distilbert-base-uncased"
-    question_layers: int = 6  # of the answers' encoder too
-    answer_tokens: int = 10
-    clips: int = 20
-    width: int = 512
-    heads: int = 8
-    fusion_layers: int = 2
+    question_layers: int = 6  # the text encoder's first layers are kept, for the answers too
+    answer_tokens: int = 10  # an answer's first tokens are kept
+    clips: int = 20  # the most S3D vectors that are read of a video, evenly spaced
+    width: int = 512  # of the fusion transformer, and of the answers' embeddings
+    heads: int = 8  # of the fusion's attention
+    fusion_layers: int = 2  # of the transformer over the question and the video
 
     def __post_init__(self) -> None:
         super().__post_init__()

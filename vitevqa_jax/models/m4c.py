@@ -17,7 +17,7 @@ from vitevqa_jax.models.embeddings import NormedProjection, unit_length
 
 @dataclasses.dataclass(frozen=True)
 class Settings(ModelSettings):
-    objects: int = 100  # 0 trains without them
+    objects: int = 100  # the most detected objects that are read of the frame; 0: none
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -16,7 +16,7 @@ from vitevqa_jax.models.embeddings import QuestionEncoder
 
 @dataclasses.dataclass(frozen=True)
 class Settings(ClassifierSettings):
-    question_layers: int = 3
+    question_layers: int = 3  # the text encoder's first layers are kept
 
     needs_videos = False
 

@@ -32,15 +32,17 @@ from vitevqa_jax.models.video_encoder import AllInOne
 
 @dataclasses.dataclass(frozen=True)
 class Settings(ModelSettings):
-    video_encoder: str = "google/vit-base-patch16-224"  # or an All-in-one checkpoint, or "scratch"
-    freeze_video_encoder: bool = False
-    context_layers: int = 2
-    # Table 6. With the first four off, the model gets no OCR tokens and cannot copy.
-    use_text: bool = True
-    use_appearance: bool = True
-    use_boxes: bool = True
-    use_time: bool = True
-    use_video: bool = True
+    """The `use_` keys are Table 6's ablations. With the first four off, no OCR token is read."""
+
+    # A ViT by hub name or folder, the file of an All-in-one checkpoint, or "scratch".
+    video_encoder: str = "google/vit-base-patch16-224"
+    freeze_video_encoder: bool = False  # true keeps its pretrained weights
+    context_layers: int = 2  # of the transformer over the OCR tokens' words
+    use_text: bool = True  # the OCR tokens' word vectors and PHOC features
+    use_appearance: bool = True  # the OCR tokens' visual features
+    use_boxes: bool = True  # each track's first and last box
+    use_time: bool = True  # each track's first and last frame
+    use_video: bool = True  # three frames of the video, through `video_encoder`
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -87,6 +87,7 @@ class AllInOne(nnx.Module):
 
 
 def read_settings(name: str, text: TextModel, frame_side: int) -> AllInOneSettings:
+    """The architecture that `model.video_encoder` names."""
     words = dataclasses.replace(text.settings, layers=0)
     if _is_checkpoint(name):
         return _checkpoint_settings(name, text)

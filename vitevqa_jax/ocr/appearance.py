@@ -1,4 +1,4 @@
-"""What each track looks like: ResNet-50's features of its clearest sighting."""
+"""Each track's appearance: ResNet-50's features of its clearest sighting."""
 
 import collections
 import contextlib

@@ -1,4 +1,4 @@
-"""The `read` command."""
+"""`read`: videos in, their text tracks out."""
 
 import logging
 from pathlib import Path

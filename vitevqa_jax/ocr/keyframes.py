@@ -1,4 +1,4 @@
-"""Chooses the frames that are looked at: few, but one in any 0.4 seconds of the video."""
+"""Chooses the frames that the OCR reads: few, but one in any 0.4 seconds of the video."""
 
 import dataclasses
 import functools

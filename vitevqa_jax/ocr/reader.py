@@ -1,4 +1,4 @@
-"""Reads a video once, and from then on answers from a cache that goes by content."""
+"""Reads a video's text once, and caches the result by the video's content."""
 
 import contextlib
 import hashlib
@@ -34,6 +34,7 @@ def read_video(path: files.PathLike) -> Reading:
 
 
 def cache_path(path: files.PathLike, ending: str) -> Path:
+    """A file in the cache, named by the video's content and the OCR's version."""
     video.probe(path)  # What is over the limits is refused before all of it is hashed.
     return files.cache_dir("reading") / f"{video.content_hash(path)[:32]}-{_key()}{ending}"
 

@@ -49,6 +49,7 @@ class Word:
 
 
 def confidence(words: tuple[Word, ...]) -> float:
+    """The mean probability of the words' characters."""
     characters = sum(len(word.text) for word in words)
     return sum(word.confidence * len(word.text) for word in words) / max(1, characters)
 

@@ -31,6 +31,7 @@ def around(points: np.ndarray, size: tuple[int, int]) -> Rect:
 
 
 def grown(rect: Rect, margin: int, size: tuple[int, int]) -> Rect:
+    """The rectangle with a margin on each side, within a picture of `size`."""
     return around(np.reshape(rect, (2, 2)) + np.array([[-margin], [margin]]), size)
 
 
@@ -43,6 +44,7 @@ def area(box: Box) -> float:
 
 
 def overlap(one: Box, other: Box) -> float:
+    """The area that two boxes share."""
     width = min(one[2], other[2]) - max(one[0], other[0])
     return max(0, width) * max(0, min(one[3], other[3]) - max(one[1], other[1]))
 

@@ -1,4 +1,4 @@
-"""Keeps up the lines of text on the screen, with as little recognition as will do."""
+"""Finds the lines of text in each keyframe, and recognises again only those that changed."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -36,6 +36,7 @@ class Planner:
         self._fine_s = -np.inf
 
     def plan(self, view: View, lines: Sequence[Rect], is_last: bool) -> tuple[list[Rect], float]:
+        """The rectangles of this frame to search for text, and the scale to search them at."""
         if self._searched is None:
             self._searched, rects = view.rgb.copy(), [(0, 0, *view.size)]
         else:
@@ -91,6 +92,7 @@ class Line:
     has_moved: bool = False
 
     def follow(self, picture: Grey) -> bool:
+        """Moves the line to where its pixels are in `picture`; false if they have gone."""
         shift = regions.follow(self.patch, picture, self.rect)
         if shift is None:
             return False
@@ -107,6 +109,8 @@ class Line:
 
 
 class Spotter:
+    """Follows known lines from keyframe to keyframe, and detects and reads new ones."""
+
     def __init__(self) -> None:
         self._lines: list[Line] = []
         self._planner = Planner()

@@ -33,12 +33,15 @@ class _Fresh:
 
 
 class Linker:
+    """Joins the words of successive keyframes into trails."""
+
     def __init__(self) -> None:
         self.trails: list[Trail] = []
         self._open: list[Trail] = []
         self._shown: dict[Line, dict[int, Trail]] = {}  # by each word's place in its line
 
     def add(self, view: View, glimpses: Sequence[View], lines: Sequence[Line]) -> None:
+        """Takes a keyframe's lines. `glimpses`, the frames skipped before it, refine the times."""
         now = view.moment
         for line in self._shown.keys() - set(lines):
             if last := _last_showing(line, glimpses):
@@ -162,6 +165,7 @@ def _vote(view: View, line: Line, number: int, position: int) -> Vote:
 
 
 def scan(path: files.PathLike) -> Reading:
+    """Reads a video's text tracks, without the cache."""
     spotter, linker = Spotter(), Linker()
     info = video.probe(path)
     total = info.frame_count or None

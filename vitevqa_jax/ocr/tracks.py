@@ -58,6 +58,8 @@ class Track:
 
 @dataclasses.dataclass(frozen=True)
 class Reading:
+    """All the text that was read in one video."""
+
     width: int
     height: int
     duration_s: float

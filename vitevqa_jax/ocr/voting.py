@@ -38,6 +38,7 @@ class Vote:
 
     @functools.cached_property
     def key(self) -> str:
+        """Its letters and digits in lower case, by which readings are compared."""
         text = self.sighting.text.casefold()
         return re.sub(r"[\W_]", "", text) or text
 
@@ -115,6 +116,7 @@ class Trail:
 
 
 def tracks_of(trails: Sequence[Trail]) -> tuple[Track, ...]:
+    """The finished tracks, less stray marks and passing misreadings of another word."""
     kept = [trail for trail in trails if _is_text(trail.leader)]
     # Windows and tiles are read as 口, 回 or 田, so it takes one clear word to believe in those.
     if not any(len(_ideographs(one.leader)) > 1 and one.leader.weakest >= SURE for one in kept):

@@ -16,6 +16,8 @@ NO_LABEL = -1
 
 
 class Record(NamedTuple):
+    """One comment. Its labels index OPINIONS and EMOTIONS, or are NO_LABEL."""
+
     id: str
     video_id: str
     text: str

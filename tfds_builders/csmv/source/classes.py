@@ -53,7 +53,7 @@ def classes_in(cells: Iterable[Any], where: str) -> tuple[str, ...]:
     if len(counts) > MAX_CLASSES or seen_once > max(sum(counts) / 2, _MOST_SEEN_ONCE):
         raise InputError(
             f"{where} holds {len(counts):,} different values in {sum(counts):,} rows, such as "
-            f"{next(iter(spellings))[:40]!r}, so it looks like free text or a measurement. A label "
+            f"{next(iter(spellings))[:40]!r}, so it may be free text or a measurement. A label "
             f"has at most {MAX_CLASSES:,} classes, and they recur. Name the column of classes."
         )
     if len(counts) < 2:

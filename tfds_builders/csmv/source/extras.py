@@ -42,14 +42,14 @@ def place_of(row: Mapping[str, Any], index: int, where: str) -> Place:
 
 @dataclasses.dataclass(frozen=True)
 class Extras:
-    """It is stored beside the prepared rows, and is empty for a table like CSMV's."""
+    """A table's own labels and its rows' places. It is stored beside the prepared rows."""
 
     classes: Mapping[str, list[str]] = dataclasses.field(default_factory=dict)  # by label
     labels: Mapping[str, list[int]] = dataclasses.field(default_factory=dict)  # by the row's id
     places: Mapping[str, Place] = dataclasses.field(default_factory=dict)  # by the row's id
 
     def digests(self) -> list[str]:
-        """None if it is empty, so that such data keeps the fingerprint of its records."""
+        """Its digest; or an empty list if it is empty, so that such data keeps its fingerprint."""
         parts = [list(self.classes.items()), self.labels, self.places]
         return [fingerprints.of_values(parts)] if any(parts) else []
 

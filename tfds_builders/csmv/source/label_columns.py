@@ -80,7 +80,7 @@ class LabelColumns:
 
     @property
     def shows_corrections(self) -> bool:
-        """Without the probabilities, a prediction that was typed over looks like any other."""
+        """Without the probabilities, a prediction that was typed over cannot be recognised."""
         return any(header.startswith(f"{self.name}_probs") for header in self.predicted)
 
     @property
@@ -109,7 +109,7 @@ class LabelColumns:
         if filled and filled[0] in self.unsure:
             return f"{filled[0]} may hold your labels or earlier predictions"
         if respelt := [header for header in self.predicted[1:] if not header.startswith(prefix)]:
-            return f"{respelt[0]} looks renamed, so it is unclear which {name} is the model's"
+            return f"{respelt[0]} seems renamed, so it is unclear which {name} is the model's"
         kinds: collections.Counter[tuple[bool, bool]] = collections.Counter()
         for row in rows:
             kinds[bool(classes.key_of(row.get(name))), self.has_figures(row)] += 1
@@ -122,6 +122,7 @@ class LabelColumns:
         return ""
 
     def has_figures(self, row: Mapping[str, Any]) -> bool:
+        """Whether the row holds a confidence or probabilities from `predict`."""
         return any(classes.key_of(row.get(header)) for header in self.predicted[1:])
 
     def correction(self, row: Mapping[str, Any]) -> Any:

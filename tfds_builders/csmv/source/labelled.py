@@ -66,8 +66,8 @@ def read_with_extras(
             faults.append(fault)
     if faults:
         of_labels = any("leave it blank" in str(fault) for fault in faults)
-        cure = " To learn other classes, name the column in --config.data.labels." * of_labels
-        raise InputError(f"Correct {len(faults):,} row(s).{cure}\n{listing(faults)}")
+        advice = " To learn other classes, name the column in --config.data.labels." * of_labels
+        raise InputError(f"Correct {len(faults):,} row(s).{advice}\n{listing(faults)}")
     if not splits["train"]:
         raise InputError(f"{path} has no labelled row to train on. Fill in {' or '.join(cells)}.")
     if unlabelled := len(table.rows) - sum(map(len, splits.values())):

@@ -17,7 +17,7 @@ from videotext.errors import InputError, listing
 from videotext.features import ids, records
 from videotext.io import files, video
 
-_CURES = {
+_ADVICE = {
     "missing": "add ID.npy or ID_r21d.npy",
     "not a file name": "an id cannot hold a path",
     "empty": "extract them again",
@@ -108,10 +108,10 @@ class FeatureFolder(VideoFeatures):
     def _report(self, faults: dict[str, list[str]], videos: int) -> str:
         count = sum(map(len, faults.values()))
         lines = [f"{count:,} of {videos:,} videos have no usable features in {self.path}."]
-        for kind, cure in _CURES.items():
+        for kind, advice in _ADVICE.items():
             if kind in faults:
-                cure = cure.format(width=self.width or "width")
-                lines += [f"{len(faults[kind]):,} {kind} ({cure}):", listing(faults[kind])]
+                advice = advice.format(width=self.width or "width")
+                lines += [f"{len(faults[kind]):,} {kind} ({advice}):", listing(faults[kind])]
         return "\n".join(lines)
 
 

@@ -145,7 +145,7 @@ def _projection(width: int) -> Float32[np.ndarray, "pixels width"]:
 def _features(
     picture: Image.Image, boxes: Sequence[Box], width: int
 ) -> Float32[np.ndarray, "boxes width"]:
-    """Stands in for a detector's RoI pooling: each box's coarse pixels, through a fixed layer."""
+    """Imitates a detector's RoI pooling: each box's coarse pixels, through a fixed layer."""
     patches = [np.asarray(picture.crop(box).resize(_PATCH, Image.Resampling.BOX)) for box in boxes]
     centred = np.stack(patches).reshape(len(boxes), -1).astype(np.float32) / 127.5 - 1
     return np.tanh(centred @ _projection(width))

@@ -1,4 +1,4 @@
-"""Renders stand-in videos for real questions, to try the whole path without the gated files."""
+"""Renders synthetic videos for real questions, to try the whole path without the gated files."""
 
 import collections
 import random
@@ -19,7 +19,7 @@ def write_synthetic_videos(
 ) -> None:
     """Writes a source folder with the questions of each split's first videos.
 
-    A stand-in shows its questions' answers and nothing else, so a score on it means nothing.
+    Each video shows its questions' answers and nothing else, so a score on it means nothing.
     """
     root = Path(folder)
     paths = release.find(files.absolute(annotations_folder), task)

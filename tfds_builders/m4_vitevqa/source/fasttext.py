@@ -1,4 +1,4 @@
-"""Looks words up in a fastText .bin or .vec file, reading only the rows that they need.
+"""Reads the vectors of given words from a fastText .bin or .vec file, and no other rows.
 
 The fastText library loads the whole model, which is 7 GB or more for the published ones.
 """

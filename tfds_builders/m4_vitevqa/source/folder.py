@@ -77,6 +77,7 @@ class Source:
 
     @functools.cached_property
     def video_stamps(self) -> dict[str, str]:
+        """For each video, a digest of its files' sizes and times."""
         return {found.video_id: found.stamp() for found in self.videos}
 
     @property

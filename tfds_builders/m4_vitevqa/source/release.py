@@ -88,6 +88,7 @@ def _download(name: str, folder: epath.Path) -> epath.Path:
 
 
 def find_unsplit(source: epath.Path) -> epath.Path | None:
+    """The one JSON file with "questions" in its name, for data that has no splits."""
     named = [path for path in layout.json_files(source) if "questions" in path.name.lower()]
     if len(named) > 1:
         raise InputError(f"Several files could be the questions. Keep one:\n{listing(named)}")

@@ -25,6 +25,8 @@ PREVIEW_SIDE = 480
 
 @dataclasses.dataclass(frozen=True)
 class Sample:
+    """A decoded video's size and length, its frames for the model, and its previews."""
+
     width: int
     height: int
     frame_count: int

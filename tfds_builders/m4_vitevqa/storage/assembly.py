@@ -28,6 +28,8 @@ class FaultyFilesError(InputError):
 
 @dataclasses.dataclass(frozen=True)
 class Assembled:
+    """A video's record, and what preparing warns of: another size, and boxes off the frame."""
+
     video: records.Video
     digest: str
     """Of the video file."""

@@ -94,6 +94,7 @@ def _template(folder: epath.Path, file_format: str) -> tfds.core.ShardedFileTemp
 
 
 def pack_matrix(matrix: Float32[np.ndarray, "rows width"]) -> bytes:
+    """The matrix as the bytes of a .npy file."""
     buffer = io.BytesIO()
     np.save(buffer, matrix)
     return buffer.getvalue()

@@ -26,6 +26,8 @@ _SCHEDULE = ("train.steps", "train.epochs", "optimizer.")
 
 
 class Workdir:
+    """The folder of a run, an import or an export, on a disk or in a bucket."""
+
     def __init__(self, path: files.PathLike) -> None:
         self.path = files.absolute(path)
 
@@ -37,6 +39,7 @@ class Workdir:
         )
 
     def manifest(self) -> dict[str, Any]:
+        """`manifest.json`. It refuses a folder that is no workdir, or is of a newer format."""
         path = self.path / "manifest.json"
         manifest = files.read_json(path) if path.exists() else None
         if not isinstance(manifest, dict) or not isinstance(manifest.get("format_version"), int):
@@ -60,6 +63,7 @@ class Workdir:
         user_model.import_kept(self.path, self.config().model.name)
 
     def assets(self) -> dict[str, Any]:
+        """What the task stored to build its model: the tokenizer, the classes and the like."""
         assets = files.read_json(self.path / "assets.json")
         if isinstance(self.checkpoints, ExportedWeights) and (text := text_model_in(assets)):
             text["tokenizer"] = self.checkpoints.tokenizer()
@@ -81,7 +85,7 @@ class Workdir:
         return bool(taken and self.manifest() and self.checkpoints.steps())
 
     def create(self, task: Task, data_fingerprint: str | None) -> None:
-        """The fingerprint is None for imported weights, whose training data is not known."""
+        """Writes the manifest, config and assets. Imported weights have no data fingerprint."""
         manifest = {"format_version": FORMAT_VERSION, "data_fingerprint": data_fingerprint}
         files.write_json(self.path / "manifest.json", manifest | {"config_changes": []})
         for stale in ("results.json", "report.html"):  # of a run whose checkpoints were deleted
@@ -90,7 +94,7 @@ class Workdir:
         files.write_text(self.path / "assets.json", json.dumps(task.assets))
 
     def is_its_data(self, name: str, fingerprint: str) -> bool:
-        """Imported weights have no fingerprint, so theirs is the dataset that the results name."""
+        """Whether the run was trained on this data. Imported weights go by the dataset's name."""
         if (trained_on := self.manifest()["data_fingerprint"]) is not None:
             return trained_on == fingerprint
         results = self.path / "results.json"
@@ -103,9 +107,10 @@ class Workdir:
         return {key: (old, now.get(key)) for key, old in before.items() if old != now.get(key)}
 
     def check_same_run(self, task: Task) -> None:
+        """Refuses to resume with another model, seed, batch size or data."""
         fingerprint = self.manifest()["data_fingerprint"]
         if isinstance(self.checkpoints, ExportedWeights):
-            raise InputError(f"{self.path} is an export, which cannot resume.{self._cure(task)}")
+            raise InputError(f"{self.path} is an export, which cannot resume.{self._advice(task)}")
         if fingerprint is None:
             raise InputError(f"{self.path} holds imported weights. Train in another --workdir.")
         changes = self._changes(task.config)
@@ -114,7 +119,7 @@ class Workdir:
         if not faults and task.data_fingerprint() != fingerprint:
             raise InputError(
                 f"data.source: {task.config.data.source!r} now holds other data than the run in "
-                f"{self.path} was trained on.{self._cure(task)}"
+                f"{self.path} was trained on.{self._advice(task)}"
             )
         if faults:
             raise InputError(
@@ -122,7 +127,7 @@ class Workdir:
                 f"choose another --workdir:\n{listing(faults)}"
             )
 
-    def _cure(self, task: Task) -> str:
+    def _advice(self, task: Task) -> str:
         start = f", with --config.init_from={self.path} to start from these weights"
         return f" Train in another --workdir{start if 'init_from' in task.config else ''}."
 

@@ -26,6 +26,7 @@ def source_of(name: str) -> bytes | None:
 
 
 def keep(workdir: epath.Path, name: str) -> None:
+    """Copies the user's model file into the workdir, and notes that this user trusts it."""
     if source := source_of(name):
         files.write_text(workdir / FOLDER / f"{name}.py", importlib.util.decode_source(source))
         with contextlib.suppress(OSError):  # Without the cache, PYTHONPATH still serves.

@@ -19,7 +19,7 @@ _ENCODINGS = (
     *("cp932", "gb18030", "cp949", "cp950", "cp874"),
 )
 _BLOCK = 1 << 18
-_CURE = "save it as UTF-8, or give `predict` its encoding with --encoding"
+_ADVICE = "save it as UTF-8, or give `predict` its encoding with --encoding"
 
 
 def decode_blocks(file: IO[bytes], path: str, encoding: str | None = None) -> Iterator[str]:
@@ -27,10 +27,10 @@ def decode_blocks(file: IO[bytes], path: str, encoding: str | None = None) -> It
     if not encoding:
         encoding = chardet.detect(_sample(file), include_encodings=_ENCODINGS)["encoding"]
         if encoding is None:
-            raise InputError(f"{path} is not a table that can be read. If it is text, {_CURE}.")
+            raise InputError(f"{path} is not a table that can be read. If it is text, {_ADVICE}.")
         if not encoding.lower().startswith(("utf", "ascii")):
             message = "%s is not UTF-8, and was read as %s. If its accents look wrong, %s."
-            logger.warning(message, path, encoding, _CURE)
+            logger.warning(message, path, encoding, _ADVICE)
     file.seek(0)
     line = 1
     try:
@@ -48,7 +48,7 @@ def decode_blocks(file: IO[bytes], path: str, encoding: str | None = None) -> It
             line += error.object[: error.start].decode(error.encoding, "replace").count("\n")
         raise InputError(
             f"{path}, line {line}: not valid {encoding.upper()}. "
-            f"If the file was cut short, copy it again; otherwise {_CURE}."
+            f"If the file was cut short, copy it again; otherwise {_ADVICE}."
         ) from None
     yield text.removesuffix("\x1a")  # DOS tools end a file with Ctrl-Z
 

@@ -24,6 +24,7 @@ _Row = tuple[str, list[str]]  # its place in the file, and its cells
 
 
 def read_delimited(text: IO[str], columns: Columns, table: SpooledTable) -> None:
+    """Fills `table` from CSV or the like, finding the separator and the header."""
     csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL))
     top = list(itertools.islice(text, _MAX_TITLE_ROWS + _MAX_HEADER_LINES))
     start, separator = _find_header(top, table.path, columns)
@@ -78,6 +79,7 @@ def _split(text: IO[str], start: int, path: str, **dialect: Any) -> Iterator[_Ro
 
 
 def read_workbook(content: bytes, columns: Columns, table: SpooledTable) -> None:
+    """Fills `table` from the one sheet of an xlsx file that has the columns."""
     path = table.path
     try:
         sheets = _sheets(content)

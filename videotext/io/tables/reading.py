@@ -1,4 +1,4 @@
-"""Tells a table's format by its content, whatever its extension."""
+"""Reads a table from a file, and tells its format by its content, not by its extension."""
 
 import contextlib
 import itertools

@@ -15,6 +15,7 @@ from videotext.io.tables.table import Columns, SpooledTable
 
 
 def read_json(text: IO[str], columns: Columns, table: SpooledTable) -> None:
+    """Fills `table` from JSON or JSON Lines."""
     placed = _placed_records(JsonStream(text, table.path), columns)
     _add_records((pair for pair in placed if not _is_blank(pair[1])), columns, table)
 

@@ -44,6 +44,7 @@ class Columns:
     optional: Sequence[str]
 
     def missing(self, names: Iterable[str]) -> list[str]:
+        """The required columns that `names` lacks, ignoring case, spaces and punctuation."""
         present = {_key(name) for name in names}
         return [name for name in self.required if _key(name) not in present]
 
@@ -62,9 +63,9 @@ class Columns:
     def error(self, names: Sequence[str], where: str) -> InputError:
         missing = self.missing(names)
         near = difflib.get_close_matches(missing[0], names, n=1)
-        cure = f"Rename {near[0]!r}, if that is it." if near else "Add it, or rename one."
+        advice = f"Rename {near[0]!r}, if that is it." if near else "Add it, or rename one."
         seen = ", ".join(repr(name[:30]) for name in names[:12]) or "none"
-        return InputError(f"{where} has no column {' or '.join(missing)} (it has {seen}). {cure}")
+        return InputError(f"{where} has no column {' or '.join(missing)} (it has {seen}). {advice}")
 
 
 def _key(name: str) -> str:

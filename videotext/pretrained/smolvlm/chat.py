@@ -39,6 +39,7 @@ class Chat:
         return np.asarray(Image.fromarray(picture).resize((side, side), Image.Resampling.LANCZOS))
 
     def encode(self, picture: UInt8[np.ndarray, "height width 3"]) -> Embeddings:
+        """The picture as the embeddings that `show` takes."""
         return np.asarray(self.model.vision(self.square(picture)))
 
     def show(self, pictures: Sequence[Embeddings]) -> Prefix:
@@ -54,6 +55,7 @@ class Chat:
         return shown.extend(shown.embed([*self.ids(text), self._end, *self.ids("\nAssistant:")]))
 
     def reply(self, asked: Prefix, most_tokens: int = 24) -> str:
+        """The greedy reply to what `request` gave."""
         return self._tokenizer.decode(asked.generate(self._end, most_tokens)).strip()
 
     def score(self, asked: Prefix, replies: Sequence[str]) -> list[float]:

@@ -36,6 +36,7 @@ class Prefix:
         return np.asarray(self.decoder.words.embedding.get_value())[list(ids)]
 
     def extend(self, x: Embeddings) -> "Prefix":
+        """A new prefix that has also read `x`."""
         prefix = self
         for start in range(0, len(x), CHUNKS[-1]):
             chunk = x[start : start + CHUNKS[-1]]

@@ -75,6 +75,8 @@ COMMON_WORDS = frozenset(_COMMON_WORDS.split())
 
 @dataclasses.dataclass(frozen=True)
 class Relation:
+    """Such as "after" or "below", with the phrase of the question that it refers to."""
+
     name: str
     reference: str
 
@@ -159,11 +161,13 @@ def quoted(text: str) -> list[str]:
 
 
 def keywords(text: str) -> list[str]:
+    """The words of a text, less the common ones."""
     words = re.findall(r"\w+(?:[.:/-]\w+)*", re.sub(r"'s\b", "", text))
     return [word for word in words if word.lower() not in COMMON_WORDS or word[1:].isupper()]
 
 
 def parse(question: str) -> Intent:
+    """Reads a question's cues by regular expressions."""
     sentence = _Sentence(question)
     choices = _choices(question)
     form = next((name for name, pattern in _FORMS.items() if sentence.has(pattern)), "text")

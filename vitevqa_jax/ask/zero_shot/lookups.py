@@ -1,4 +1,4 @@
-"""Answers that the tracks give by themselves, and better than a small model would."""
+"""Answers by rule from the OCR tracks alone: counts, colours, places, times, and yes or no."""
 
 import re
 from collections.abc import Sequence
@@ -28,6 +28,7 @@ _PARTS_OF_A_LAYOUT = re.compile(r"\b(?:slides?|list(?:ed)?|menu|screen|text|vide
 
 
 def look_up(asked: Intent, timeline: Timeline, stills: Sequence[Still]) -> Found | None:
+    """The answer, if a rule gives one; None leaves the question to the model."""
     if not timeline.scenes:
         return None
     if asked.choices:

@@ -18,6 +18,8 @@ _QUESTIONS_A_PASS = 4  # They share a pass over the video, and their frames are 
 
 
 class Answerer:
+    """Answers questions about a video with the OCR and a SmolVLM."""
+
     def __init__(self, model: str | None = None) -> None:
         self.name = model or DEFAULT_MODEL
         self._viewer = pictures.Viewer(Chat(self.name))

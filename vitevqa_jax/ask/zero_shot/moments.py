@@ -31,6 +31,7 @@ class Moment:
 
 
 def choose(intent: Intent, timeline: Timeline, find_event: FindEvent) -> list[Moment]:
+    """The scenes that the question is most likely about."""
     if intent.seconds is not None:
         return [Moment(timeline.at(min(intent.seconds, timeline.reading.duration_s - 0.002)))]
     if intent.in_time:
@@ -43,7 +44,7 @@ def choose(intent: Intent, timeline: Timeline, find_event: FindEvent) -> list[Mo
     moments = _ranked(intent, timeline, timeline.scenes)
     if any(len(spans.bare(line.text)) > 2 for one in moments for line in one.scene.lines):
         return moments
-    # The OCR has read next to nothing, so the model looks for itself.
+    # The OCR has read next to nothing, so the model is shown evenly spaced frames.
     taken = {moment.scene for moment in moments}
     scenes = (timeline.at(time_s) for time_s in timeline.samples(MOST_SAMPLES))
     prior = max((moment.prior for moment in moments), default=0.0)

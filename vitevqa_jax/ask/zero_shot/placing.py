@@ -136,6 +136,7 @@ def items(scene: Scene) -> list[Span]:
 
 
 def item(scene: Scene, kind: str, index: int) -> Span | None:
+    """The scene's list item, line, word or letter (`kind`) at `index`, if it has one."""
     main = max(scene.blocks, key=lambda block: block.height * len(block.text) ** 0.5, default=None)
     if main is None:
         return None

@@ -15,6 +15,8 @@ _TRIES = 7
 
 @dataclasses.dataclass(frozen=True)
 class Scene:
+    """The words on show at one time."""
+
     time_s: float
     words: tuple[Word, ...] = dataclasses.field(compare=False)
 
@@ -34,6 +36,8 @@ class Scene:
 
 
 class Timeline:
+    """A video's text tracks, and a few scenes that between them show every word."""
+
     def __init__(self, reading: Reading) -> None:
         self.reading = reading
         self._starts = np.array([track.start_s for track in reading.tracks])
@@ -55,6 +59,7 @@ class Timeline:
         return letters * track.confidence**4 * min(size, 0.15) ** 0.5 * lasting
 
     def total(self, words: Iterable[Word]) -> float:
+        """The summed `worth` of the words."""
         return sum(map(self.worth, words))
 
     def is_constant(self, word: Word) -> bool:
@@ -63,7 +68,7 @@ class Timeline:
         return word.track.start_s < slack_s and word.track.end_s > self.reading.duration_s - slack_s
 
     def samples(self, count: int) -> list[float]:
-        """Times spread over the video. A scene stands in for a time that it is near to."""
+        """Times spread over the video. A time that is near a scene is moved to that scene."""
         step = self.reading.duration_s / count
         times = []
         for time_s in step * (np.arange(count) + 0.5):

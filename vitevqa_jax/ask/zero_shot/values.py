@@ -10,7 +10,7 @@ _WHAT = (
     r"(?: (?!(?:of|on|in|at|for|with|is|has|does|do|did)\b)[\w']+){0,3}? "
 )
 
-# What the question says, and what the answer looks like. The first kind that is asked for counts.
+# What the question says, and how the answer is written. The first kind that is asked for counts.
 _KINDS = (
     (r"\be-?mail\b", r"[\w.+-]+@[\w-]+\.[\w.]*\w"),
     (

@@ -40,6 +40,8 @@ class Still:
 
 @dataclasses.dataclass(frozen=True)
 class View:
+    """A frame, or a crop of it, that the model is shown."""
+
     still: Still
     crop: Crop
 

@@ -105,6 +105,7 @@ class Ballot:
             self._wholes += [Span.of(w for w in one.words if w in meant) for one in self._wholes]
 
     def likeliest(self) -> list[Candidate]:
+        """The best distinct candidates among the spans that the OCR read in this view."""
         held = (one for one in self._spans() if all(map(self._view.holds, one.words)))
         found = dict.fromkeys(Candidate(one.text, one) for one in held if spans.bare(one.text))
         distinct: dict[str, Candidate] = {}
@@ -130,6 +131,7 @@ class Ballot:
         return found
 
     def prior(self, candidate: Candidate) -> float:
+        """A candidate's score by WEIGHTS, without the model's log-probability."""
         facts = self._facts_of_text(candidate)
         if candidate.span:
             facts |= self._facts_of_place(candidate.span)
@@ -206,6 +208,7 @@ class Vote:
 
 
 def elect(asked: Intent, views: Sequence[View], viewer: Viewer) -> Answer:
+    """The candidate with the highest score over all the views."""
     if asked.form == "yes_no":
         return _yes_or_no(asked, views, viewer)
     tally: dict[str, list[Vote]] = {}
