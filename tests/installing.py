@@ -5,8 +5,6 @@ import shutil
 import site
 import subprocess
 import sys
-import sysconfig
-import venv
 from pathlib import Path
 
 import pytest
@@ -32,13 +30,26 @@ def build_wheel(project, to):
     return wheel
 
 
+def find_python(version, folder):
+    """That Python: from the PATH or pyenv, or else installed into `folder` from conda-forge."""
+    if found := shutil.which(f"python{version}"):
+        words, env = [found, "-c", "import sys; print(sys.executable)"], {"PYENV_VERSION": version}
+        asked = subprocess.run(words, env=os.environ | env, capture_output=True, text=True)
+        if asked.returncode == 0:
+            return asked.stdout.strip()
+    if not shutil.which("micromamba"):
+        pytest.skip(f"NOT CHECKED: this machine has neither python{version} nor micromamba")
+    run("micromamba", "create", "-y", "-p", folder, "-c", "conda-forge", f"python={version}")
+    return folder / "bin" / "python"
+
+
 class Environment:
     """A new virtual environment. One that `inherits` also sees the packages of this one."""
 
-    def __init__(self, folder, inherits=False):
-        venv.create(folder, symlinks=True)
+    def __init__(self, folder, inherits=False, python=sys.executable):
+        run(python, "-m", "venv", "--without-pip", folder)
         self.bin, self.python = folder / "bin", folder / "bin" / "python"
-        self.packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(folder)}))
+        (self.packages,) = folder.glob("lib/python*/site-packages")
         if inherits:
             (self.packages / "inherited.pth").write_text("\n".join(site.getsitepackages()))
 

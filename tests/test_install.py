@@ -6,10 +6,12 @@ import subprocess
 
 import pytest
 
-from tests.installing import Environment, build_wheel, copy_project, run
-from tests.support import ROOT, losses
+from tests.installing import Environment, build_wheel, copy_project, find_python, run
+from tests.support import ROOT, flags, losses
 
 pytestmark = pytest.mark.slow
+
+COLAB = {"jax": "0.11.2", "jaxlib": "0.11.2", "numpy": "2.1.3"}  # from googlecolab/backend-info
 
 
 @pytest.fixture(scope="module")
@@ -68,6 +70,16 @@ def test_from_a_wheel_the_built_in_model_labels_comments(clean, tmp_path):
     words = ["predict", "--comments=in.csv", "--output=out.jsonl"]
     run(clean.bin / "videotext", *words, cwd=tmp_path, env=clean.variables())
     assert json.loads((tmp_path / "out.jsonl").read_text())["opinion"] == "positive"
+
+
+def test_beside_colabs_jax_and_numpy_it_replaces_neither_and_trains(wheel, small_csmv, tmp_path):
+    colab = Environment(tmp_path / "colab", python=find_python("3.12", tmp_path / "python"))
+    colab.pip("install", "--no-compile", *(f"{name}=={pin}" for name, pin in COLAB.items()))
+    colab.pip("install", "--no-compile", f"{wheel}[video]")
+    listed = json.loads(colab.pip("list", "--format=json").stdout)
+    assert {row["name"]: row["version"] for row in listed}.items() >= COLAB.items()
+    run(colab.python, "-c", "import av, cv2, onnx, onnxruntime, rapidocr", env=colab.variables())
+    train_briefly(colab, tmp_path, "vc_csa", *flags(small_csmv))
 
 
 def test_from_a_git_url_it_trains_in_another_folder(clean, project, tmp_path):
