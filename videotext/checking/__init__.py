@@ -1,0 +1,1 @@
+"""`check`: tests and times this machine's devices, with no data and no network."""
