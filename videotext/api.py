@@ -250,6 +250,13 @@ def compile_steps(config: "ConfigDict", topology: str) -> dict[str, Any]:
     )
 
 
+def check(output: PathLike | None = None) -> dict[str, Any]:
+    """Tests and times this machine's devices. The report's `passed` says whether all is well."""
+    from videotext.checking import command
+
+    return command.check(output)
+
+
 def reproduce(
     table: str,
     workdir: PathLike | None = None,

@@ -81,6 +81,8 @@ def _run(words: list[str]) -> None:
         _show_scores(result, splits, arguments["workdir"])
     elif command == "eval":
         _show_scores(result, {arguments["split"]: result}, arguments["workdir"])
+    elif command == "check":
+        _show_check(result)
     elif isinstance(result, dict | str):
         print(result if isinstance(result, str) else json.dumps(result, indent=2))
 
@@ -95,6 +97,14 @@ def _show_scores(result: dict[str, Any], splits: dict[str, Any], workdir: str) -
     else:
         print(json.dumps(result, indent=2), flush=True)
         _log.info("%s", summary)
+
+
+def _show_check(report: dict[str, Any]) -> None:
+    from videotext.checking import command
+
+    print(command.as_text(report), flush=True)
+    if not report["passed"]:
+        raise RunError("The check failed. Give the lines above in a bug report.")
 
 
 class _AboveProgressBars(logging.Handler):

@@ -205,6 +205,8 @@ def make_parser(about_configs: str = "") -> argparse.ArgumentParser:
         config=_CONFIG,
         topology="a TPU slice such as v5e:2x4; cpu:N for N CPU devices; or cuda, to lower only",
     )
+    check = command("check", "Test and time this machine's devices, with no data and no network.")
+    check.add_argument("--output", help="a .json file to write the report to")
 
     reproduce = command(
         "reproduce",
