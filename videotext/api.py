@@ -94,7 +94,6 @@ def evaluate(
     runtime.configure()
     folder = Workdir(workdir)
     config = folder.config()
-    runtime.share_compilations(folder.path)
     if source or dataset:
         config.data.update(name=dataset or config.data.name, source=str(source or ""))
     if fasttext:

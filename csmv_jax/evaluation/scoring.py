@@ -95,7 +95,8 @@ def evaluation(
             own |= _scores_of("unaided", found[calibration.unaided(label)], true)
         scores |= {f"{label}_{name}": score for name, score in own.items()}
     predictions = [
-        {"id": comment_id} | {_key(label): classes[label][chosen[label][row]] for label in classes}
+        {"id": comment_id}
+        | {key_of(label): classes[label][chosen[label][row]] for label in classes}
         for row, comment_id in enumerate(ids)
     ]
     return Evaluation(
@@ -108,7 +109,8 @@ def evaluation(
     )
 
 
-def _key(label: str) -> str:
+def key_of(label: str) -> str:
+    """A label's key in a row of predictions, where `id` is the comment's."""
     return "id_label" if label == "id" else label
 
 

@@ -5,6 +5,7 @@ import functools
 import numpy as np
 
 from csmv_jax import metrics
+from csmv_jax.evaluation.scoring import key_of
 from csmv_jax.models.base import LABELS
 from csmv_jax.task import Task
 from tfds_builders.csmv import Classes
@@ -20,7 +21,7 @@ def tally(task: Task, split: str, predictions: Predictions, classes: Classes = L
     usual = {"opinion": comments.opinions, "emotion": comments.emotions}
     for head, true in (usual if classes is LABELS else comments.labels).items():
         labels = classes[head]
-        chosen = np.array([labels.index(by_id[comment][head]) for comment in comments.ids])
+        chosen = np.array([labels.index(by_id[comment][key_of(head)]) for comment in comments.ids])
         # A comment with no label is -1, which puts it in no cell.
         cells.append((true * len(labels) + chosen)[:, None] == np.arange(len(labels) ** 2))
     # Clips of one video are alike, so they are drawn together.

@@ -80,6 +80,9 @@ def test_rows_in_memory_get_what_the_command_writes(mine, model, arrays, tmp_pat
         np.testing.assert_allclose(chances(found), chances(written), atol=1e-5)
     about_one = model.predict(["look at this", "no"], videos=paths["v1"])
     np.testing.assert_allclose(chances(about_one), chances(written[3:]), atol=1e-5)
+    numbered = pd.DataFrame({"Video ID": [7.0], "comment": ["no"]})
+    by_number = model.predict(numbered, features={7: arrays["v1"]})
+    np.testing.assert_allclose(chances(by_number), chances(written[4:]), atol=1e-5)
     assert model.predict([], features=arrays) == []
 
 

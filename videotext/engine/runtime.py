@@ -24,6 +24,7 @@ def share_compilations(workdir: epath.Path) -> None:
     """Moves the cache of several processes into their workdir, unless the user has named one.
 
     Only process 0 writes JAX's cache, so on a disk of its own it would serve no other host.
+    Only training does this: the cache holds programs, and a workdir may come from a stranger.
     """
     named = jax.config.values["jax_compilation_cache_dir"] not in (None, "", _own_cache)
     if jax.process_count() == 1 or named:

@@ -77,10 +77,10 @@ def _download(name: str, folder: epath.Path) -> epath.Path:
     local = files.cache_dir("downloads") if files.is_remote(folder) else folder
     try:
         return epath.Path(pooch.retrieve(url, SHA256[name], _file_name(name), os.fspath(local)))
+    except OSError as error:  # first, since some of requests' errors are ValueErrors too
+        fault = f"Could not download {url} ({error})"
     except ValueError:
         fault = f"{url} does not have the expected checksum"
-    except OSError as error:
-        fault = f"Could not download {url} ({error})"
     raise InputError(
         f"{fault}. Try again, or put the Annotations folder of github.com/bytedance/VTVQA in "
         "--source."

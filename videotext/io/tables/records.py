@@ -11,7 +11,7 @@ import numpy as np
 
 from videotext.errors import InputError
 from videotext.io.tables.json_stream import JsonStream
-from videotext.io.tables.table import Columns, SpooledTable
+from videotext.io.tables.table import Columns, SpooledTable, video_id_of
 
 
 def read_json(text: IO[str], columns: Columns, table: SpooledTable) -> None:
@@ -26,10 +26,15 @@ def spool_rows(rows: Any, columns: Columns) -> Iterator[SpooledTable]:
     if isinstance(rows, str | bytes | os.PathLike | Mapping) or not isinstance(rows, Iterable):
         raise InputError(f"rows is a {type(rows).__name__}. Give a list of dicts, or a frame.")
 
+    def cell(name: str, value: Any) -> Any:
+        value = value.item() if isinstance(value, np.generic) else value
+        is_id = isinstance(value, float) and not Columns(["video_id"], ()).missing([name])
+        return video_id_of(value, "rows") if is_id and value == value else value  # 7.0 is "7"
+
     def plain(row: Any) -> Any:
         if not isinstance(row, Mapping):
             return {columns.required[-1]: row} if isinstance(row, str) else row
-        return {str(k): x.item() if isinstance(x, np.generic) else x for k, x in row.items()}
+        return {str(name): cell(str(name), value) for name, value in row.items()}
 
     records = rows.to_dict("records") if hasattr(rows, "to_dict") else rows
     with SpooledTable("rows") as table:
