@@ -29,7 +29,7 @@ from tfds_builders.csmv.storage import features
 from tfds_builders.csmv.storage import store as feature_store
 from tfds_builders.m4_vitevqa.storage import encoding, store
 from videotext.configs import load_config
-from videotext.engine import heap, loader
+from videotext.engine import loader
 from videotext.engine.devices import Devices
 from videotext.engine.sampling import TrainingPlan
 from videotext.engine.task import Examples
@@ -41,16 +41,26 @@ from vitevqa_jax.task import Task
 
 _VIDEOS = [str(number) for number in range(1024)]
 _SHARD_LENGTH = 256
+_SIZES = ("frame_side", "appearance_width", "object_width")
 _BATCHES = {"csmv": (16, 64), "vitevqa": (64, 32)}  # their size and number
+# Training tunes the allocator before it imports what starts threads, and so must this.
+_AS_IN_TRAINING = f"""
+import runpy
+from videotext.engine import heap
+heap.avoid_second_arena()
+heap.keep_freed_memory()
+runpy.run_path({__file__!r}, run_name="__main__")
+"""
 
 
-def write_data(folder: epath.Path) -> None:
-    """About 2 GB."""
+def write_data(folder: epath.Path, shrink: int) -> None:
+    """About 2 GB. ViteVQA's frame side and feature widths are divided by `shrink`."""
     from tfds_builders import array_records  # An older checkout, which only measures, lacks it.
 
     (folder / "csmv").mkdir(parents=True)
     feature_store.write(features.IdentityFeatures(), _VIDEOS, folder / "csmv")
     data = SyntheticData()
+    vars(data).update({name: getattr(data, name) // shrink for name in _SIZES})
     widths = encoding.Widths(
         data.frame_side, data.appearance_width, data.object_width, data.clip_width
     )
@@ -79,23 +89,26 @@ def _examples(task_name: str, folder: epath.Path) -> Examples:
         videos_path=folder, fasttext_path=None, info=types.SimpleNamespace(splits=())
     )
     videos = m4_vitevqa.Dataset("made up", builder)
+    vars(task.data).update({name: getattr(videos, name) for name in _SIZES})
     return QuestionExamples(task.data.questions("train"), videos, task.settings, task.model_assets)
 
 
 def measure(task_name: str, root: str) -> dict[str, Any]:
-    heap.keep_freed_memory()  # as in training
     examples = _examples(task_name, files.absolute(root) / task_name)
     (size, count), devices = _BATCHES[task_name], Devices()
     plan = TrainingPlan(examples, TrainSettings(batch_size=size, steps=count), 0, devices.count)
     planned = [(plan.batch(step), (0, step)) for step in range(count)]
-    wall, cpu = time.perf_counter(), time.process_time()
+    wall, cpu = time.perf_counter(), [time.process_time()]
     for batch in loader.prefetch(examples, planned, devices):
         jax.block_until_ready(batch)
-    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+        cpu.append(time.process_time())
+    wall = time.perf_counter() - wall
+    steady = cpu[8:-4]  # The first batches grow the heap, and the last ones were read earlier.
     digest = hashlib.sha256(b"".join(np.asarray(x).tobytes() for x in jax.tree.leaves(batch)))
     return {
         "ms_a_batch": round(1000 * wall / count, 1),
-        "cpu_ms_a_batch": round(1000 * cpu / count, 1),
+        "cpu_ms_a_batch": round(1000 * (cpu[-1] - cpu[0]) / count, 1),
+        "steady_cpu_ms_a_batch": round(1000 * float(np.diff(steady).mean()), 1),
         "last_batch": digest.hexdigest()[:12],
     }
 
@@ -114,7 +127,8 @@ def compare(options: argparse.Namespace, folder: Path) -> None:
                 for checkout in options.checkouts.split(","):
                     server.requests = server.most_at_once = 0
                     env = os.environ | server.environment() | {"PYTHONPATH": checkout}
-                    words = [*inside, sys.executable, "-P", __file__, "--one", task, roots[place]]
+                    python = [*inside, sys.executable, "-P", "-c", _AS_IN_TRAINING]
+                    words = [*python, "--one", task, roots[place]]
                     found = json.loads(subprocess.check_output(words, env=env))
                     counts = {"requests": server.requests, "most_at_once": server.most_at_once}
                     named = {"task": task, "from": place, "checkout": checkout}
@@ -127,6 +141,7 @@ def main() -> None:
     parser.add_argument("--tasks", default=",".join(_BATCHES))
     parser.add_argument("--places", default="disk,bucket")
     parser.add_argument("--latency_ms", type=float, default=30)
+    parser.add_argument("--shrink", type=int, default=1, help="for a machine that is short of CPU")
     parser.add_argument("--data", help="a folder to keep the records in, for the next time")
     parser.add_argument("--one", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -136,7 +151,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(options.data or scratch).absolute()
         if not (folder / "vitevqa" / "index.json").exists():
-            write_data(epath.Path(folder))
+            write_data(epath.Path(folder), options.shrink)
         compare(options, folder)
 
 

@@ -3,11 +3,13 @@
 import copy
 import dataclasses
 import functools
+import math
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
 from jaxtyping import Float32, Int
+from numpy.typing import DTypeLike
 
 from tfds_builders import m4_vitevqa
 from tfds_builders.m4_vitevqa import FrameText, Question, Tracks, Video
@@ -32,6 +34,7 @@ from vitevqa_jax.data.vocabulary import END, words_of
 from vitevqa_jax.models.base import AnsweringSettings, Assets
 
 _CACHE_BYTES = 2**27
+_XLA_ALIGNMENT = 64
 
 
 Rows = Int[np.ndarray, " rows"]
@@ -224,7 +227,7 @@ class QuestionExamples(Examples):
         frames = None
         if self.reader.reads.frames:
             side = self._assets.frame_side
-            frames = np.empty((len(examples), SAMPLED_FRAMES, side, side, 3), np.uint8)
+            frames = _aligned((len(examples), SAMPLED_FRAMES, side, side, 3), np.uint8)
             frames[examples == NO_EXAMPLE] = 0
             for row, one in zip(real, read, strict=True):
                 frames[row] = one.video.frames
@@ -281,4 +284,12 @@ class QuestionExamples(Examples):
 
 
 def _end_to_end(parts: Sequence[np.ndarray], padding: np.ndarray) -> np.ndarray:
-    return np.concatenate([*parts, padding], dtype=padding.dtype)
+    shape = (sum(map(len, parts)) + len(padding), *padding.shape[1:])
+    return np.concatenate([*parts, padding], out=_aligned(shape, padding.dtype))
+
+
+def _aligned(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+    """`np.empty` at an address where XLA's CPU backend takes the array without copying it."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.empty(size + _XLA_ALIGNMENT, np.uint8)
+    return room[-room.ctypes.data % _XLA_ALIGNMENT :][:size].view(dtype).reshape(shape)
