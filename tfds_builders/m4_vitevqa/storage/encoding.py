@@ -88,7 +88,7 @@ def decode(record: bytes, widths: Widths) -> records.Video:
     stored = tf_example_pb2.Example.FromString(record).features.feature
     flat: dict[str, Any] = {name: stored[name].int64_list.value[0] for name in _NUMBERS}
     for name in _TEXT_LISTS:
-        flat[name] = tuple(text.decode() for text in stored[name].bytes_list.value)
+        flat[name] = tuple(map(bytes.decode, stored[name].bytes_list.value[:]))
     for name, (dtype, shape) in widths.arrays().items():
         flat[name] = np.frombuffer(stored[name].bytes_list.value[0], dtype).reshape(-1, *shape)
     fields = _nested(flat)
