@@ -1,6 +1,7 @@
 import json
 import re
 import shutil
+from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -9,10 +10,17 @@ import torch
 
 from tests.ask import tiny_smolvlm
 from videotext.errors import InputError
-from videotext.pretrained.smolvlm import settings
+from videotext.pretrained.smolvlm import programs, settings
 from videotext.pretrained.smolvlm.chat import Chat
 
 WORDS = tiny_smolvlm.tokenizer()
+
+
+@pytest.fixture(params=["cpu", "gpu"])
+def backend(request, monkeypatch):
+    """The programs that a GPU would take also run on the CPU."""
+    told = SimpleNamespace(lax=jax.lax, default_backend=lambda: request.param)
+    monkeypatch.setattr(programs, "jax", told)
 
 
 def pictures(count, side=16):
@@ -39,7 +47,7 @@ def asked(chat, shown, question):
 
 
 @pytest.mark.parametrize("question", ["Why?", "What is on the sign? " * 14])
-def test_next_token_equals_transformers(tiny, question):
+def test_next_token_equals_transformers(tiny, backend, question):
     folder, model = tiny
     ours = asked(Chat(str(folder)), pictures(2), question).next_token()
     _, theirs = their_log_probabilities(model, pictures(2), question)
@@ -54,7 +62,7 @@ def test_a_sharded_bfloat16_smolvlm2_with_the_large_models_grid(tmp_path):
     np.testing.assert_allclose(ours, theirs[-1], atol=1e-4)
 
 
-def test_cached_decoding_equals_transformers(tiny):
+def test_cached_decoding_equals_transformers(tiny, backend):
     folder, model = tiny
     inputs = their_inputs(model, pictures(1), "Why?")
     theirs = model.generate(**inputs, max_new_tokens=10, do_sample=False, eos_token_id=None)
@@ -64,7 +72,7 @@ def test_cached_decoding_equals_transformers(tiny):
     assert prefix.generate(end=theirs[4], most=10) == theirs[: theirs.index(theirs[4])]
 
 
-def test_a_reply_may_outgrow_the_memory(tiny):
+def test_a_reply_may_outgrow_the_memory(tiny, backend):
     folder, model = tiny
     question = "Why? " * 42
     inputs = their_inputs(model, pictures(1), question)
@@ -75,7 +83,8 @@ def test_a_reply_may_outgrow_the_memory(tiny):
     assert prefix.generate(end=-1, most=0) == []
 
 
-def test_a_picture_a_chunk_and_a_reply_are_one_program_each_in_full_float32(tiny):
+@pytest.mark.parametrize("backend", ["gpu"], indirect=True)
+def test_a_picture_a_chunk_and_a_reply_are_one_program_each_in_full_float32(tiny, backend):
     chat = Chat(str(tiny[0]))
     prefix, decoder = asked(chat, pictures(1), "Why?"), chat.model.decoder
     chunk = (prefix.last, np.zeros(1, np.int32), np.ones((1, 256), bool), prefix.memories, 0)

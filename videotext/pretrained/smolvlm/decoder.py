@@ -8,6 +8,7 @@ from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
 from videotext.layers.attention import masked_softmax
+from videotext.pretrained.smolvlm import programs
 from videotext.pretrained.smolvlm.settings import DecoderSettings
 from videotext.pretrained.weights import in_full_float32
 
@@ -46,7 +47,7 @@ class DecoderBlock(nnx.Module):
         self.expand = _linear(width, settings.intermediate_size, rngs)
         self.contract = _linear(settings.intermediate_size, width, rngs)
 
-    @jax.jit  # so that one trace serves every layer
+    @jax.jit  # so that one program or trace serves every layer
     def __call__(
         self,
         x: Tokens,
@@ -97,8 +98,7 @@ class Decoder(nnx.Module):
         empty = jnp.zeros((self.settings.num_key_value_heads, slots, self.settings.head_dim))
         return [(empty, empty)] * len(self.blocks)
 
-    @jax.jit
-    @in_full_float32
+    @programs.whole
     def __call__(
         self,
         x: Tokens,
@@ -107,14 +107,13 @@ class Decoder(nnx.Module):
         memories: list[Memory],
         first_slot: int | Int[Array, ""],
     ) -> tuple[Tokens, list[Memory]]:
-        # Not a scan over stacked layers, in which a CPU would copy every weight for every token.
         extended = []
         for block, memory in zip(self.blocks, memories, strict=True):
             x, memory = block(x, positions, mask, memory, first_slot)
             extended.append(memory)
         return x, extended
 
-    @jax.jit
+    @programs.whole
     def greedy(
         self, last: Float[Array, "1 width"], memories: list[Memory], start: int, stop: int, end: int
     ) -> tuple[Int[Array, " slots"], Int[Array, ""]]:
@@ -122,20 +121,29 @@ class Decoder(nnx.Module):
 
         It returns each slot's token, and the slot at which it stopped.
         """
-        slots = jnp.arange(memories[0][0].shape[1])
-
-        def choose(x: Tokens, ids: Array, at: Array) -> Array:
-            return ids.at[at].set(self.head(x)[0].argmax())
-
-        def goes_on(state: tuple[Array, Array, list[Memory]]) -> Array:
-            ids, at, _ = state
-            return (at < stop) & (ids[at] != end)
 
         def read(state: tuple[Array, Array, list[Memory]]) -> tuple[Array, Array, list[Memory]]:
             ids, at, memories = state
-            x, memories = self(self.words(ids[at, None]), at[None], slots[None] <= at, memories, at)
-            return choose(x, ids, at + 1), at + 1, memories
+            x, memories = self(*_token_at(self.words, ids, at), memories, at)
+            return *_choose_next(self.head, x, ids, at), memories
 
-        at = jnp.int32(start)
-        first = (choose(last, jnp.zeros_like(slots), at), at, memories)
-        return jax.lax.while_loop(goes_on, read, first)[:2]
+        blank = np.zeros(memories[0][0].shape[1], np.int32)
+        ids, at = _choose_next(self.head, last, blank, jnp.int32(start - 1))
+        first = (ids, at, memories)
+        return programs.while_loop(lambda now: _goes_on(*now[:2], stop, end), read, first)[:2]
+
+
+@jax.jit
+def _token_at(words: nnx.Embed, ids: Array, at: Array) -> tuple[Tokens, Array, Array]:
+    """A slot's embedding, its position, and the slots that it sees."""
+    return words(ids[at, None]), at[None], jnp.arange(len(ids))[None] <= at
+
+
+@jax.jit
+def _choose_next(head: Head, x: Tokens, ids: Array, at: Array) -> tuple[Array, Array]:
+    return ids.at[at + 1].set(head(x)[0].argmax()), at + 1
+
+
+@jax.jit
+def _goes_on(ids: Array, at: Array, stop: int, end: int) -> Array:
+    return (at < stop) & (ids[at] != end)

@@ -8,8 +8,8 @@ from jaxtyping import Array, Float, Int, UInt8
 
 from videotext.layers.attention import Attention, linear
 from videotext.layers.transformer import layer_norm
+from videotext.pretrained.smolvlm import programs
 from videotext.pretrained.smolvlm.settings import Settings, VisionSettings
-from videotext.pretrained.weights import in_full_float32
 
 Patches = Float[Array, "patches width"]
 
@@ -28,6 +28,7 @@ class PatchEmbedding(nnx.Module):
         self.patches = linear(3 * settings.patch_size**2, settings.hidden_size, rngs=rngs)
         self.positions = nnx.Embed(settings.grid**2, settings.hidden_size, rngs=rngs)
 
+    @jax.jit
     def __call__(self, picture: UInt8[Array, "side side 3"]) -> Patches:
         grid, patch = self.settings.grid, self.settings.patch_size
         pixels = picture[: grid * patch, : grid * patch] / 127.5 - 1
@@ -44,7 +45,7 @@ class VisionBlock(nnx.Module):
         self.expand = linear(width, settings.intermediate_size, rngs=rngs)
         self.contract = linear(settings.intermediate_size, width, rngs=rngs)
 
-    @jax.jit  # so that one trace serves every layer
+    @jax.jit  # so that one program or trace serves every layer
     def __call__(self, x: Patches) -> Patches:
         x = x + self.attention(self.attention_norm(x))
         return x + self.contract(jax.nn.gelu(self.expand(self.mlp_norm(x)), approximate=True))
@@ -62,6 +63,7 @@ class Connector(nnx.Module):
             rngs=rngs,
         )
 
+    @jax.jit
     def __call__(self, x: Patches) -> Float[Array, "tokens decoder_width"]:
         """The pixel shuffle: each square of neighbouring patches becomes one token."""
         factor = self.settings.scale_factor
@@ -79,8 +81,7 @@ class VisionTower(nnx.Module):
         )
         self.connector = Connector(settings, rngs=rngs)
 
-    @jax.jit
-    @in_full_float32
+    @programs.whole
     def __call__(
         self, picture: UInt8[Array, "side side 3"]
     ) -> Float[Array, "tokens decoder_width"]:
