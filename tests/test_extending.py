@@ -1,7 +1,8 @@
-"""The model and the dataset of docs/extending.md, as the page gives them."""
+"""The dataset of docs/how-to/add-dataset.md, as the page gives it, with the example model."""
 
 import json
 import re
+import shutil
 
 import numpy as np
 import pytest
@@ -10,10 +11,10 @@ from tests.support import ROOT, flags, launch, losses
 
 
 @pytest.mark.slow
-def test_the_pages_model_trains_on_the_pages_dataset(tmp_path):
-    page = (ROOT / "docs/extending.md").read_text()
+def test_the_example_model_trains_on_the_pages_dataset(tmp_path):
+    page = (ROOT / "docs/how-to/add-dataset.md").read_text()
+    shutil.copy(ROOT / "examples/my_model.py", tmp_path)
     for name, code in re.findall(r"```python\n# (\S+)\n(.*?)```", page, re.DOTALL):
-        (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(code)
     threads = {"train": {}, "validation": {}, "test": {}}
     for number, split in enumerate(["train"] * 8 + ["validation", "test"] * 2):
@@ -22,10 +23,10 @@ def test_the_pages_model_trains_on_the_pages_dataset(tmp_path):
         np.save(tmp_path / f"v{number}.npy", np.full((3, 4), 2 * mood - 1, np.float32))
     (tmp_path / "threads.json").write_text(json.dumps(threads))
 
-    keys = {"data.name": "threads/videos", "data.source": "threads.json", "train.log_every": 1}
+    keys = {"data.source": "threads.json", "train.log_every": 1}
     keys |= {"model.text_encoder": "scratch", "train.steps": 20, "train.eval_every": 20}
-    words = ["--config=mean_video.py:custom,small", "--workdir=run", *flags(keys)]
-    launch(*words, "--config.optimizer.learning_rate=1e-2", cwd=tmp_path, env={"PYTHONPATH": "."})
+    words = ["--config=threads_config.py:custom,small", "--workdir=run", *flags(keys)]
+    launch(*words, "--config.optimizer.learning_rate=1e-2", cwd=tmp_path)
     results = json.loads((tmp_path / "run/results.json").read_text())
     assert (results["data"], results["test"]["examples"]) == ("threads/videos", 4)
     assert results["test"]["opinion_micro_f1"] == 1

@@ -67,12 +67,16 @@ def test_the_sentiment_notebook_trains_and_predicts(project, tmp_path):
     shown, _ = run_notebook("vc_csa", project, tmp_path)
     rows = read_lines(tmp_path / "labelled.jsonl")
     assert len(rows) == 8 and all(row["comment"] in shown for row in rows)
-    assert "opinion_micro_f1" in shown
+    assert all(row["opinion"] in row["opinion_probs"] for row in rows)
+    assert "opinion_micro_f1" in shown and "Embeddings: (8, " in shown
+    assert (tmp_path / "grounding.png").read_bytes().startswith(b"\x89PNG")
 
 
 @pytest.mark.slow
-def test_the_question_notebook_trains_and_scores(project, tmp_path):
-    _, results = run_notebook("t5_vitevqa", project, tmp_path)
+def test_the_question_notebook_trains_scores_and_answers(project, tmp_path):
+    shown, results = run_notebook("t5_vitevqa", project, tmp_path)
+    answer = json.loads(shown.splitlines()[-1])
+    assert isinstance(answer["answer"], str) and len(answer["evidence"]["box"]) == 4
     scores = json.loads((tmp_path / "scores.json").read_text())
     assert scores["missing"] == []
     assert all(scores[key] == results[key] for key in ("examples", "accuracy", "anls"))
