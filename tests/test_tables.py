@@ -372,3 +372,10 @@ def test_a_workbook_keeps_text_as_text(tmp_path):
         with pytest.raises(InputError, match=r"row 1 passes .* 32,767 characters"):
             write(tmp_path / "long.xlsx", [{"comment": "a" * 32_768}])
     assert not (tmp_path / "long.xlsx").exists()
+
+
+def test_one_curly_apostrophe_among_plain_comments_is_windows_1252(read):
+    plain = ["this is the best thing I have seen today", "who else is here", "I want to try it"]
+    rows = [*plain, "that’s so cool lol", *(f"{comment} again" for comment in plain)]
+    content = "video_id,comment\r\n" + "".join(f"1,{comment}\r\n" for comment in rows)
+    assert [row["comment"] for row in read(content.encode("cp1252")).rows] == rows

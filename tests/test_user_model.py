@@ -1,12 +1,14 @@
 """The one-file model of `examples/`, outside the package."""
 
 import shutil
+import sys
 
 import pytest
 
 from tests.support import ROOT, flags, launch, losses, read_lines
 from videotext import api
 from videotext.configs import load_config
+from videotext.engine.workdir import user_model
 from videotext.errors import InputError
 
 
@@ -42,3 +44,27 @@ def test_it_trains_resumes_and_predicts_after_its_files_are_gone(small_csmv, tmp
 def test_a_name_that_is_no_model_is_refused(tmp_path, name, message):
     with pytest.raises(InputError, match=message):
         api.train(load_config("configs/vc_csa.py", {"model.name": name}), tmp_path / "run")
+
+
+def test_a_run_keeps_its_own_code_when_the_file_is_edited(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setitem(sys.modules, "my_model", None)
+    del sys.modules["my_model"]
+    mine = shutil.copytree(ROOT / "examples", tmp_path / "mine")
+    first = (mine / "my_model.py").read_text()
+
+    def configured(source):
+        (mine / "my_model.py").write_text(source)
+        return load_config(f"{mine}/my_config.py").model.video_width
+
+    assert configured(first) == 32
+    user_model.keep(tmp_path / "run", "my_model")
+    configured(f"# a note\n{first}")
+    user_model.check_unchanged(tmp_path / "run", "my_model")
+    assert configured(first.replace("= 32", "= 48")) == 48
+    with pytest.raises(InputError, match=r"my_model\.py has changed"):
+        user_model.check_unchanged(tmp_path / "run", "my_model")
+    user_model.import_kept(tmp_path / "run", "my_model")
+    assert sys.modules["my_model"].Settings().video_width == 32
+    assert load_config(f"{mine}/my_config.py").model.video_width == 48

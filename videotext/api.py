@@ -55,13 +55,13 @@ def train(config: "ConfigDict", workdir: PathLike) -> dict[str, Any]:
         hosts.check_shared(folder.path)
         resumes = hosts.on_any_host(hosts.is_writer() and folder.has_run())
         if resumes:
+            user_model.check_unchanged(folder.path, config.model.name)
             task = loading.open_task(folder, task.config_to_resume(config, folder.config()))
             folder.check_same_run(task)
         elif hosts.is_writer():
             folder.create(task, task.data_fingerprint())
-        runtime.share_compilations(folder.path)
-        if hosts.is_writer():
             user_model.keep(folder.path, config.model.name)
+        runtime.share_compilations(folder.path)
         _log.info("Training %s on %s in %s.", config.model.name, config.data.name, folder.path)
         if config.data.name.endswith("_demo"):
             _log.info("This is the generated demo set. An option of the config names real data.")
@@ -92,6 +92,7 @@ def evaluate(
     from videotext.engine.workdir import Workdir, results
 
     runtime.configure()
+    runtime.share_compilations(None)
     folder = Workdir(workdir)
     config = folder.config()
     if source or dataset:

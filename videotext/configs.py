@@ -60,6 +60,15 @@ def _run_file(path: Path, options: str) -> ConfigDict:
     return config
 
 
+def _forget_models(folder: Path) -> None:
+    """A model beside a config is imported afresh, since a notebook's user may have edited it."""
+    for path in folder.glob("*.py"):
+        names = getattr(sys.modules.get(path.stem), "__dict__", {})
+        is_beside = names.get("__file__") and Path(names["__file__"]).resolve() == path
+        if "Model" in names and "Settings" in names and (is_beside or "__source__" in names):
+            del sys.modules[path.stem]
+
+
 def load_config(spec: str, overrides: Mapping[str, Any] | None = None) -> ConfigDict:
     """The config `FILE.py[:OPTION,...]`, with `overrides` such as `{"train.steps": 100}`."""
     path, options = file_of(spec), _split(spec)[1]
@@ -67,6 +76,7 @@ def load_config(spec: str, overrides: Mapping[str, Any] | None = None) -> Config
     folder = path.resolve().parent
     if folder.name != _INCLUDED and str(folder) not in sys.path:
         sys.path.append(str(folder))  # as for a script, so that it can import a model beside it
+    _forget_models(folder)
     try:
         words = [word.strip() for word in options.split(",")]
         own = [word for word in words if word != "large_batch"]  # which every config has

@@ -3,6 +3,8 @@
 import copy
 import functools
 import logging
+import os
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -95,6 +97,10 @@ class CommentModel(TrainedModel):
 
     def columns(self, features: Features | None, videos: Videos | None) -> Columns:
         """The columns that a table must have, and may have, beside these features or videos."""
+        for name, given in (("features", features), ("videos", videos)):
+            if not isinstance(given, str | os.PathLike | Mapping | None):
+                kind = type(given).__name__
+                raise InputError(f"{name} is a {kind}. Give a path, or a dict by video_id.")
         needs_video = self.task.settings.reads_video and self.task.settings.needs_video
         unseen = features is None and videos is None and not needs_video
         if unseen or feature_sources.only_video(videos):

@@ -78,7 +78,7 @@ def test_rows_in_memory_get_what_the_command_writes(mine, model, arrays, tmp_pat
         found = model.predict(rows, **given)
         assert [list(row) for row in found] == [list(row) for row in written]
         np.testing.assert_allclose(chances(found), chances(written), atol=1e-5)
-    about_one = model.predict(["look at this", "no"], videos=paths["v1"])
+    about_one = model.predict(pd.Series(["look at this", "no"]), videos=paths["v1"])
     np.testing.assert_allclose(chances(about_one), chances(written[3:]), atol=1e-5)
     numbered = pd.DataFrame({"Video ID": [7.0], "comment": ["no"]})
     by_number = model.predict(numbered, features={7: arrays["v1"]})
@@ -145,6 +145,11 @@ def test_an_unreadable_video_fails_only_its_own_rows(mine, model, tmp_path):
 def test_bad_input_is_refused_by_name(model, arrays, rows, change, message):
     with pytest.raises(InputError, match=message):
         model.predict(rows, features=arrays | change)
+
+
+def test_a_list_of_videos_is_refused(model):
+    with pytest.raises(InputError, match="videos is a list"):
+        model.predict(ROWS, videos=["v0.mp4"])
 
 
 def test_importing_loads_no_library_and_changes_no_setting():

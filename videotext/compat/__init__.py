@@ -40,7 +40,7 @@ def serve(name: str) -> None:
 def _warn(old: str, new: str) -> None:
     instead = "" if new.startswith(__name__) else f": use {new}"
     level, frame = 1, sys._getframe()
-    while frame.f_back and frame.f_globals["__name__"].startswith((__name__, "importlib")):
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith((__name__, "importlib")):
         # `warnings` itself passes over the import machinery.
         level, frame = level + ("_bootstrap" not in frame.f_code.co_filename), frame.f_back
     warnings.warn(f"{old} is deprecated{instead}.", DeprecationWarning, stacklevel=level)

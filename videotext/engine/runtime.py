@@ -20,22 +20,24 @@ def keep_compilations() -> None:
     jax.config.update("jax_persistent_cache_min_entry_size_bytes", -1)
 
 
-def share_compilations(workdir: epath.Path) -> None:
+def share_compilations(workdir: epath.Path | None) -> None:
     """Moves the cache of several processes into their workdir, unless the user has named one.
 
     Only process 0 writes JAX's cache, so on a disk of its own it would serve no other host.
-    Only training does this: the cache holds programs, and a workdir may come from a stranger.
+    With no workdir they use none. That is for `eval`: a stranger's workdir must supply no programs.
     """
     named = jax.config.values["jax_compilation_cache_dir"] not in (None, "", _own_cache)
     if jax.process_count() == 1 or named:
         return
-    _use_cache(str(workdir / "compiled"))
-    if files.is_remote(workdir):  # XLA opens its cache of GPU tunings itself, as a local path
+    _use_cache(str(workdir / "compiled") if workdir else None)
+    if workdir and files.is_remote(
+        workdir
+    ):  # XLA opens its cache of GPU tunings itself, as a local path
         jax.config.update("jax_persistent_cache_enable_xla_caches", "none")
     compilation_cache.reset_cache()  # JAX keeps to the folder of its first compilation
 
 
-def _use_cache(folder: str) -> None:
+def _use_cache(folder: str | None) -> None:
     global _own_cache
     _own_cache = folder
     jax.config.update("jax_compilation_cache_dir", folder)

@@ -1,8 +1,8 @@
 """Turns a text file's bytes into text."""
 
 import codecs
-import itertools
 import logging
+import re
 from collections.abc import Iterator
 from typing import IO
 
@@ -19,6 +19,7 @@ _ENCODINGS = (
     *("cp932", "gb18030", "cp949", "cp950", "cp874"),
 )
 _BLOCK = 1 << 18
+_PROSE = re.compile(rb"[!-~\t]* [ -~\t\r\n]*")
 _ADVICE = "save it as UTF-8, or give `predict` its encoding with --encoding"
 
 
@@ -54,13 +55,13 @@ def decode_blocks(file: IO[bytes], path: str, encoding: str | None = None) -> It
 
 
 def _sample(file: IO[bytes]) -> bytes:
-    """The first line, and the first of those that are not plain ASCII, which tells nothing."""
+    """The header, the first lines that are not ASCII, and some prose, which shows the language."""
     file.seek(0)
-    lines = itertools.pairwise(itertools.chain([b""], iter(lambda: file.readline(1024), b"")))
-    kept = (
-        line
-        for before, line in lines
+    kept, before = list[bytes](), b""
+    while len(kept) < 2048 and (line := file.readline(1024)):
         # A long line's character may go on from the piece before. UTF-16 has zeros.
-        if not (before and (before[-1:] + line).isascii()) or b"\0" in before + line
-    )
-    return b"".join(itertools.islice(kept, 2048)).removesuffix(b"\x1a")
+        telling = not (before[-1:] + line).isascii() or b"\0" in before + line
+        if telling or not kept or (len(kept) < 64 and _PROSE.fullmatch(line) and line not in kept):
+            kept.append(line)
+        before = line
+    return b"".join(kept).removesuffix(b"\x1a")

@@ -36,7 +36,9 @@ def spool_rows(rows: Any, columns: Columns) -> Iterator[SpooledTable]:
             return {columns.required[-1]: row} if isinstance(row, str) else row
         return {str(name): cell(str(name), value) for name, value in row.items()}
 
-    records = rows.to_dict("records") if hasattr(rows, "to_dict") else rows
+    records = (
+        rows.to_dict("records") if hasattr(rows, "columns") and hasattr(rows, "to_dict") else rows
+    )
     with SpooledTable("rows") as table:
         _add_records(((f"index {n}", plain(row)) for n, row in enumerate(records)), columns, table)
         yield table
