@@ -1,6 +1,6 @@
-"""MkDocs hooks that bring example files and generated reference text into the manual.
+"""MkDocs hooks that bring generated reference text into the manual.
 
-A page asks for them in HTML comments, which a code host does not show.
+A page asks for it in an HTML comment, which a code host does not show.
 """
 
 import html
@@ -70,10 +70,7 @@ def _key_table(config: str, options: tuple[str, ...], wanted: Callable[[str], bo
 
 
 def _expand(comment: re.Match[str]) -> str:
-    action, name = comment.groups()
-    if action == "include":
-        return f"```python\n{(ROOT / name).read_text()}```"
-    return {"commands": commands, "configs": configs}[name]()
+    return {"commands": commands, "configs": configs}[comment[1]]()
 
 
 def on_files(files: Files, config: Any) -> Files:
@@ -86,4 +83,4 @@ def on_files(files: Files, config: Any) -> Files:
 def on_page_markdown(markdown: str, page: Page, **_: Any) -> str:
     to_docs = "../" * page.file.src_uri.count("/")
     markdown = markdown.replace(f"]({to_docs}../", f"]({to_docs}repository/")
-    return re.sub(r"^<!-- (include|generate) (\S+) -->$", _expand, markdown, flags=re.MULTILINE)
+    return re.sub(r"^<!-- generate (\S+) -->$", _expand, markdown, flags=re.MULTILINE)

@@ -68,3 +68,10 @@ def test_a_run_keeps_its_own_code_when_the_file_is_edited(tmp_path, monkeypatch)
     user_model.import_kept(tmp_path / "run", "my_model")
     assert sys.modules["my_model"].Settings().video_width == 32
     assert load_config(f"{mine}/my_config.py").model.video_width == 48
+
+
+@pytest.mark.parametrize("name", ["my_model.py", "my_config.py"])
+def test_the_tutorial_shows_the_examples_as_they_are(name):
+    assert (ROOT / "examples" / name).read_text() in (
+        ROOT / "docs/tutorials/new-model.md"
+    ).read_text()

@@ -51,7 +51,8 @@ def prepare(
             # Mending a file changes the fingerprint, which must not lose the finished work.
             builder.work_folder = default.work_folder
             builder.download_and_prepare()
-            logger.warning(
+            logger.log(
+                logging.DEBUG if "custom" in dataset else logging.WARNING,  # always given a source
                 "%s was first prepared from other data, which stays the default. This one is in "
                 "%s; name its source each time to use it.",
                 dataset,

@@ -132,10 +132,11 @@ class ContextColumns:
         if faults:
             raise InputError(f"Correct {len(faults):,} row(s):\n{listing(faults)}")
         _log.info(
-            "Context: %s row(s) have a label, and %s are on videos that training saw. %s",
+            "Each comment is read with the others on its video. %s row(s) have a label to learn "
+            "from, and %s are on videos that training saw.%s",
             f"{labelled_rows:,}",
             f"{known_rows:,}",
-            f"Columns used: {', '.join(self._columns.values()) or 'none'}.",
+            f" Columns read too: {', '.join(self._columns.values())}." * bool(self._columns),
         )
 
     def id_of(self, video: str) -> str:
