@@ -64,7 +64,7 @@ def fused_attention(
         odd = 0 if mask is None else x.shape[1] % 2
         return jnp.pad(x, [(0, 0), (0, odd), (0, 0), (0, 0)])
 
-    inputs = map(arranged, (queries, keys, values))
+    inputs = arranged(queries), arranged(keys), arranged(values)
     mixed = jax.nn.dot_product_attention(*inputs, mask=full, implementation=implementation)
     return mixed[:, :length].reshape(*batch, length, -1)
 
