@@ -7,6 +7,7 @@ import importlib.metadata
 import os
 import platform
 import re
+import shutil
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -15,17 +16,21 @@ from pathlib import Path
 from benchmarks import jobs, table, verdicts
 from benchmarks.measuring import Result
 from benchmarks.options import Options
+from videotext.engine.precision import cpu_features
 from videotext.errors import InputError
 from videotext.io import files
 
+_FEATURES = {"avx2", "avx512f", "avx512_bf16", "avx512_vnni", "avx_vnni", "amx_bf16", "amx_int8"}
+_FEATURES |= {"asimddp", "bf16", "i8mm", "sve"}  # Arm's
+_LIBRARIES = ("jax", "torch", "onnxruntime", "openvino")
 _PATHS = {
     "comments": "CSMV's Comments_Anno, or a table of video_id and comment; else they are made up",
     "lengths": "a CSV of video_id and steps; else lengths are spread like I3D's",
     "predict_workdir": "a run on csmv/identity for `predict` to use; else a tiny model",
 }
 _COUNTS = {
-    "repeats": "timed passes, or T5-ViteVQA steps, or pairs of VC-CSA steps",
-    "slow_repeats": "the same for PyTorch, but for careful training, which takes all of our steps",
+    "repeats": "samples: each a pass, a step of T5-ViteVQA, or four steps of VC-CSA",
+    "slow_repeats": "the same for VC-CSA as published, and for answering in M4C's way",
     "scored_comments": "comments in a pass of scoring",
     "questions": "questions in a pass of answering",
     "question_batch": "T5-ViteVQA's batch size, on both sides",
@@ -66,7 +71,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="JOB",
         help="resume, and run these again: ours, baselines, a row, a contestant, or ROW/CONTESTANT",
     )
-    add("--torch-compile", action="store_true", help="also try careful PyTorch compiled")
+    add("--torch-compile", action="store_true", help="also compile careful PyTorch, as on a GPU")
     add("--tiny", action="store_true", help="tiny models, to try the benchmark out")
     for name, meaning in _PATHS.items():
         add(f"--{name.replace('_', '-')}", type=_existing, metavar="PATH", help=meaning)
@@ -81,12 +86,15 @@ def _machine() -> Result:
     named = re.search(r"model name\s*: (.*)", facts.read_text()) if facts.exists() else None
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     try:
-        versions = [f"{name} {importlib.metadata.version(name)}" for name in ("jax", "torch")]
+        versions = [f"{name} {importlib.metadata.version(name)}" for name in _LIBRARIES]
     except importlib.metadata.PackageNotFoundError as error:
-        raise InputError(f'The benchmark needs {error.name}: pip install ".[dev]".') from None
+        raise InputError(
+            f'The benchmark needs {error.name}: pip install ".[dev,video,int8]".'
+        ) from None
     return {
         "processor": named[1] if named else platform.machine(),
         "cores": cores,
+        "features": " ".join(sorted((cpu_features() or set()) & _FEATURES)),
         "libraries": ", ".join(versions),
     }
 
@@ -117,14 +125,17 @@ def _run(words: argparse.Namespace) -> Result:
     given = {name: getattr(words, name) for name in ("tiny", *_PATHS, *_COUNTS)}
     options = Options(**{name: value for name, value in given.items() if value is not None})
     results = _earlier_results(words.output, options) if words.resume or words.rerun else {}
-    due = jobs.choose(words.rows, words.torch_compile, set(results), words.rerun)
+    on_gpu = bool(shutil.which("nvidia-smi")) and os.environ.get("JAX_PLATFORMS") != "cpu"
+    due = jobs.choose(words.rows, words.torch_compile, on_gpu, set(results), words.rerun)
     run = datetime.datetime.now().isoformat(timespec="seconds")
     with tempfile.TemporaryDirectory() as scratch:
-        for number, job in enumerate(due, 1):
-            print(f"[{number}/{len(due)}] {job.name}", end=": ", file=sys.stderr, flush=True)
-            found = jobs.run(job, dataclasses.replace(options, scratch=scratch))
-            print(found.get("error") or f"{found['job_seconds']:.0f} s", file=sys.stderr)
-            results[job.name] = found | {"run": run}
+        for number, heat in enumerate(due, 1):
+            print(f"[{number}/{len(due)}]", *(job.name for job in heat), file=sys.stderr)
+            found = jobs.run(heat, dataclasses.replace(options, scratch=scratch))
+            for job, result in found.items():
+                results[job] = result | {"run": run}
+                if "error" in result:
+                    print(f"{job}: {result['error']}", file=sys.stderr)
             _record(words.output, options, results)  # so that a run that is cut short can resume
     return _record(words.output, options, results)
 

@@ -1,13 +1,16 @@
 """The machine's float32 matrix-product rate. Libraries differ in it, so each is measured."""
 
+import collections
+import math
+import statistics
+import timeit
 from collections.abc import Callable
 
 import numpy as np
 
-from benchmarks.measuring import Result, again_and_again, time_each
+from benchmarks.measuring import Result, again_and_again, summary, time_each
 from benchmarks.options import Options
 
-_REPEATS = 9
 # Rows, depth and columns: a feed-forward layer over 1,024 tokens, and a square.
 _CPU_SHAPES = ((1024, 768, 3072), (2048, 2048, 2048))
 _ACCELERATOR_SHAPES = ((16384, 768, 3072), (8192, 8192, 8192))
@@ -18,21 +21,27 @@ Product = Callable[[np.ndarray, np.ndarray], Callable[[], object]]
 
 
 def _best_rate(prepare: Product, options: Options, on_cpu: bool) -> Result:
-    """FLOPs a second, at the shape whose median is highest."""
-
-    def rate(rows: int, depth: int, columns: int) -> Result:
-        rng = np.random.default_rng(0)
-        left, right = (rng.random(s, np.float32) for s in ((rows, depth), (depth, columns)))
-        multiply = prepare(left, right)
-
-        def flops() -> int:
-            multiply()
-            return 2 * rows * depth * columns
-
-        return time_each(again_and_again(flops), _REPEATS) | {"shape": [rows, depth, columns]}
-
+    """FLOPs a second, at the shape whose median is highest. Each turn times every shape."""
     shapes = _TINY_SHAPES if options.tiny else _CPU_SHAPES if on_cpu else _ACCELERATOR_SHAPES
-    return max((rate(*shape) for shape in shapes), key=lambda found: found["median"])
+    rng, seconds = np.random.default_rng(0), collections.defaultdict(list)
+    products = {
+        (rows, depth, columns): prepare(
+            rng.random((rows, depth), np.float32), rng.random((depth, columns), np.float32)
+        )
+        for rows, depth, columns in shapes
+    }
+
+    def turn() -> int:
+        for shape, multiply in products.items():
+            seconds[shape].append(statistics.median(timeit.repeat(multiply, number=1, repeat=9)))
+        return 1
+
+    warm_up = time_each(again_and_again(turn), options.repeats)["warm_up_seconds"]
+    rates = [
+        summary(taken[1:], [2 * math.prod(shape)] * options.repeats) | {"shape": shape}
+        for shape, taken in seconds.items()
+    ]
+    return max(rates, key=lambda found: found["median"]) | {"warm_up_seconds": warm_up}
 
 
 def xla(options: Options) -> Result:

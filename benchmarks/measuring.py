@@ -1,5 +1,7 @@
 """Clocks and memory gauges that need neither JAX nor PyTorch."""
 
+import itertools
+import os
 import resource
 import statistics
 import sys
@@ -11,15 +13,25 @@ Result = dict[str, Any]
 """What a job hands back, as JSON."""
 
 
+TURNS = "BENCHMARK_TURNS"  # names the descriptor through which a job is given its turns
+STEPS_A_SAMPLE = 4  # of VC-CSA's training, whose batches differ in size
+
+
+def _wait_for_turn() -> None:
+    if TURNS in os.environ:
+        os.write(int(os.environ[TURNS]), b".")
+        if not os.read(int(os.environ[TURNS]), 1):
+            sys.exit("The benchmark has ended.")
+
+
 def time_each(work: Iterator[int], repeats: int) -> Result:
     """Times `work`, which yields how many examples it has finished. Its first piece warms up."""
     seconds, examples = [], []
-    started = time.perf_counter()
     for _ in range(1 + repeats):
+        _wait_for_turn()
+        started = time.perf_counter()
         examples.append(next(work))
-        now = time.perf_counter()
-        seconds.append(now - started)
-        started = now
+        seconds.append(time.perf_counter() - started)
     return summary(seconds[1:], examples[1:]) | {"warm_up_seconds": seconds[0]}
 
 
@@ -34,6 +46,10 @@ def summary(seconds: Sequence[float], examples: Sequence[int]) -> Result:
         "seconds": list(seconds),
         "examples": list(examples),
     }
+
+
+def in_samples(steps: Iterator[int]) -> Iterator[int]:
+    return again_and_again(lambda: sum(itertools.islice(steps, STEPS_A_SAMPLE)))
 
 
 def again_and_again(piece: Callable[[], int]) -> Iterator[int]:

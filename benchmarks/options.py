@@ -10,24 +10,19 @@ class Workload:
     tiny: bool = False
     comments: str = ""  # CSMV's annotations or a table; "": made up
     lengths: str = ""  # a CSV of video_id and steps; "": spread like I3D's
-    scored_comments: int = 384
+    scored_comments: int = 768
     questions: int = 8
     question_batch: int = 4  # the paper's 64 would take two cores minutes a step
 
 
 @dataclasses.dataclass(frozen=True)
 class Options(Workload):
-    repeats: int = 3
+    repeats: int = 5
     slow_repeats: int = 1
     micro_batch: int = 0  # 0: whole batches on an accelerator, 4 comments on a CPU
     predicted_comments: int = 2_000
     predict_workdir: str = ""
     scratch: str = ""  # a folder that the jobs of one run share
-
-    @property
-    def timed_steps(self) -> int:
-        """Of VC-CSA's training. Batches differ in size, so a repeat is two of them."""
-        return 2 * self.repeats
 
     def workload(self) -> dict[str, object]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(Workload)}

@@ -13,12 +13,12 @@ from jaxtyping import PyTree
 
 from benchmarks import counts, tasks, weights
 from benchmarks.comments import CommentData
-from benchmarks.measuring import Result, again_and_again, time_each
+from benchmarks.measuring import STEPS_A_SAMPLE, Result, again_and_again, in_samples, time_each
 from benchmarks.options import Options
 from csmv_jax import importing
 from csmv_jax.evaluation.scoring import probabilities
 from csmv_jax.models.base import LABELS
-from videotext.engine import loader, optimizer, steps
+from videotext.engine import loader, optimizer, prediction, steps
 from videotext.engine.devices import Devices
 from videotext.engine.loop import Throughput
 from videotext.engine.model_spec import ModelSpec, Weights
@@ -27,18 +27,25 @@ from videotext.engine.task import Task
 from vitevqa_jax.data.examples import QuestionExamples
 
 
-def on_one_device(task: Task) -> tuple[ModelSpec, Devices]:
+def on_one_device(task: Task, precision: str = "float32") -> tuple[ModelSpec, Devices]:
     devices = Devices(devices=jax.devices()[:1])
-    return ModelSpec(task, devices, "float32", task.config.train.remat), devices
+    return prediction.spec_for(task, devices, precision), devices
 
 
-def _time_training(task: Task, timed_steps: int, every_shape: bool = False) -> Result:
-    """With `every_shape`, it goes on to a step of each of a run's shapes, for the peak memory."""
-    spec, devices = on_one_device(task)
-    examples, plan = task.examples("train"), tasks.training_plan(task)
+def _time_training(
+    task: Task, precision: str, repeats: int, sampled: bool = False, frozen: bool = False
+) -> Result:
+    """A `sampled` run times several steps together, and ends with a step of each shape."""
+    spec, devices = on_one_device(task, precision)
+    examples: Any = task.examples("train")
+    plan, steps_a_sample = tasks.training_plan(task), STEPS_A_SAMPLE if sampled else 1
     step = steps.make_train_step(task, spec, devices, plan.steps)
-    timed = [plan.batch(number) for number in range(1 + timed_steps)]
-    of_each_shape = plan.one_of_each_shape() if every_shape else []
+    timed = [plan.batch(number) for number in range((1 + repeats) * steps_a_sample)]
+    of_each_shape = plan.one_of_each_shape() if sampled else []
+    if frozen:  # as after the first epoch; the values have no bearing on time
+        size = task.settings.frozen_video_size(task.model_assets)  # type: ignore[attr-defined]
+        features = weights.draw("features", (64, *size))
+        examples = examples.with_features(lambda rows: features[rows % len(features)])
     step.compile(examples, of_each_shape + timed)  # the commonest first, as in training
     batches = timed + of_each_shape
     drawn = weights.draw_all({name: like.shape for name, like in spec.shapes.items()})
@@ -60,20 +67,25 @@ def _time_training(task: Task, timed_steps: int, every_shape: bool = False) -> R
             yield size
 
     training = train(state)
-    timing = time_each(training, timed_steps)
-    waited = np.average(waits[1:], weights=timing["seconds"])
+    timing = time_each(in_samples(training) if sampled else training, repeats)
+    waited = np.mean(waits[steps_a_sample:])
     timing |= {"losses": list(losses), "input_wait": float(waited)}
     collections.deque(training, maxlen=0)
     return timing
 
 
-def sentiment_training(options: Options) -> Result:
+def sentiment_training(options: Options, precision: str = "float32") -> Result:
     task = tasks.sentiment_task(CommentData.of(options), options.tiny)
-    return _time_training(task, options.timed_steps, every_shape=True)
+    return _time_training(task, precision, options.repeats, sampled=True)
 
 
-def qa_training(options: Options) -> Result:
-    return _time_training(tasks.answering_task(options), options.repeats)
+def qa_training(
+    options: Options, precision: str = "float32", shared: bool = False, frozen: bool = False
+) -> Result:
+    """With `shared`, a batch has two questions on each of its videos, which are encoded once."""
+    keys = {"model.video_reads_question": False, "train.group_size": 2} if shared else {}
+    task = tasks.answering_task(options, keys | {"model.freeze_video_encoder": frozen})
+    return _time_training(task, precision, options.repeats, frozen=frozen)
 
 
 def _authors_shapes(*sizes: Any) -> dict[str, tuple[int, ...]]:
@@ -82,19 +94,20 @@ def _authors_shapes(*sizes: Any) -> dict[str, tuple[int, ...]]:
     return vc_csa.weight_shapes(*sizes)
 
 
-def sentiment_scoring(options: Options) -> Result:
+def sentiment_scoring(options: Options, precision: str = "float32") -> Result:
     """From texts to probabilities: tokenizing, planning and packing are timed too."""
     data = CommentData.of(options)
     task = tasks.sentiment_task(data, options.tiny)
     texts, videos = data.sections(options.scored_comments)
-    spec, devices = on_one_device(task)
+    spec, devices = on_one_device(task, precision)
     # The baseline's weights, so that the outputs can be compared. PyTorch stays out of this
     # process, whose memory is being measured.
     with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         sizes = task.settings, task.text_model.settings, data.features.width
         shapes = pool.submit(_authors_shapes, *sizes).result()
     drawn = importing.rename_weights(weights.draw_all(shapes), "the baseline")
-    predictor = Inference(task, spec, devices).predictor(spec.initial_weights(0, drawn))
+    placed = spec.initial_weights(0, drawn)
+    predictor = prediction.fixed_predictor(task, spec, devices, placed, precision == "int8")
     found: dict[str, np.ndarray] = {}
 
     def score() -> int:

@@ -40,7 +40,8 @@ def _timing(found: Result) -> list[str]:
 
 def _notes(report: Result, results: verdicts.Results) -> Iterator[str]:
     machine = report["machine"]
-    yield f"{machine['processor']}, {machine['cores']} cores; {machine['libraries']}; float32."
+    yield "{processor}, {cores} cores, with {features}; {libraries}.".format(**machine)
+    yield "A contestant computes in float32 unless its name says otherwise; `compiled`, in bfloat16."
     for name, job in (("XLA", "matrix_rate/xla"), ("PyTorch", "matrix_rate/pytorch")):
         if found := results.get(job):
             rate, spread = _figure(found["median"] / 1e9), _figure(found["spread"], "%")

@@ -11,23 +11,23 @@ Results = Mapping[str, Result]
 """By job, for the jobs that finished."""
 
 USEFUL_FLOPS_A_COMMENT = 3.0e9
-_TOLERANCE = 1e-4
+# Of probabilities. With random weights, a reduced precision shows only that it runs the same model.
+_TOLERANCES = {"int8": 3e-2, "bfloat16": 1e-2, "compiled": 1e-2}
+_FLOAT32_TOLERANCE = 1e-4
 _RULES = {"at least": operator.ge, "at most": operator.le, "under": operator.lt}
-_BASELINES = {
-    "published": "as published",
-    "careful": "careful PyTorch",
-    "compiled": "careful PyTorch, compiled",
-    "m4c": "M4C's way",
-}
-# The work, its group of jobs, the part of their results, the baselines, and the least ratio.
+_OURS = ("ours", "ours_bfloat16", "ours_int8")
+_CAREFUL = ("careful", "careful_bfloat16", "careful_int8", "compiled")
+_M4C = ("m4c", "m4c_bfloat16")
+# The work, its group of jobs, the part of their results, the two sides, and the least ratio.
 _CONTESTS = (
-    ("VC-CSA training", "sentiment_training", "", ("published",), 30),
-    ("VC-CSA training", "sentiment_training", "", ("careful", "compiled"), 2),
-    ("VC-CSA scoring", "sentiment_scoring", "", ("published",), 25),
-    ("VC-CSA scoring", "sentiment_scoring", "", ("careful", "compiled"), 3),
-    ("T5-ViteVQA fusion and decoding", "qa_answering", "fusion", ("m4c",), 8),
-    ("T5-ViteVQA answering", "qa_answering", "", ("m4c",), 2.5),
-    ("T5-ViteVQA training", "qa_training", "", ("m4c",), 1),
+    ("VC-CSA scoring", "sentiment_scoring", "", _OURS, _CAREFUL, 2),
+    ("VC-CSA scoring", "sentiment_scoring", "", _OURS[:1], ("published",), 25),
+    ("VC-CSA training", "sentiment_training", "", _OURS, _CAREFUL, 3),
+    ("VC-CSA training", "sentiment_training", "", _OURS[:1], ("published",), 30),
+    ("T5-ViteVQA fusion and decoding", "qa_answering", "fusion", _OURS, _M4C, 8),
+    ("T5-ViteVQA answering", "qa_answering", "", _OURS, _M4C, 2.5),
+    ("T5-ViteVQA training", "qa_training", "", _OURS, _M4C, 1.5),
+    ("T5-ViteVQA training, frozen encoder", "qa_frozen", "", _OURS, _M4C, 5),
 )
 
 
@@ -37,26 +37,23 @@ def _row(name: str, value: float, rule: str, target: float, unit: str = "") -> R
 
 
 def speed(results: Results) -> Iterator[Result]:
-    """Ratios of median rates. Of several baselines for one row, the fastest counts."""
-    for work, group, part, baselines, target in _CONTESTS:
+    """Ratios of median rates, between the fastest of each side."""
+    for work, group, part, ours, theirs, target in _CONTESTS:
         rates = {
             who: (found[part] if part else found)["median"]
-            for who in ("ours", *baselines)
+            for who in (*ours, *theirs)
             if (found := results.get(f"{group}/{who}"))
         }
-        if "ours" in rates and len(rates) > 1:
-            ours, fastest = rates.pop("ours"), max(rates, key=rates.__getitem__)
-            name = f"{work}, against {_BASELINES[fastest]}"
-            yield _row(name, ours / rates[fastest], "at least", target, "x")
-        if group == "sentiment_scoring" and "careful" in baselines:
-            yield from _share_of_matrix_rate(results)
-
-
-def _share_of_matrix_rate(results: Results) -> Iterator[Result]:
-    rates = [found["median"] for job, found in results.items() if job.startswith("matrix_rate/")]
-    if rates and (ours := results.get("sentiment_scoring/ours")):
-        share = ours["median"] * USEFUL_FLOPS_A_COMMENT / max(rates)
-        yield _row("VC-CSA scoring, against the higher matrix rate", share, "at least", 0.6, "%")
+        sides = [rates.keys() & set(side) for side in (ours, theirs)]
+        if all(sides):
+            best, peer = (max(sorted(side), key=rates.__getitem__) for side in sides)
+            yield _row(
+                f"{work}: {best} against {peer}", rates[best] / rates[peer], "at least", target, "x"
+            )
+    matrix, scoring = results.get("matrix_rate/xla"), results.get("sentiment_scoring/ours")
+    if matrix and scoring:
+        share = scoring["median"] * USEFUL_FLOPS_A_COMMENT / matrix["median"]
+        yield _row("VC-CSA scoring in float32, of XLA's matrix rate", share, "at least", 0.75, "%")
 
 
 def economy(results: Results) -> Iterator[Result]:
@@ -86,9 +83,10 @@ def agreement(results: Results) -> Iterator[Result]:
     """The largest difference between the outputs of the very passes that were timed."""
     for job, theirs in results.items():
         group, _, who = job.partition("/")
-        if who in _BASELINES and "outputs" in theirs and (ours := results.get(f"{group}/ours")):
+        if who != "ours" and "outputs" in theirs and (ours := results.get(f"{group}/ours")):
             difference = float(np.abs(np.subtract(ours["outputs"], theirs["outputs"])).max())
-            yield _row(f"Outputs of {job}, against ours", difference, "under", _TOLERANCE)
+            tolerance = _TOLERANCES.get(who.rpartition("_")[2], _FLOAT32_TOLERANCE)
+            yield _row(f"Outputs of {job}, against ours", difference, "under", tolerance)
 
 
 def judge(results: Results) -> dict[str, list[Result]]:

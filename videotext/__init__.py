@@ -9,15 +9,16 @@ from typing import Any
 from videotext import compat
 
 
-def load(workdir: str | os.PathLike[str] | None = None) -> Any:
+def load(workdir: str | os.PathLike[str] | None = None, precision: str = "float32") -> Any:
     """The trained model in a workdir or an export; with no argument, the built-in one.
 
     A model of comments is a `csmv_jax.predict.model.CommentModel`, and one that answers questions
-    is a `vitevqa_jax.ask.model.QuestionModel`.
+    is a `vitevqa_jax.ask.model.QuestionModel`. A `precision` of "bfloat16", "float16" or "int8"
+    trades a little accuracy for speed, and "auto" is float32 on a CPU and half precision elsewhere.
     """
     from videotext import loading  # only now, since it imports JAX
 
-    return loading.open_model(workdir)
+    return loading.open_model(workdir, precision)
 
 
 compat.serve(__name__)

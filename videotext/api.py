@@ -81,11 +81,13 @@ def evaluate(
     source: PathLike | None = None,
     dataset: str | None = None,
     fasttext: PathLike | None = None,
+    precision: str | None = None,
 ) -> dict[str, Any]:
     """Scores the best weights on a split, adds it to `results.json`, and returns its metrics.
 
     The other arguments say where the data is now, or name other data. Scores on other data
-    than the run's are kept beside its own, as `SPLIT@FINGERPRINT`.
+    than the run's are kept beside its own, as `SPLIT@FINGERPRINT`, and those in another
+    `precision` than the run's as `SPLIT@PRECISION`.
     """
     from videotext import loading
     from videotext.engine import prediction, runtime
@@ -118,10 +120,11 @@ def evaluate(
         )
     if not len(task.examples(split)):
         raise InputError(f"The {split} split of {config.data.name} is empty.")
-    predictor, step = prediction.best_predictor(task, folder)
+    model = prediction.TrainedModel(task, folder, precision)
     name = split if same_data else f"{split}@{fingerprint[:8]}"
-    evaluation = task.evaluate(predictor, split)
-    return results.record(folder, {name: evaluation}, step, config.data.name)[name]
+    name += "" if model.has_own_precision else f"@{model.precision}"
+    evaluation = task.evaluate(model.predictor, split)
+    return results.record(folder, {name: evaluation}, model.step, config.data.name)[name]
 
 
 def prepare(
@@ -142,11 +145,13 @@ def predict(
     backbone: PathLike | None = None,
     report: PathLike | None = None,
     encoding: str | None = None,
+    precision: str = "float32",
 ) -> int:
     """Writes the table of `comments` to `output` with their labels added, and returns its length.
 
     With no `workdir`, the built-in model labels them, and a report is written beside the output.
     `encoding` names the text encoding of `comments`, such as `cp1252`.
+    `precision` is as in `videotext.load`.
     """
     from csmv_jax.predict import command
     from csmv_jax.predict.model import CommentModel
@@ -159,7 +164,7 @@ def predict(
         report = report or files.absolute(output).with_suffix(".html")
     command.check_targets(comments, output, report)
     runtime.configure()
-    model = CommentModel(*loading.open_run(workdir))
+    model = CommentModel(*loading.open_run(workdir), precision)
     return command.predict(model, comments, output, features, videos, backbone, report, encoding)
 
 
@@ -200,6 +205,7 @@ def ask(
     workdir: PathLike | None = None,
     model: str | None = None,
     report: PathLike | None = None,
+    precision: str = "float32",
 ) -> Any:
     """Answers one question about `video`, or a file of `questions` about a folder of `videos`."""
     from vitevqa_jax.ask import command
@@ -210,7 +216,9 @@ def ask(
         from vitevqa_jax.ask.zero_shot.model import Answerer
 
         runtime.configure()
-        return Answerer(model) if workdir is None else loading.open_answerer(workdir)
+        if workdir is None:
+            return Answerer(model, precision)
+        return loading.open_answerer(workdir, precision)
 
     if workdir is not None and model is not None:
         raise InputError("Give --workdir for a trained run or --model for a SmolVLM, not both.")

@@ -13,7 +13,7 @@ from videotext.io.files import PathLike
 from videotext.studies.definitions import Table
 
 
-def open_model(workdir: PathLike | None) -> Any:
+def open_model(workdir: PathLike | None, precision: str = "float32") -> Any:
     """What `videotext.load` returns."""
     from vitevqa_jax import task as questions
 
@@ -21,10 +21,10 @@ def open_model(workdir: PathLike | None) -> Any:
     if isinstance(task, questions.Task):
         from vitevqa_jax.ask.model import QuestionModel
 
-        return QuestionModel(task, folder)
+        return QuestionModel(task, folder, precision)
     from csmv_jax.predict.model import CommentModel
 
-    return CommentModel(task, folder)
+    return CommentModel(task, folder, precision)
 
 
 def open_run(workdir: PathLike | None) -> tuple[Task, Workdir]:
@@ -35,11 +35,11 @@ def open_run(workdir: PathLike | None) -> tuple[Task, Workdir]:
     return open_task(folder), folder
 
 
-def open_answerer(workdir: PathLike) -> Any:
+def open_answerer(workdir: PathLike, precision: str = "float32") -> Any:
     """A `QuestionModel` that can answer about a bare video."""
     from vitevqa_jax.ask.model import QuestionModel
 
-    model = QuestionModel(*open_run(workdir))
+    model = QuestionModel(*open_run(workdir), precision)
     model.check_usable()
     return model
 

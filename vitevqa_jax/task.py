@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from flax import nnx
@@ -19,6 +19,7 @@ from videotext.pretrained.text import TextModel
 from videotext.report.sections import Section
 from videotext.settings import model_module, settings_from, suggestion
 from vitevqa_jax import models
+from vitevqa_jax.data import encoded
 from vitevqa_jax.data.examples import QuestionExamples
 from vitevqa_jax.data.packs import NO_WORD, Pack
 from vitevqa_jax.data.sources import QuestionsOnly
@@ -37,6 +38,13 @@ class Task(engine.Task):
         self._module = model_module(models, config.model.name)
         self.settings: AnsweringSettings = settings_from(self._module.Settings, config.model)
         self._examples: dict[tuple[str, bool], QuestionExamples] = {}
+
+    @classmethod
+    def config_to_resume(cls, config: ConfigDict, stored: ConfigDict) -> ConfigDict:
+        key = "video_reads_question"  # which the first release's runs lack
+        if key not in stored.model and not config.model.get(key, True):
+            raise InputError(f"This run began with model.{key}=True. Choose another --workdir.")
+        return config
 
     @classmethod
     def with_synthetic_data(cls, config: ConfigDict) -> "Task":
@@ -92,6 +100,15 @@ class Task(engine.Task):
 
     def examples(self, split: str) -> QuestionExamples:
         return self._examples_of(split, to_train_on=split == "train")
+
+    def precomputed(
+        self, predictor_of: Callable[[engine.Task], engine.Predictor]
+    ) -> engine.Examples:
+        examples, size = self.examples("train"), self.settings.frozen_video_size(self.model_assets)
+        if size is None:
+            return examples
+        encoding = self.predicting(lambda model, pack: {"features": model.encode_video(pack)})
+        return encoded.with_encoded_frames(examples, predictor_of(encoding), size)
 
     def _examples_of(self, split: str, to_train_on: bool) -> QuestionExamples:
         """Training may leave out questions that the model cannot learn from. Scores count all."""

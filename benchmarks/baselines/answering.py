@@ -58,14 +58,17 @@ def collate(task: Task, examples: QuestionExamples, targets: bool, rows: np.ndar
     return {name: running.place(x) for name, x in arrays.items()}
 
 
-def training(options: Options) -> Result:
+def training(options: Options, precision: str = "float32", frozen: bool = False) -> Result:
     task = tasks.answering_task(options)
     model, settings = build(task), task.config.optimizer
-    optimizer = torch.optim.Adam(model.parameters(), settings.learning_rate, fused=True)
+    model.video.requires_grad_(not frozen)
+    trained = [weight for weight in model.parameters() if weight.requires_grad]
+    optimizer = torch.optim.Adam(trained, settings.learning_rate, fused=True)
     load = functools.partial(collate, task, task.examples("train"), True)
     batches = running.load_ahead(load, tasks.training_batches(task))
-    work = running.train(model, model.loss, batches, optimizer, clip_norm=settings.clip_norm)
-    return time_each(work, options.slow_repeats)
+    loss = running.autocast(precision)(model.loss)
+    work = running.train(model, loss, batches, optimizer, clip_norm=settings.clip_norm)
+    return time_each(work, options.repeats)
 
 
 def answering(options: Options) -> Result:

@@ -24,6 +24,11 @@ def on_cpu() -> bool:
     return bool(device().type == "cpu")
 
 
+def autocast(precision: str) -> Any:
+    """A context or a decorator, in which products run in `precision`."""
+    return torch.autocast(device().type, torch.bfloat16, enabled=precision == "bfloat16")
+
+
 def wait() -> None:
     if not on_cpu():
         torch.cuda.synchronize()

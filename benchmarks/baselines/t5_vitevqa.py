@@ -163,7 +163,7 @@ class T5ViteVqa(nn.Module):
 
     def loss(self, batch: Batch) -> Float[Tensor, ""]:
         words = batch["words"]
-        scores = self.decoder.teacher_forced(self.encode(batch), words)
+        scores = self.decoder.teacher_forced(self.encode(batch), words).float()
         truth = torch.zeros_like(scores).scatter_(2, words.clamp(min=0)[..., None], 1.0)
         truth[:, 0] = batch["first"]
         losses = functional.binary_cross_entropy_with_logits(scores, truth, reduction="none")

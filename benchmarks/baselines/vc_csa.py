@@ -1,14 +1,12 @@
 """VC-CSA in PyTorch, with the structure and the weight names of the authors' model.
 
-As published, attention is unfused and padding leaks into the result. The careful form masks
-padding, so that a batch may be cut to its longest, and uses fused attention.
+As published, attention is unfused and padding leaks into the result.
 """
 
 import torch
 import transformers
 from jaxtyping import Bool, Float, Int
 from torch import Tensor, nn
-from torch.fx.experimental import _config as shape_config
 from torch.nn import functional
 
 from csmv_jax.models.base import LABELS
@@ -39,9 +37,9 @@ def _roberta(text: TextEncoderSettings, fused: bool) -> nn.Module:
 
 
 class VcCsa(nn.Module):
-    def __init__(
-        self, settings: Settings, text: TextEncoderSettings, feature_width: int, careful: bool
-    ) -> None:
+    fused = False
+
+    def __init__(self, settings: Settings, text: TextEncoderSettings, feature_width: int) -> None:
         super().__init__()
         video, consensus = settings.video_width, settings.consensus_width
         view, fused = settings.view_width or video, settings.fusion_width or text.width
@@ -49,8 +47,7 @@ class VcCsa(nn.Module):
         def attention(width: int, heads: int, **sizes: int) -> nn.MultiheadAttention:
             return nn.MultiheadAttention(width, heads, settings.dropout, batch_first=True, **sizes)
 
-        self.careful = careful
-        self.text_encoder = _named(text_encoder=_roberta(text, careful))
+        self.text_encoder = _named(text_encoder=_roberta(text, self.fused))
         self.visual_encoder = _named(linear=_named(conv1d=nn.Conv1d(feature_width, video, 1)))
         self.stack_cnn = nn.ModuleList(
             _named(conv=nn.Conv1d(video, video, 3, padding=1)) for _ in range(settings.conv_layers)
@@ -77,15 +74,10 @@ class VcCsa(nn.Module):
             classifier = _named(classLinear=nn.Linear(fused, len(labels)))
             self.add_module(f"{head}_classifier_head", classifier)
 
-    def compile_text_layers(self) -> None:
-        """RoBERTa's layer, once for all its copies and shapes. The rest stays eager.
-
-        The whole model takes many minutes to compile, and again for new shapes.
-        """
-        # Else sizes that happen to be equal in the first batch are taken to be equal in all.
-        shape_config.use_duck_shape = False
-        for layer in self.text_encoder.text_encoder.encoder.layer:
-            layer.compile(dynamic=True)
+    def encode_text(
+        self, ids: Int[Tensor, "comments tokens"], is_word: Bool[Tensor, "comments tokens"]
+    ) -> Float[Tensor, "comments tokens width"]:
+        return self.text_encoder.text_encoder(ids, attention_mask=is_word).last_hidden_state
 
     def forward(
         self,
@@ -95,20 +87,20 @@ class VcCsa(nn.Module):
         is_step: Bool[Tensor, "comments steps"],
     ) -> dict[str, Float[Tensor, "comments _"]]:
         """The logits, by head."""
-        text = self.text_encoder.text_encoder(ids, attention_mask=is_word).last_hidden_state
+        text = self.encode_text(ids, is_word)
         x = self.visual_encoder.linear.conv1d(features.mT)
         golden = []
         for cnn, layer in zip(self.stack_cnn, self.stack_Consensus_Transformer_inview, strict=True):
-            x = cnn.conv(x * is_step[:, None] if self.careful else x).relu()
+            x = cnn.conv(x).relu()
             scale = x.mT.contiguous()
             consensus = self._consensus(layer, scale, text, is_step, is_word)
-            golden.append(self._grounding_weights(consensus, scale, is_step)[:, None] @ scale)
-        pooled = self.dropout(self._fuse(text, torch.cat(golden, 1), is_word))
+            golden.append(self._grounding_weights(consensus, scale)[:, None] @ scale)
+        pooled = self.dropout(self._fuse(text, torch.cat(golden, 1), is_word).amax(1))
         return {h: self.get_submodule(f"{h}_classifier_head").classLinear(pooled) for h in LABELS}
 
     def _attend(self, attention: nn.MultiheadAttention, x: Tensor, present: Tensor) -> Tensor:
         # Asking for the weights, which is PyTorch's default, rules the fused kernel out.
-        return attention(x, x, x, key_padding_mask=~present, need_weights=not self.careful)[0]
+        return attention(x, x, x, key_padding_mask=~present, need_weights=not self.fused)[0]
 
     def _consensus(
         self, layer: nn.ModuleDict, scale: Tensor, text: Tensor, is_step: Tensor, is_word: Tensor
@@ -119,32 +111,18 @@ class VcCsa(nn.Module):
         return self._attend(layer.transformer, x, present)[:, scale.shape[1], None]
 
     def _grounding_weights(
-        self, consensus: Tensor, scale: Tensor, is_step: Tensor
+        self, consensus: Tensor, scale: Tensor
     ) -> Float[Tensor, "comments steps"]:
-        attention = self.grounding_Attention
-        if not self.careful:
-            weights = attention(consensus, scale, scale, average_attn_weights=False)[1]
-            return self.ground_lstm(weights[:, :, 0].mT)[1][1][0].relu()
-        # Only the attention's weights are used, so the values are not projected.
-        query_bias, key_bias, _ = attention.in_proj_bias.chunk(3)
-        heads = attention.num_heads, attention.head_dim
-        query = functional.linear(consensus, attention.q_proj_weight, query_bias)
-        keys = functional.linear(scale, attention.k_proj_weight, key_bias)
-        scores = (query * keys).unflatten(-1, heads).sum(-1) * attention.head_dim**-0.5
-        weights = self.dropout(scores.masked_fill(~is_step[..., None], -torch.inf).softmax(1))
-        steps = nn.utils.rnn.pack_padded_sequence(
-            weights, is_step.sum(1).cpu(), batch_first=True, enforce_sorted=False
-        )
-        return self.ground_lstm(steps)[1][1][0].relu()[:, : scale.shape[1]] * is_step
+        weights = self.grounding_Attention(consensus, scale, scale, average_attn_weights=False)[1]
+        return self.ground_lstm(weights[:, :, 0].mT)[1][1][0].relu()
 
     def _fuse(
         self, text: Tensor, golden: Tensor, is_word: Tensor
-    ) -> Float[Tensor, "comments width"]:
+    ) -> Float[Tensor, "comments tokens width"]:
         maps = self.multiview_attention_fusion
         views = (maps.ffn_text(text) @ maps.ffn_visual(golden).mT).softmax(-1) @ golden
         x = self.fusion_linear(torch.cat([text, views * is_word[..., None]], -1)).relu()
-        x = self._attend(self.text_transformer, x, is_word)
-        return (x.masked_fill(~is_word[..., None], -torch.inf) if self.careful else x).amax(1)
+        return self._attend(self.text_transformer, x, is_word)
 
 
 def focal_loss(
@@ -160,5 +138,5 @@ def weight_shapes(
     settings: Settings, text: TextEncoderSettings, feature_width: int
 ) -> dict[str, tuple[int, ...]]:
     with torch.device("meta"):
-        model = VcCsa(settings, text, feature_width, careful=False)
+        model = VcCsa(settings, text, feature_width)
     return {name: tuple(weight.shape) for name, weight in model.named_parameters()}

@@ -8,8 +8,7 @@ probabilities, so every model has it.
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-import scipy.optimize
-import scipy.special
+import scipy  # which imports each of its parts at the first use
 from jaxtyping import Bool, Float, Int
 
 from tfds_builders.csmv import Place

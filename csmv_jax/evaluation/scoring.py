@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import jax
 import numpy as np
-import scipy.special
+import scipy
 from jaxtyping import Array, Float
 from ml_collections import ConfigDict
 

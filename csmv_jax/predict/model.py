@@ -1,6 +1,5 @@
 """A trained model of comments, as `videotext.load` returns it."""
 
-import copy
 import functools
 import logging
 import os
@@ -44,11 +43,11 @@ class CommentModel(TrainedModel):
 
     task: Task
 
-    def __init__(self, task: engine.Task, workdir: Workdir) -> None:
+    def __init__(self, task: engine.Task, workdir: Workdir, precision: str = "float32") -> None:
         if not isinstance(task, Task):
             name = task.config.model.name
             raise InputError(f"{workdir.path} holds {name}, which reads no comments.")
-        super().__init__(_with_inner_outputs(task), workdir)
+        super().__init__(_with_inner_outputs(task), workdir, precision)
         self._open_backbone: Any = functools.cache(choosing.open_backbone)
         self._shapes: dict[Any, Any] = {}
         _warn_of_limits(self.task)
@@ -149,9 +148,7 @@ def _with_inner_outputs(task: Task) -> Task:
         inner = {f"model/{name}": outputs[name] for name in (POOLED, GROUNDING) if name in outputs}
         return task.predict(lambda _: outputs, pack) | inner
 
-    changed = copy.copy(task)
-    changed.predict = predict  # type: ignore[method-assign]
-    return changed
+    return task.predicting(predict)
 
 
 def _warn_of_limits(task: Task) -> None:

@@ -47,7 +47,7 @@ def video(tmp_path_factory):
 def ask(video, monkeypatch):
     def run(lines, question, viewer=None):
         monkeypatch.setattr(model, "read_video", lambda path: made_up.reading(lines))
-        monkeypatch.setattr(model, "Chat", lambda model: None)
+        monkeypatch.setattr(model, "Chat", lambda model, bfloat16: None)
         monkeypatch.setattr(pictures, "Viewer", lambda chat: viewer or Indifferent())
         [answer] = model.Answerer().answer(video, [question])
         return answer

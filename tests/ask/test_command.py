@@ -128,7 +128,7 @@ def test_a_trained_runs_evidence_is_the_words_that_it_copied(videos, monkeypatch
     reading = made_up.reading([("Exit", 0, 1), ("Gate 12", 2, 3, 100, 50, 20)])
 
     class Run(model.QuestionModel):
-        def __init__(self, workdir):
+        def __init__(self, workdir, precision):
             pass
 
         def answer_with_tracks(self, path, questions):

@@ -158,3 +158,10 @@ def test_a_file_that_is_cut_short_or_absent_is_named(tiny, tmp_path, name):
     path.unlink()
     with pytest.raises(InputError, match=f"has no {name}\\."):
         Chat(str(path.parent))
+
+
+def test_bfloat16_is_close_to_transformers(tiny):
+    folder, model = tiny
+    ours = asked(Chat(str(folder), bfloat16=True), pictures(2), "Why?").next_token()
+    _, theirs = their_log_probabilities(model, pictures(2), "Why?")
+    assert 1e-4 < np.abs(np.asarray(ours) - np.asarray(theirs[-1])).mean() < 0.1

@@ -14,7 +14,9 @@ from tests.support import ROOT
 
 
 def test_the_warm_up_is_left_out_of_the_rates(monkeypatch):
-    monkeypatch.setattr(measuring.time, "perf_counter", iter([0, 50, 51, 53, 57]).__next__)
+    monkeypatch.setattr(
+        measuring.time, "perf_counter", iter([0, 50, 60, 61, 70, 72, 80, 84]).__next__
+    )
     found = measuring.time_each(iter([1, 8, 8, 8]), 3)
     assert (found["warm_up_seconds"], found["median"], found["spread"]) == (50, 4, 1.5)
     assert measuring.summary([2.0], [8])["spread"] is None
@@ -33,18 +35,26 @@ def test_each_new_program_is_seen_once():
     assert compiles.Compiles(spans=[(1, 5), (2, 3), (4, 6), (8, 9)]).seconds == 6
 
 
-def test_ours_is_held_against_the_faster_baseline_and_the_higher_matrix_rate():
+def test_our_fastest_is_held_against_the_fastest_peer_and_float32_against_the_matrix_rate():
     medians = {
         "matrix_rate/xla": 300e9,
         "matrix_rate/pytorch": 100e9,
         "sentiment_scoring/ours": 50,
+        "sentiment_scoring/ours_int8": 90,
         "sentiment_scoring/published": 1,
         "sentiment_scoring/careful": 10,
+        "sentiment_scoring/careful_int8": 60,
         "sentiment_scoring/compiled": 20,
         "qa_training/m4c": 1,
     }
     rows = verdicts.speed({job: {"median": median} for job, median in medians.items()})
-    assert [(row["value"], row["met"]) for row in rows] == [(50, True), (2.5, False), (0.5, False)]
+    assert [(row["value"], row["met"]) for row in rows] == [(1.5, False), (50, True), (0.5, False)]
+
+
+def test_a_gpu_has_a_compiled_peer_and_no_int8():
+    (heat, _) = jobs.choose(["sentiment_scoring"], False, True, set(), [])
+    names = {job.contestant for job in heat}
+    assert "compiled" in names and not any("int8" in name for name in names)
 
 
 class FakeJobs:
@@ -52,7 +62,10 @@ class FakeJobs:
 
     def __init__(self, monkeypatch, output):
         self.output, self.results = output, {}
-        monkeypatch.setattr(jobs, "run", self._run)
+        monkeypatch.setattr(jobs, "run", self._run_heat)
+
+    def _run_heat(self, heat, options):
+        return {job.name: self._run(job, options) for job in heat}
 
     def _run(self, job, options):
         self.ran.append(job.name)
@@ -83,7 +96,9 @@ def test_a_failed_job_is_reported_and_alone_is_run_on_resuming(fake, capsys):
 def test_our_side_can_be_timed_again_against_the_kept_baselines(fake):
     fake.main()
     fake.results = {"sentiment_scoring/ours": {"median": 40}}
-    assert fake.main("--rerun", "ours") == 0 and fake.ran[2:] == ["sentiment_scoring/ours"]
+    assert fake.main("--rerun", "ours") == 0 and fake.ran[2:] == [
+        f"sentiment_scoring/ours{suffix}" for suffix in ("", "_bfloat16", "_int8")
+    ]
     assert [row["value"] for row in json.loads(fake.output.read_text())["speed"][:2]] == [40, 40]
     fake.main("--resume", "--torch-compile")
     assert fake.ran[2:] == ["sentiment_scoring/compiled"]
@@ -110,7 +125,7 @@ def test_a_tiny_run_fills_every_row(tmp_path):
     done = subprocess.run(words, cwd=ROOT, env=quick_compiler, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr + done.stdout
     report = json.loads(output.read_text())
-    assert [len(report[kind]) for kind in ("speed", "economy", "agreement")] == [8, 12, 2]
+    assert [len(report[kind]) for kind in ("speed", "economy", "agreement")] == [9, 12, 6]
     assert all(row["value"] > 0 and row["name"] in done.stdout for row in report["speed"])
     first, second = (report["jobs"][f"whole_runs/{n}_start"] for n in ("first", "second"))
     assert 2 <= first["step_programs"] <= 12 and first["late_step_programs"] == 0

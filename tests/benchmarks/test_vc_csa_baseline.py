@@ -55,6 +55,8 @@ def test_logits_loss_and_gradients_are_ours(data, careful):
 
     weights = importing.rename_weights(state, "the baseline")
     (loss, expected), gradients = jax.jit(jax.value_and_grad(run, has_aux=True))(weights, pack)
+    model.double()  # so that only our rounding counts
+    batch["features"] = batch["features"].double()
     with torch.inference_mode():
         for head, logits in sentiment.logits_of(model, batch).items():
             np.testing.assert_allclose(logits.cpu(), expected[head], atol=1e-4)
@@ -110,3 +112,20 @@ def test_micro_batches_make_the_same_update_as_a_whole_batch():
 
     assert (updated(0) < 0).all()
     torch.testing.assert_close(updated(2), updated(0))
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
+@pytest.mark.parametrize(
+    ("precision", "within"), [("float32", 1e-5), ("bfloat16", 0.1), ("int8", 0.1)]
+)
+def test_sorting_and_sharing_videos_gives_each_comments_own_result(data, precision, within):
+    task, (texts, videos) = tasks.sentiment_task(data, True), data.sections(30)
+    model = sentiment.build(task, True, GAIN).eval()
+    tokens = task.text_model.tokenizer.encode(texts, task.limits.max_tokens)
+    with torch.inference_mode():
+        logits = sentiment.logits_of(
+            model, sentiment.collate(task, tokens, videos, data.features, True)
+        )
+    expected = torch.cat([logits[head].softmax(1) for head in LABELS], 1)
+    found = sentiment.scorer(task, model, data.features, precision)(texts, videos)
+    np.testing.assert_allclose(found, expected.cpu(), atol=within)

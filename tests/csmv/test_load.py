@@ -86,6 +86,16 @@ def test_rows_in_memory_get_what_the_command_writes(mine, model, arrays, tmp_pat
     assert model.predict([], features=arrays) == []
 
 
+@pytest.mark.parametrize("precision", ["bfloat16", "int8"])
+def test_a_reduced_precision_is_close_and_leaves_the_runs_scores(mine, model, arrays, precision):
+    exact, reduced = chances(model.predict(ROWS, arrays)), videotext.load(mine / "run", precision)
+    assert 1e-6 < np.abs(chances(reduced.predict(ROWS, arrays)) - exact).max() < 0.05
+    assert {x.dtype.name for x in jax.tree.leaves(nnx.state(reduced.module))} == {"float32"}
+    api.evaluate(mine / "run", "train", precision=precision)
+    scores = json.loads((mine / "run/results.json").read_text())
+    assert f"train@{precision}" in scores and "train" not in scores
+
+
 def test_later_calls_of_the_same_size_compile_nothing(model, arrays, caplog):
     rng, width = np.random.default_rng(0), arrays["v0"].shape[1]
 

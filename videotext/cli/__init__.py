@@ -1,5 +1,7 @@
 """The command line: `python launch.py ...` in a checkout, `videotext ...` once installed."""
 
+import atexit
+import gc
 import json
 import logging
 import os
@@ -53,6 +55,12 @@ def _about_configs(words: list[str], overrides: dict[str, str]) -> str:
     return reference.keys_text(spec, overrides) if spec else reference.configs_text()
 
 
+def _spare_the_collector() -> None:
+    """Searching the libraries' objects for garbage would take a quarter of a small job's time."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+
+
 def _run(words: list[str]) -> None:
     words, overrides = _take_overrides(words)
     has_no_command = words and words[0].startswith("-")
@@ -60,6 +68,8 @@ def _run(words: list[str]) -> None:
         words.insert(0, "train")
     arguments = vars(flags.make_parser(_about_configs(words, overrides)).parse_args(words))
     command = arguments.pop("command")
+    if command == "predict":
+        _spare_the_collector()
     if command == "compile":
         os.environ.setdefault("JAX_PLATFORMS", "cpu")  # else JAX would look for a real TPU
     if command in ("reproduce", "controls"):  # each makes several configs

@@ -185,6 +185,15 @@ def make_parser(about_configs: str = "") -> argparse.ArgumentParser:
     reader.add_argument("--workdir", help=f"{_RUN}; without one, SmolVLM answers")
     reader.add_argument("--model", help="another SmolVLM: its name on the model hub, or its folder")
     ask.add_argument("--report", help=_REPORT)
+    for sub, kinds, default in (
+        (predict, ", int8 (on a CPU)", "float32"),
+        (evaluate, ", int8 (on a CPU, for comments)", "the run's own"),
+        (ask, "", "float32"),
+    ):
+        sub.add_argument(
+            "--precision",
+            help=f"float32, or for speed bfloat16, float16{kinds} or auto; default: {default}",
+        )
 
     command(
         "import",

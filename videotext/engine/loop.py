@@ -20,7 +20,7 @@ from videotext.engine.devices import Devices, choose_precision, place_weight
 from videotext.engine.model_spec import ModelSpec
 from videotext.engine.prediction import Inference
 from videotext.engine.sampling import TrainingPlan
-from videotext.engine.task import Task
+from videotext.engine.task import Predictor, Task
 from videotext.engine.workdir import Workdir
 from videotext.engine.workdir.checkpoints import Progress
 from videotext.engine.workdir.logs import Logs
@@ -106,6 +106,8 @@ class Trainer:
             self._devices.first.device_kind,
         )
         if not self._finished():
+            if self._plan.steps >= 2 * self._plan.steps_per_epoch:
+                self._examples = self._task.precomputed(self._predictor_of)
             self._step.compile(self._examples, self._plan.one_of_each_shape(self._progress.step))
             for split in ("validation", "test"):
                 self.inference.compile(self._task.examples(split))
@@ -126,6 +128,9 @@ class Trainer:
                 ) from None
         del self._state  # makes room for the best weights
         hosts.wait_for_all()
+
+    def _predictor_of(self, task: Task) -> Predictor:
+        return Inference(task, self.spec, self._devices).predictor(self._state.weights)
 
     def _stalled(self) -> bool:
         return self._progress.validations_since_best >= (self._settings.patience or math.inf)

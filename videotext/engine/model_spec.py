@@ -1,6 +1,8 @@
 """A model as a structure and a flat dictionary of weights, which is what is sharded and stored."""
 
+import copy
 import logging
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +15,7 @@ from videotext.engine.task import Task
 from videotext.errors import InputError, listing
 from videotext.layers.attention import Attention, fused_attention
 from videotext.layers.lstm import LSTM, SequenceLSTM
+from videotext.layers.precision import rounded_kernels, set_precision
 from videotext.layers.transformer import Rematerialisable
 from videotext.pretrained import hub
 
@@ -20,6 +23,7 @@ Weights = dict[str, Array]
 
 _log = logging.getLogger(__name__)
 _LSTM_UNROLL = 6  # An accelerator spends longer on each turn of a loop than on a small step in it.
+_LSTM_GROUP = 32  # A CPU spends its time on the sums, and gains from stopping early.
 
 
 def _dotted(path: tuple[object, ...]) -> str:
@@ -64,6 +68,25 @@ def has_cudnn_attention(devices: Devices, precision: str) -> bool:
     return True
 
 
+class _OneKey(nnx.RngStream):
+    """For shapes alone. Counting keys under a trace takes time that grows with their square."""
+
+    def __call__(self) -> Array:
+        return self.key.get_value()
+
+    def fork(self, **options: Any) -> nnx.RngStream:
+        return nnx.RngStream(self(), tag=self.tag).fork(**options)
+
+
+def _without_weights(task: Task) -> nnx.Module:
+    def build() -> nnx.Module:
+        rngs = nnx.Rngs()
+        rngs.default = _OneKey(0, tag="default")
+        return task.build_model(rngs)
+
+    return nnx.eval_shape(build)
+
+
 class ModelSpec:
     """A task's model without its weights: their names, shapes and shardings, and which train."""
 
@@ -72,21 +95,22 @@ class ModelSpec:
     ) -> None:
         self._task, self._on_cpu = task, devices.first.platform == "cpu"
         self.precision = precision
-        model = nnx.eval_shape(lambda: task.build_model(nnx.Rngs(0)))
+        model = _without_weights(task)
         fuses = devices.first.platform == "gpu" and task.config.train.get("fused_attention", True)
         self.fused_attention = (
             "cudnn" if fuses and has_cudnn_attention(devices, precision) else None
         )
+        set_precision(model, precision, self._on_cpu)
+        self._rounded = rounded_kernels(model)
         for _, module in nnx.iter_modules(model):
-            # Only products run in half precision. Weights, norms and residuals stay in float32.
-            if isinstance(module, nnx.Linear | nnx.Conv):
-                module.dtype = jnp.dtype(precision)
             if isinstance(module, Attention):
                 module.fused = self.fused_attention
             if isinstance(module, Rematerialisable):
                 module.remat = remat
             if isinstance(module, LSTM | SequenceLSTM) and not self._on_cpu:
                 module.unroll = _LSTM_UNROLL
+            if isinstance(module, LSTM) and self._on_cpu:
+                module.group = _LSTM_GROUP
         self._structure, state = nnx.split(model)
         self._variables = list(nnx.to_flat_state(state))
         self.shapes = {
@@ -103,6 +127,13 @@ class ModelSpec:
         """The model with these weights."""
         variables = [(path, v.replace(weights[_dotted(path)])) for path, v in self._variables]
         return nnx.merge(self._structure, nnx.from_flat_state(variables))
+
+    def rounded_once(self, weights: Weights) -> tuple["ModelSpec", Weights]:
+        """For prediction: the same model, with weights that no step needs to round again."""
+        spec = copy.copy(self)
+        half = {name: self.shapes[name].update(dtype=jnp.bfloat16) for name in self._rounded}
+        spec.shapes = self.shapes | half
+        return spec, weights | {name: weights[name].astype(jnp.bfloat16) for name in half}
 
     def initial_weights(self, seed: int, given: hub.Weights) -> Weights:
         """Takes over the `given` weights, and draws the rest straight into their shardings."""

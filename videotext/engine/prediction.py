@@ -10,6 +10,7 @@ import tqdm
 from flax import nnx
 
 from videotext.engine import hosts, loader, runtime, steps
+from videotext.engine import precision as precisions
 from videotext.engine.devices import Devices, choose_precision
 from videotext.engine.model_spec import ModelSpec, Weights
 from videotext.engine.task import NO_EXAMPLE, Examples, PlannedBatch, Predictor, Task
@@ -67,18 +68,43 @@ class Inference:
         return predict
 
 
-class TrainedModel:
-    """A workdir's best weights, on whatever devices are here."""
+def spec_for(task: Task, devices: Devices, precision: str) -> ModelSpec:
+    """The model in `precision`. With int8, that is the part of it outside the text encoder."""
+    if precision == "int8":
+        precision = "bfloat16" if precisions.pays("bfloat16", devices.first) else "float32"
+    return ModelSpec(task, devices, precision)
 
-    def __init__(self, task: Task, workdir: Workdir) -> None:
+
+def fixed_predictor(
+    task: Task, spec: ModelSpec, devices: Devices, weights: Weights, int8: bool = False
+) -> Predictor:
+    """A predictor for weights that will not change, and so are converted only once."""
+    rounded_spec, rounded = spec.rounded_once(weights)
+    inference = Inference(task, rounded_spec, devices)
+    if int8:
+        inference.step = precisions.Int8Step(task, rounded_spec, devices, weights)
+    return inference.predictor(rounded)
+
+
+class TrainedModel:
+    """A workdir's best weights, on whatever devices are here. The precision defaults to its own."""
+
+    def __init__(self, task: Task, workdir: Workdir, precision: str | None = None) -> None:
         runtime.keep_compilations()
         self.task, self.workdir = task, workdir
         self._devices = devices = Devices()
-        precision = choose_precision(task.config.train.precision, devices.first)
-        self._spec = ModelSpec(task, devices, precision)
+        self.precision = precisions.resolve(precision or task.config.train.precision, devices.first)
+        self._spec = spec_for(task, devices, self.precision)
         self._weights, self.step = workdir.checkpoints.best_weights(self._spec.shapes)
         task.calibration = workdir.checkpoints.calibration(self.step)
-        self.predictor = Inference(task, self._spec, devices).predictor(self._weights)
+        int8 = self.precision == "int8"
+        self.predictor = fixed_predictor(task, self._spec, devices, self._weights, int8)
+
+    @property
+    def has_own_precision(self) -> bool:
+        """Whether it predicts in the precision that the run's config gives on these devices."""
+        own = choose_precision(self.task.config.train.precision, self._devices.first)
+        return self.precision == own
 
     @functools.cached_property
     def module(self) -> nnx.Module:

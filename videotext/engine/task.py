@@ -5,10 +5,11 @@ arrays that holds whole examples, so a model sees one pack and never needs anoth
 """
 
 import abc
+import copy
 import dataclasses
 import functools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import jax
 import numpy as np
@@ -146,6 +147,19 @@ class Task(abc.ABC):
     @abc.abstractmethod
     def examples(self, split: str) -> Examples:
         """The split `train`, `validation` or `test`. The last two may be empty."""
+
+    def precomputed(self, predictor_of: Callable[["Task"], Predictor]) -> Examples:
+        """The train split, with any outputs of frozen parts that every epoch would compute again.
+
+        `predictor_of` runs a task's `predict` with the run's weights; see `predicting`.
+        """
+        return self.examples("train")
+
+    def predicting(self, predict: Callable[[Any, PyTree], PyTree]) -> Self:
+        """A copy of the task with another `predict`."""
+        changed = copy.copy(self)
+        changed.predict = predict  # type: ignore[method-assign, assignment]
+        return changed
 
     @classmethod
     def with_synthetic_data(cls, config: ConfigDict) -> "Task":

@@ -62,12 +62,12 @@ class QuestionModel(TrainedModel):
 
     task: Task
 
-    def __init__(self, task: engine.Task, workdir: Workdir) -> None:
+    def __init__(self, task: engine.Task, workdir: Workdir, precision: str = "float32") -> None:
         if not isinstance(task, Task):
             raise InputError(
                 f"{workdir.path} is a run of {task.config.task}, which answers no questions."
             )
-        super().__init__(task, workdir)
+        super().__init__(task, workdir, precision)
         self.name = f"the run in {workdir.path}"
         self._assets, settings = task.model_assets, task.settings
         self._reads_text = settings.reads().ocr != "none"

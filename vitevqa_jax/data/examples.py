@@ -21,15 +21,17 @@ from vitevqa_jax.data.packs import (
     NO_WORD,
     TIME_IDS,
     Clips,
+    EncodedFrames,
     Objects,
     OcrFeatures,
     OcrTokens,
     Pack,
     QuestionTokens,
+    SharedFrames,
     Targets,
     slots_end_to_end,
 )
-from vitevqa_jax.data.shapes import Shape
+from vitevqa_jax.data.shapes import Shape, SharingShape
 from vitevqa_jax.data.vocabulary import END, words_of
 from vitevqa_jax.models.base import AnsweringSettings, Assets
 
@@ -38,6 +40,7 @@ _XLA_ALIGNMENT = 64
 
 
 Rows = Int[np.ndarray, " rows"]
+FeaturesOf = Callable[[Rows], Float32[np.ndarray, "rows features width"]]
 
 
 class Videos(Protocol):
@@ -178,14 +181,30 @@ class QuestionExamples(Examples):
         self._ids = assets.text.tokenizer.encode([one.question for one in questions], most_tokens)
         ocr = [len(self.reader.texts(one.video_id)) for one in questions]
         self._lengths = np.array([[len(ids) for ids in self._ids], ocr], int).T
+        self._video_slots = 0  # which nearly all training packs need; 0: one for each row
+        self._features_of: FeaturesOf | None = None
 
     def __len__(self) -> int:
         return len(self.questions)
 
+    def only(self, examples: Rows) -> "QuestionExamples":
+        """These of the examples, in this order."""
+        some = copy.copy(self)
+        some.questions = [self.questions[one] for one in examples]
+        some._ids, some._lengths = [self._ids[one] for one in examples], self._lengths[examples]
+        return some
+
+    def with_features(self, features_of: FeaturesOf) -> "QuestionExamples":
+        """The same examples, whose packs hold `EncodedFrames`."""
+        encoded = copy.copy(self)
+        encoded._features_of = features_of
+        return encoded
+
     def sizes(self, sets: Int[np.ndarray, "*sets rows"]) -> Int[np.ndarray, "*sets 2"]:
         return shapes.totals(self._lengths, sets)
 
-    def token_slots(self, shape: Shape) -> int:
+    def token_slots(self, shape: Shape | SharingShape) -> int:
+        shape = shape.tokens if isinstance(shape, SharingShape) else shape
         return shape.question_slots + shape.ocr_slots
 
     def tokens(self, examples: Int[np.ndarray, "..."]) -> int:
@@ -197,7 +216,24 @@ class QuestionExamples(Examples):
     def shapes_that_fit(
         self, batches: Int[np.ndarray, "batches packs rows"]
     ) -> Sequence[tuple[Hashable, np.ndarray]]:
-        return shapes.training_shapes(self._lengths, batches, self._answer_steps)
+        found = shapes.training_shapes(self._lengths, batches, self._answer_steps)
+        if not 0 < self._video_slots < batches.shape[-1]:
+            return found
+        few = self._most_videos(batches) <= self._video_slots
+        sharing = [(SharingShape(shape, self._video_slots), fits & few) for shape, fits in found]
+        return [*sharing[:2], *found[1:-1], found[-1]]
+
+    def fitted_to(self, batches: Int[np.ndarray, "batches packs rows"]) -> "QuestionExamples":
+        fitted = copy.copy(self)
+        if self.reader.reads.shares_frames:
+            fitted._video_slots = math.ceil(np.quantile(self._most_videos(batches), 0.9))
+        return fitted
+
+    def _most_videos(
+        self, batches: Int[np.ndarray, "batches packs rows"]
+    ) -> Int[np.ndarray, " batches"]:
+        videos = np.sort(np.append(self.groups(), NO_EXAMPLE)[batches])
+        return (np.diff(videos, prepend=NO_EXAMPLE) != 0).sum(-1).max(-1)
 
     def plan_evaluation(self, packs: int, rows: int) -> list[PlannedBatch]:
         return shapes.evaluation_batches(self._lengths, packs, rows)
@@ -210,7 +246,8 @@ class QuestionExamples(Examples):
         )
         return ahead
 
-    def pack(self, examples: Rows, shape: Shape, seed: Sequence[int]) -> Pack:
+    def pack(self, examples: Rows, shape: Shape | SharingShape, seed: Sequence[int]) -> Pack:
+        shape, video_slots = shape if isinstance(shape, SharingShape) else (shape, len(examples))
         real = {row: int(one) for row, one in enumerate(examples) if one != NO_EXAMPLE}
         videos = {row: self.questions[one].video_id for row, one in real.items()}
         question_lengths, ocr_lengths = self.sizes(examples[:, None]).T
@@ -224,17 +261,10 @@ class QuestionExamples(Examples):
         features = OcrFeatures(
             *(_end_to_end([one.ocr[kind] for one in read], x) for kind, x in enumerate(blanks))
         )
-        frames = None
-        if self.reader.reads.frames:
-            side = self._assets.frame_side
-            frames = _aligned((len(examples), SAMPLED_FRAMES, side, side, 3), np.uint8)
-            frames[examples == NO_EXAMPLE] = 0
-            for row, one in zip(real, read, strict=True):
-                frames[row] = one.video.frames
         return Pack(
             QuestionTokens(ids, slots_end_to_end(question_lengths, shape.question_length)),
             OcrTokens(features, slots_end_to_end(ocr_lengths, shape.ocr_length)),
-            frames,
+            self._frames(examples, videos, video_slots) if self.reader.reads.frames else None,
             self._objects(videos, len(examples)) if self.reader.reads.objects else None,
             self._targets(real, len(examples), shape, seed) if shape.answer_steps else None,
             self._clips(videos, len(examples)) if self.reader.reads.clips else None,
@@ -245,6 +275,21 @@ class QuestionExamples(Examples):
         """Training needs no steps past the longest answer's end token."""
         words = (len(words_of(answer)) for one in self.questions for answer in one.answers)
         return min(self._settings.answer_steps, 1 + max(words, default=0))
+
+    def _frames(self, examples: Rows, videos: dict[int, str], slots: int) -> Any:
+        if self._features_of:
+            return EncodedFrames(self._features_of(examples))
+        shares, side = self.reader.reads.shares_frames, self._assets.frame_side
+        distinct = list(dict.fromkeys(videos.values()))
+        frames = _aligned((slots, SAMPLED_FRAMES, side, side, 3), np.uint8)
+        by_slot = dict(enumerate(distinct)) if shares else videos
+        for slot in range(slots):
+            frames[slot] = self.reader.inputs(by_slot[slot]).video.frames if slot in by_slot else 0
+        if not shares:
+            return frames
+        of_row = np.zeros(len(examples), np.int32)
+        of_row[list(videos)] = [distinct.index(video) for video in videos.values()]
+        return SharedFrames(frames, of_row)
 
     def _objects(self, videos: dict[int, str], rows: int) -> Objects:
         size = (rows, self.reader.reads.objects)

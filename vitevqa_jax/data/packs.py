@@ -26,6 +26,7 @@ class Reads:
     frames: bool = False
     objects: int = 0  # the most that are kept
     clips: int = 0  # the most S3D vectors that are kept
+    shares_frames: bool = False  # the questions on one video share its frames in a pack
 
 
 class QuestionTokens(NamedTuple):
@@ -48,6 +49,19 @@ class OcrTokens(NamedTuple):
     features: OcrFeatures
     slots: Int[Array, "rows length"]
     """In reading order."""
+
+
+class SharedFrames(NamedTuple):
+    """Each video's frames once, however many of the questions are about it."""
+
+    frames: UInt8[Array, "videos frames side side 3"]
+    of_row: Int[Array, " rows"]
+
+
+class EncodedFrames(NamedTuple):
+    """What a frozen video encoder has already made of each row's frames."""
+
+    features: Float[Array, "rows features width"]
 
 
 class Objects(NamedTuple):
@@ -75,7 +89,7 @@ class Pack(NamedTuple):
 
     question: QuestionTokens
     ocr: OcrTokens
-    frames: UInt8[Array, "rows frames side side 3"] | None = None
+    frames: UInt8[Array, "rows frames side side 3"] | SharedFrames | EncodedFrames | None = None
     objects: Objects | None = None
     targets: Targets | None = None
     clips: Clips | None = None

@@ -29,6 +29,13 @@ class Shape(NamedTuple):
     answer_steps: int = 0  # 0: the pack has no targets
 
 
+class SharingShape(NamedTuple):
+    """A `Shape` with room for the frames of fewer videos than it has rows."""
+
+    tokens: Shape
+    videos: int
+
+
 def totals(lengths: Lengths, sets: Int[np.ndarray, "*sets rows"]) -> Int[np.ndarray, "*sets 2"]:
     """The question tokens and the OCR tokens of each set of examples."""
     return (lengths[sets] * (sets != NO_EXAMPLE)[..., None]).sum(-2)

@@ -75,5 +75,6 @@ class Model(Classifier):
 
     def scores(self, pack: Pack, dropout: Dropout = NO_DROPOUT) -> Scores:
         assert pack.frames is not None
-        pooled = self.video(pack.frames, pack.question, dropout)[:, 0]
+        frames: Any = pack.frames
+        pooled = self.video(frames, pack.question, dropout)[:, 0]
         return self.head(dropout(pooled, self.dropout_rate))

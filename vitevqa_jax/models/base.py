@@ -77,6 +77,10 @@ class AnsweringSettings:
         """`Assets.encoders`: as JSON, the architectures of pretrained parts other than BERT."""
         return {}
 
+    def frozen_video_size(self, assets: Assets) -> tuple[int, int] | None:
+        """The shape of a row of the model's `encode_video`, if training leaves that unchanged."""
+        return None
+
     def pretrained_weights(self, assets: Assets) -> Weights:
         """The weights that a new run starts from, by their dotted paths in the model."""
         return under("question.bert", assets.text.pretrained_weights())

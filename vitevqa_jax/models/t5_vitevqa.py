@@ -22,7 +22,7 @@ from videotext.pretrained.hub import Weights
 from videotext.pretrained.text import SCRATCH
 from videotext.pretrained.weights import under
 from videotext.settings import require, require_at_least
-from vitevqa_jax.data.packs import TIME_IDS, OcrTokens, Pack, Reads
+from vitevqa_jax.data.packs import TIME_IDS, EncodedFrames, OcrTokens, Pack, Reads, SharedFrames
 from vitevqa_jax.models import video_encoder
 from vitevqa_jax.models.base import Assets, ModelSettings, PointerModel, word_embedding
 from vitevqa_jax.models.decoder import Encoded
@@ -43,6 +43,8 @@ class Settings(ModelSettings):
     use_boxes: bool = True  # each track's first and last box
     use_time: bool = True  # each track's first and last frame
     use_video: bool = True  # three frames of the video, through `video_encoder`
+    # False departs from the paper: a batch's questions on one video then share its encoding.
+    video_reads_question: bool = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -51,7 +53,14 @@ class Settings(ModelSettings):
 
     def reads(self) -> Reads:
         any_ocr = self.use_text or self.use_appearance or self.use_boxes or self.use_time
-        return Reads(ocr="tracks" if any_ocr else "none", frames=self.use_video)
+        shares = not self.video_reads_question
+        return Reads("tracks" if any_ocr else "none", self.use_video, shares_frames=shares)
+
+    def frozen_video_size(self, assets: Assets) -> tuple[int, int] | None:
+        if not (self.use_video and self.freeze_video_encoder):
+            return None
+        vit = video_encoder.settings_from_json(assets.encoders["video"]).vit
+        return 1 + vit.tokens, vit.width
 
     def describe_encoders(self, assets: Assets) -> dict[str, Any]:
         if not self.use_video:
@@ -73,7 +82,8 @@ class Settings(ModelSettings):
     def learning_rate_factor(self, path: str) -> float:
         if not path.startswith("video."):
             return super().learning_rate_factor(path)
-        if self.freeze_video_encoder:
+        unused = path.startswith("video.text.") and not self.video_reads_question
+        if self.freeze_video_encoder or unused:
             return 0.0
         return 1.0 if self.video_encoder == SCRATCH else self.encoder_rate
 
@@ -158,10 +168,20 @@ class Model(PointerModel):
             context = Ragged.concatenate(context, self._video_features(pack, dropout))
         return Encoded(context, self.ocr(pack.ocr, dropout))
 
-    def _video_features(self, pack: Pack, dropout: Dropout) -> Ragged:
+    def encode_video(
+        self, pack: Pack, dropout: Dropout = NO_DROPOUT
+    ) -> Float[Array, "rows features width"]:
+        """The video encoder's outputs for each question."""
         assert pack.frames is not None
+        if isinstance(pack.frames, EncodedFrames):
+            return pack.frames.features
+        if isinstance(pack.frames, SharedFrames):
+            return self.video(pack.frames.frames, None, dropout)[pack.frames.of_row]
+        return self.video(pack.frames, pack.question, dropout)
+
+    def _video_features(self, pack: Pack, dropout: Dropout) -> Ragged:
         if self.settings.freeze_video_encoder:
-            x = jax.lax.stop_gradient(self.video(pack.frames, pack.question))
+            x = jax.lax.stop_gradient(self.encode_video(pack))
         else:
-            x = self.video(pack.frames, pack.question, dropout)
+            x = self.encode_video(pack, dropout)
         return Ragged.from_rows(x if self.video_adapter is None else self.video_adapter(x))

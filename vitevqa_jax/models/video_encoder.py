@@ -13,7 +13,7 @@ import einops
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
-from jaxtyping import Array, Float, UInt8
+from jaxtyping import Array, Bool, Float, UInt8
 
 from tfds_builders.m4_vitevqa.storage.records import SAMPLED_FRAMES
 from videotext.errors import InputError
@@ -69,21 +69,32 @@ class AllInOne(nnx.Module):
     def __call__(
         self,
         frames: UInt8[Array, "rows frames side side 3"],
-        question: QuestionTokens,
+        question: QuestionTokens | None,
         dropout: Dropout = NO_DROPOUT,
     ) -> Float[Array, "rows features width"]:
-        """X^v = T_vl(V_vl, Q): the pooled vector, then the ViT's tokens averaged over frames."""
-        words = embed_question(self.text, question, dropout)
-        text = words.padded() + self.modalities[0]
+        """X^v = T_vl(V_vl, Q): the pooled vector, then the ViT's tokens averaged over frames.
+
+        With no question, it pools the frames' class token in place of the question's.
+        """
+        text, is_word = self._words(question, len(frames), dropout)
         text = einops.repeat(text, "rows n d -> rows frames n d", frames=frames.shape[1])
         video = self.vit.embed(frames, dropout) + self.modalities[1] + self.times[...][:, None]
-        mask = jnp.pad(words.mask, ((0, 0), (0, video.shape[2])), constant_values=True)
+        mask = jnp.pad(is_word, ((0, 0), (0, video.shape[2])), constant_values=True)
         for block in self.vit.blocks:
             x = jnp.concatenate([text, roll_tokens(video)], axis=2)
             x = self.vit.run_block(block, x, mask[:, None, None], dropout=dropout)
             text, video = jnp.split(x, [text.shape[2]], axis=2)
-        x = self.vit.norm(jnp.concatenate([text[:, :, :1], video], axis=2)).mean(axis=1)
+        first = video if question is None else text
+        x = self.vit.norm(jnp.concatenate([first[:, :, :1], video], axis=2)).mean(axis=1)
         return jnp.concatenate([jnp.tanh(self.pooler(x[:, :1])), x[:, 1:]], axis=1)
+
+    def _words(
+        self, question: QuestionTokens | None, rows: int, dropout: Dropout
+    ) -> tuple[Float[Array, "rows words width"], Bool[Array, "rows words"]]:
+        if question is None:
+            return jnp.zeros((rows, 0, self.vit.settings.width)), jnp.zeros((rows, 0), bool)
+        words = embed_question(self.text, question, dropout)
+        return words.padded() + self.modalities[0], words.mask
 
 
 def read_settings(name: str, text: TextModel, frame_side: int) -> AllInOneSettings:

@@ -60,6 +60,14 @@ def _inspect(arrays: Weights) -> tuple[Array, Array]:
     return checksum, jnp.array([jnp.isfinite(x).all() for x in arrays.values()]).all()
 
 
+def _checksum(arrays: Weights) -> int:
+    """`_inspect`'s. Where NumPy can see the arrays in place, that saves compiling a program."""
+    if all(x.is_fully_replicated for x in arrays.values()) and jax.default_backend() == "cpu":
+        bits = (np.asarray(x, np.float32).view(np.uint32) for x in arrays.values())
+        return sum(int(x.sum(dtype=np.uint32)) for x in bits) % 2**32
+    return int(_inspect(arrays)[0])
+
+
 def _root(error: BaseException) -> BaseException:
     return error if error.__cause__ is None else _root(error.__cause__)
 
@@ -219,7 +227,7 @@ class Checkpoints:
             failure = error
         if hosts.on_any_host(failure is not None):  # a host reads only its own shards
             raise failure or ValueError("another host could not read its part")
-        if int(_inspect(arrays)[0]) != expected:
+        if _checksum(arrays) != expected:
             raise ValueError(f"the checksum of {part} of step {step} is wrong")
         return arrays
 

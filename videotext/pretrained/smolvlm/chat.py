@@ -17,8 +17,8 @@ _MARKERS = ("<|im_start|>", "<fake_token_around_image>", "<global-img>", "<end_o
 
 
 class Chat:
-    def __init__(self, model: str = DEFAULT_MODEL) -> None:
-        self.model = weights.load(model)
+    def __init__(self, model: str = DEFAULT_MODEL, bfloat16: bool = False) -> None:
+        self.model = weights.load(model, bfloat16)
         path = hub.model_file(model, "tokenizer.json")
         try:
             self._tokenizer = tokenizers.Tokenizer.from_file(str(path))

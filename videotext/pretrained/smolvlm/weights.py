@@ -2,6 +2,7 @@
 
 from flax import nnx
 
+from videotext.layers.precision import sum_in_float32
 from videotext.pretrained import hub
 from videotext.pretrained.smolvlm.decoder import Decoder
 from videotext.pretrained.smolvlm.settings import Settings, read_settings
@@ -18,11 +19,16 @@ class SmolVLM(nnx.Module):
         self.decoder = Decoder(settings.decoder, rngs=rngs)
 
 
-def load(model: str) -> SmolVLM:
-    """The model of this hub name or folder, in float32."""
+def load(model: str, bfloat16: bool = False) -> SmolVLM:
+    """The model of this hub name or folder. Its linear maps are in float32 or in `bfloat16`."""
     settings = read_settings(model)
     weights = _renamed(hub.read_checkpoint(model), settings, model)
-    return with_weights(lambda rngs: SmolVLM(settings, rngs=rngs), weights, model)
+    loaded = with_weights(lambda rngs: SmolVLM(settings, rngs=rngs), weights, model)
+    for _, module in list(nnx.iter_modules(loaded)):
+        if bfloat16 and isinstance(module, nnx.Linear):
+            module.kernel = nnx.Param(module.kernel[...].astype("bfloat16"))
+            sum_in_float32(module)
+    return loaded
 
 
 def _renamed(source: hub.Weights, settings: Settings, origin: str) -> hub.Weights:

@@ -3,8 +3,11 @@
 import functools
 from collections.abc import Sequence
 
+import jax
 from PIL import Image
 
+from videotext.engine import precision as precisions
+from videotext.errors import InputError
 from videotext.io import files
 from videotext.pretrained.smolvlm.chat import Chat
 from videotext.pretrained.smolvlm.settings import DEFAULT_MODEL
@@ -20,9 +23,12 @@ _QUESTIONS_A_PASS = 4  # They share a pass over the video, and their frames are 
 class Answerer:
     """Answers questions about a video with the OCR and a SmolVLM."""
 
-    def __init__(self, model: str | None = None) -> None:
+    def __init__(self, model: str | None = None, precision: str = "float32") -> None:
+        if precision not in ("float32", "bfloat16", "auto"):
+            raise InputError(f"SmolVLM runs in float32 or bfloat16, and not in {precision}.")
+        half = precisions.resolve(precision, jax.devices()[0]) == "bfloat16"
         self.name = model or DEFAULT_MODEL
-        self._viewer = pictures.Viewer(Chat(self.name))
+        self._viewer = pictures.Viewer(Chat(self.name, bfloat16=half))
 
     def answer(self, path: files.PathLike, questions: Sequence[str]) -> list[Answer]:
         timeline, answers = Timeline(read_video(path)), []

@@ -1,0 +1,92 @@
+"""Products in bfloat16 and int8, and the LSTM's groups, against plain float32."""
+
+import logging
+import subprocess
+import sys
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from flax import nnx
+
+from videotext.engine import precision
+from videotext.engine.model_spec import weights_of
+from videotext.errors import InputError
+from videotext.layers.lstm import LSTM
+from videotext.layers.precision import sum_in_float32
+from videotext.layers.transformer import Transformer, TransformerSettings
+from videotext.pretrained.int8 import Int8Transformer
+
+
+def rounded(x):
+    return np.asarray(x).astype(jnp.bfloat16).astype(np.float64)
+
+
+def test_a_bfloat16_map_and_its_gradients_round_their_inputs_and_nothing_else():
+    rng, linear = np.random.default_rng(0), nnx.Linear(24, 7, rngs=nnx.Rngs(0))
+    x, seen = (rng.standard_normal((2, 5, width), np.float32) for width in (24, 7))
+    sum_in_float32(linear)
+    y, pull_back = jax.vjp(lambda linear, x: linear(x), linear, x)
+    of_linear, of_x = pull_back(seen)
+    kernel = rounded(linear.kernel[...])
+    np.testing.assert_allclose(y, rounded(x) @ kernel, atol=1e-5)
+    np.testing.assert_allclose(of_x, rounded(seen) @ kernel.T, atol=1e-5)
+    expected = np.einsum("bni,bno->io", rounded(x), rounded(seen))
+    np.testing.assert_allclose(of_linear.kernel[...], expected, atol=1e-5)
+
+
+def test_int8_is_close_to_float32_and_a_text_ignores_its_neighbours():
+    settings = TransformerSettings(width=64, layers=2, heads=4, mlp_width=128, init_std=None)
+    blocks, rng = Transformer(settings, rngs=nnx.Rngs(0)), np.random.default_rng(0)
+    state = jax.tree.map(
+        lambda x: x + 0.05 * rng.standard_normal(x.shape, np.float32), nnx.state(blocks)
+    )
+    nnx.update(blocks, state)
+    x, owner = rng.standard_normal((3, 12, 64), np.float32), np.arange(12) // 5
+    mask = np.tile((owner[:, None] == owner) & (owner < 2), (3, 1, 1))  # the last two are padding
+    int8 = Int8Transformer(settings, weights_of(blocks))
+    found = int8(x, mask)
+    errors = np.abs(found - jax.jit(lambda: blocks(x, mask))())[:, :10]
+    assert 1e-4 < errors.mean() < 0.03 and np.isfinite(found).all()
+    x[:, 5:] *= 1000
+    np.testing.assert_allclose(int8(x, mask)[:, :5], found[:, :5], atol=1e-5)
+
+
+def test_openvino_is_imported_without_its_telemetry():
+    program = """
+import sys
+from videotext import extras
+extras.openvino()
+assert not [name for name, x in sys.modules.items() if x and name.startswith("openvino_telemetry")]
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_lstm_gives_the_same_in_groups(seed):
+    rng, lstm = np.random.default_rng(seed), LSTM(3, 5, rngs=nnx.Rngs(seed))
+    x, present = rng.standard_normal((2, 11, 9, 3)), np.arange(9) < rng.integers(10, size=(11, 1))
+    whole, lstm.group = lstm.last_cell(x, present), 4
+    np.testing.assert_allclose(lstm.last_cell(x, present), whole, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("features", "chosen", "warns"),
+    [
+        ({"avx2"}, "bfloat16", True),
+        ({"avx512_bf16"}, "bfloat16", False),
+        ({"avx512_bf16"}, "float16", True),
+        ({"avx2"}, "auto", False),
+    ],
+)
+def test_a_precision_that_will_not_pay_is_named(features, chosen, warns, monkeypatch, caplog):
+    monkeypatch.setattr(precision, "cpu_features", lambda: features)
+    monkeypatch.setattr(logging.getLogger("videotext"), "propagate", True)
+    precision.resolve(chosen, jax.devices("cpu")[0])
+    assert ("float32 may well be quicker" in caplog.text) == warns
+
+
+def test_an_unknown_precision_is_refused_with_the_choices():
+    with pytest.raises(InputError, match=r"'fp16'.*float32, bfloat16, float16, int8"):
+        precision.resolve("fp16", jax.devices()[0])

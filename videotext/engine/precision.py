@@ -1,0 +1,107 @@
+"""Prediction in a precision that the user chooses."""
+
+import logging
+import re
+from pathlib import Path
+from typing import Any
+
+import einops
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jaxtyping import Array, PyTree
+
+from videotext import extras
+from videotext.engine import steps
+from videotext.engine.devices import Devices, choose_precision
+from videotext.engine.model_spec import ModelSpec, Weights
+from videotext.engine.task import Task
+from videotext.errors import InputError
+from videotext.layers import adapters
+from videotext.pretrained.int8 import Int8Transformer
+
+PRECISIONS = ("float32", "bfloat16", "float16", "int8", "auto")
+_STACK = "text_encoder.transformer."
+_log = logging.getLogger(__name__)
+
+
+def cpu_features() -> set[str] | None:
+    """The processor's instruction sets, where the system lists them."""
+    facts = Path("/proc/cpuinfo")
+    listed = facts.exists() and re.search(r"(?:flags|Features)\s*: (.*)", facts.read_text())
+    return set(listed[1].split()) if listed else None
+
+
+def pays(precision: str, device: jax.Device) -> bool:
+    """Whether the device is known to multiply faster in this half precision than in float32."""
+    if device.platform != "cpu":
+        return precision == "float16" or choose_precision("auto", device) == "bfloat16"
+    return precision == "bfloat16" and any("bf16" in name for name in cpu_features() or ())
+
+
+def resolve(requested: str, device: jax.Device) -> str:
+    """Checks a precision and resolves "auto". It warns of one that will save no time."""
+    if requested not in PRECISIONS:
+        raise InputError(f"The precision is {requested!r}. Choose from: {', '.join(PRECISIONS)}.")
+    precision = choose_precision(requested, device)
+    if precision == "int8":
+        if device.platform != "cpu" or jax.process_count() > 1:
+            raise InputError("int8 is for one process on a CPU. Choose the precision auto here.")
+        extras.openvino()
+    elif precision != "float32" and not pays(precision, device):
+        _log.warning(
+            "This %s has no known fast path for %s, so float32 may well be quicker.",
+            *(device.device_kind, precision),
+        )
+    return precision
+
+
+class _Exchange(nnx.Module):
+    """Takes the place of a text encoder's blocks: it keeps their inputs, and returns `result`."""
+
+    def __init__(self, inputs: list[tuple[Array, Array]], result: Array | None) -> None:
+        self._keep, self._result = inputs.append, nnx.data(result)
+
+    def __call__(self, x: Array, mask: Array, dropout: Any = None) -> Array:
+        self._keep((x, jnp.broadcast_to(mask, (*x.shape[:-1], x.shape[-2]))))
+        return x if self._result is None else self._result
+
+
+class Int8Step(steps.Step):
+    """The prediction step as two programs, with the text encoder's blocks in int8 between them."""
+
+    def __init__(self, task: Task, spec: ModelSpec, devices: Devices, weights: Weights) -> None:
+        def run(model: Any, pack: PyTree, encoded: Array | None) -> tuple[PyTree, PyTree]:
+            inputs: list[tuple[Array, Array]] = []
+            model.text_encoder.transformer = _Exchange(inputs, encoded)
+            outputs = task.predict(model, pack)
+            if len(inputs) != 1:
+                raise _refusal(task)
+            return inputs[0], outputs
+
+        def step_of(predict: Any) -> steps.Step:
+            return steps.make_predict_step(task.predicting(predict), spec, devices)
+
+        stack = {k.removeprefix(_STACK): x for k, x in weights.items() if k.startswith(_STACK)}
+        if not stack:
+            raise _refusal(task)
+        model: Any = spec.bind(weights)
+        self._blocks = Int8Transformer(model.text_encoder.settings, adapters.merged(stack))
+        self._before = step_of(lambda model, pack: run(model, pack, None)[0])
+        self._after = step_of(lambda model, both: run(model, *both)[1])
+        self._devices, self.programs = devices, self._after.programs
+
+    def __call__(self, first: Weights, packs: PyTree) -> Any:
+        x, mask = map(np.asarray, self._before(first, packs))
+        encoded = self._blocks(np.concatenate(x), np.concatenate(mask))
+        pattern = "(several devices rows) ... -> several devices rows ..."
+        encoded = einops.rearrange(encoded, pattern, devices=self._devices.count, rows=x.shape[1])
+        return self._after(first, (packs, jax.device_put(encoded, self._devices.by_pack)))
+
+
+def _refusal(task: Task) -> InputError:
+    return InputError(
+        f"int8 is for models that pass each comment once through a `text_encoder`, which "
+        f"{task.config.model.name} does not. Choose the precision bfloat16 or float32."
+    )
