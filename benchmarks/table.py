@@ -41,7 +41,7 @@ def _timing(found: Result) -> list[str]:
 def _notes(report: Result, results: verdicts.Results) -> Iterator[str]:
     machine = report["machine"]
     yield "{processor}, {cores} cores, with {features}; {libraries}.".format(**machine)
-    yield "A contestant computes in float32 unless its name says otherwise; `compiled`, in bfloat16."
+    yield "`compiled` and `shared` are in bfloat16. Other names that give no precision are float32."
     for name, job in (("XLA", "matrix_rate/xla"), ("PyTorch", "matrix_rate/pytorch")):
         if found := results.get(job):
             rate, spread = _figure(found["median"] / 1e9), _figure(found["spread"], "%")

@@ -103,10 +103,9 @@ def python(code, *arguments):
 
 _HOLD = """
 import sys
-from videotext import files
-from videotext.engine import lock
-lock.LEASE_RENEWAL_SECONDS = 0.5
-with lock.exclusive(files.absolute(sys.argv[1])):
+from videotext.io import files, locks
+locks.LEASE_RENEWAL_SECONDS = 0.5
+with locks.exclusive(files.absolute(sys.argv[1])):
     print("held", flush=True)
     if sys.argv[2:]:
         import signal; signal.pause()
@@ -128,7 +127,7 @@ def test_the_lease_holds_while_its_run_lives_and_no_longer(bucket):
 
 _LIST_TWICE = """
 import sys
-from videotext import files
+from videotext.io import files
 folder = files.absolute(sys.argv[1])
 print(len(list(folder.iterdir())), flush=True)
 input()

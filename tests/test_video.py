@@ -204,7 +204,7 @@ def test_real_clips_decode_to_their_promised_length(shared):
 @pytest.mark.slow
 def test_memory_does_not_grow_with_length_and_jax_stays_out(tmp_path):
     script = (
-        "import sys, psutil; from videotext import video\n"
+        "import sys, psutil; from videotext.io import video\n"
         "peak = 0\n"
         "for frame in video.read_frames(sys.argv[1]):\n"
         "    frame.rgb(); peak = max(peak, psutil.Process().memory_info().rss)\n"

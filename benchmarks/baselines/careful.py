@@ -116,11 +116,9 @@ class CarefulVcCsa(VcCsa):
         keys, values = torch.cat([x.expand(count, -1, -1) for x in sources], 1).chunk(2, -1)
         heads = attention.num_heads, attention.head_dim
         parts = (query.expand(count, -1, -1), keys, values)
-        mixed = functional.scaled_dot_product_attention(
-            *(part.unflatten(-1, heads).transpose(1, 2) for part in parts),
-            present[:, None, None],
-            attention.dropout * self.training,
-        )
+        q, k, v = (part.unflatten(-1, heads).transpose(1, 2) for part in parts)
+        rate = attention.dropout * self.training
+        mixed = functional.scaled_dot_product_attention(q, k, v, present[:, None, None], rate)
         return attention.out_proj(mixed.transpose(1, 2).flatten(2))
 
     def _grounding_attention(

@@ -49,6 +49,12 @@ def keep_freed_memory() -> None:
     _glibc = glibc
 
 
+def give_back() -> None:
+    """Returns the freed memory that is being kept, such as a step's scratch, to the system."""
+    if _glibc is not None:
+        _glibc.malloc_trim(0)
+
+
 class Keeper:
     """Sees to it that of all the freed memory, only one step's scratch stays resident."""
 

@@ -80,7 +80,7 @@ class _OneKey(nnx.RngStream):
 
 def _without_weights(task: Task) -> nnx.Module:
     def build() -> nnx.Module:
-        rngs = nnx.Rngs()
+        rngs: Any = nnx.Rngs()
         rngs.default = _OneKey(0, tag="default")
         return task.build_model(rngs)
 

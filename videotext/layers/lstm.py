@@ -54,7 +54,9 @@ class LSTM(nnx.Module):
         order = jnp.argsort(-present.sum(-1))
         groups = jnp.pad(order, (0, -count % self.group), mode="edge").reshape(-1, self.group)
         sequences = x.reshape(count, steps, inputs)[groups], present[groups]
-        cells = jax.lax.map(lambda group: self._scan(*group, stops_early=True), sequences)
+        cells = jax.lax.map(
+            lambda group: self._scan(group[0], group[1], stops_early=True), sequences
+        )
         return cells.reshape(-1, self.width)[jnp.argsort(order)].reshape(*batch, self.width)
 
     def _scan(

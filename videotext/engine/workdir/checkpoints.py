@@ -14,9 +14,9 @@ import jax.numpy as jnp
 import numpy as np
 import orbax.checkpoint as ocp
 from etils import epath
-from jaxtyping import Array
+from jaxtyping import Array, PyTree
 
-from videotext.engine import hosts
+from videotext.engine import heap, hosts
 from videotext.engine.devices import place_weight
 from videotext.engine.model_spec import Weights
 from videotext.engine.optimizer import TrainState
@@ -26,6 +26,7 @@ from videotext.io import files
 
 _log = logging.getLogger(__name__)
 _REMOVAL_TRIES = 5
+_LARGE_STATE = 2**30  # bytes
 _KEPT = 2  # the newest, and one to fall back on
 _RECORD = "record/metadata"
 _COMMITTED = "commit_success.txt"  # buckets cannot rename, so Orbax marks the end with this file
@@ -49,23 +50,28 @@ class Progress:
     calibration: dict[str, Any] | None = dataclasses.field(default=None, hash=False)  # best_step's
 
 
-@jax.jit
-def _inspect(arrays: Weights) -> tuple[Array, Array]:
+def _inspect(arrays: Weights) -> tuple[int, bool]:
     """A checksum that does not depend on the sharding, and whether all values are finite."""
+    if not _in_host_memory(arrays):
+        checksum, finite = _inspect_on_devices(arrays)
+        return int(checksum), bool(finite)
+    values = [np.asarray(x, np.float32) for x in arrays.values()]  # XLA would copy them all
+    sums = (int(x.view(np.uint32).sum(dtype=np.uint32)) for x in values)
+    return sum(sums) % 2**32, all(np.isfinite(x).all() for x in values)
 
+
+def _in_host_memory(arrays: PyTree) -> bool:
+    alone = jax.default_backend() == "cpu" and jax.process_count() == 1
+    return alone and all(x.is_fully_replicated for x in jax.tree.leaves(arrays))
+
+
+@jax.jit
+def _inspect_on_devices(arrays: Weights) -> tuple[Array, Array]:
     def bits(x: Array) -> Array:
         return jax.lax.bitcast_convert_type(x.astype(jnp.float32), jnp.uint32).sum()
 
     checksum = jnp.array([bits(x) for x in arrays.values()]).sum()
     return checksum, jnp.array([jnp.isfinite(x).all() for x in arrays.values()]).all()
-
-
-def _checksum(arrays: Weights) -> int:
-    """`_inspect`'s. Where NumPy can see the arrays in place, that saves compiling a program."""
-    if all(x.is_fully_replicated for x in arrays.values()) and jax.default_backend() == "cpu":
-        bits = (np.asarray(x, np.float32).view(np.uint32) for x in arrays.values())
-        return sum(int(x.sum(dtype=np.uint32)) for x in bits) % 2**32
-    return int(_inspect(arrays)[0])
 
 
 def _root(error: BaseException) -> BaseException:
@@ -118,7 +124,10 @@ class Checkpoints:
         return sorted((int(path.name) for path in paths), reverse=True)
 
     def save(self, state: TrainState, progress: Progress) -> None:
-        """Returns once the state is copied; the files are written in the background."""
+        """Returns once the state is copied; the files are written in the background.
+
+        On a CPU, a large state is written at once and piece by piece, so it is never held twice.
+        """
         if progress.step == self._newest:  # only a validation has happened since
             self.finish()
             if hosts.is_writer():
@@ -128,7 +137,7 @@ class Checkpoints:
             return
         parts = {name: part for name, part in state._asdict().items() if part}
         counters = parts.pop("counters", {})
-        findings = jax.device_get({name: _inspect(part) for name, part in parts.items()})
+        findings = {name: _inspect(part) for name, part in parts.items()}
         if not all(finite for _, finite in findings.values()):
             raise RunError(
                 f"The weights are not finite after step {progress.step}, and were not saved. "
@@ -137,20 +146,33 @@ class Checkpoints:
         record = {
             "progress": dataclasses.asdict(progress),
             "counters": {name: np.asarray(x).item() for name, x in counters.items()},
-            "checksums": {name: int(checksum) for name, (checksum, _) in findings.items()},
+            "checksums": {name: checksum for name, (checksum, _) in findings.items()},
         }
         items = {name: ocp.args.StandardSave(part) for name, part in parts.items()}
         self.finish()
         arguments = ocp.args.Composite(record=ocp.args.JsonSave(record), **items)
-        self._writing(lambda: self._start_writing(str(progress.step), arguments))
+        sizes = [x.nbytes for x in jax.tree.leaves(parts)]
+        in_place = sum(sizes) > _LARGE_STATE and _in_host_memory(parts)
+        if in_place:
+            heap.give_back()
+        limit = {"save_concurrent_gb": 1.1 * max(sizes) / 1e9} if in_place else {}
+        self._writing(lambda: self._start_writing(str(progress.step), arguments, limit))
         self._newest = progress.step
+        if in_place:
+            self.finish()
+            heap.give_back()
 
-    def _start_writing(self, name: str, arguments: ocp.args.Composite) -> None:
+    def _start_writing(
+        self, name: str, arguments: ocp.args.Composite, limit: dict[str, Any]
+    ) -> None:
         # Several hosts must write straight to the bucket, since Orbax joins their parts there.
         if files.is_remote(self._folder) and jax.process_count() == 1:
             self._staging = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+        handlers = ocp.handlers.DefaultCheckpointHandlerRegistry()
+        handlers.add(None, ocp.args.StandardSave, ocp.StandardCheckpointHandler(**limit))
+        handlers.add(None, ocp.args.JsonSave, ocp.JsonCheckpointHandler())
         self._writer = self._writer or ocp.AsyncCheckpointer(
-            ocp.CompositeCheckpointHandler(),
+            ocp.CompositeCheckpointHandler(handler_registry=handlers),
             async_options=ocp.AsyncOptions(post_finalization_callback=self._upload),
         )
         folder = epath.Path(self._staging.name) if self._staging else self._folder
@@ -227,7 +249,7 @@ class Checkpoints:
             failure = error
         if hosts.on_any_host(failure is not None):  # a host reads only its own shards
             raise failure or ValueError("another host could not read its part")
-        if _checksum(arrays) != expected:
+        if _inspect(arrays)[0] != expected:
             raise ValueError(f"the checksum of {part} of step {step} is wrong")
         return arrays
 
