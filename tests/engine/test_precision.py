@@ -15,8 +15,9 @@ from videotext.engine.model_spec import weights_of
 from videotext.errors import InputError
 from videotext.layers.lstm import LSTM
 from videotext.layers.precision import sum_in_float32
-from videotext.layers.transformer import Transformer, TransformerSettings
 from videotext.pretrained.int8 import Int8Transformer
+from videotext.pretrained.text import TextModel
+from videotext.pretrained.text_encoder import TextEncoder
 
 
 def rounded(x):
@@ -36,16 +37,18 @@ def test_a_bfloat16_map_and_its_gradients_round_their_inputs_and_nothing_else():
     np.testing.assert_allclose(of_linear.kernel[...], expected, atol=1e-5)
 
 
-def test_int8_is_close_to_float32_and_a_text_ignores_its_neighbours():
-    settings = TransformerSettings(width=64, layers=2, heads=4, mlp_width=128, init_std=None)
-    blocks, rng = Transformer(settings, rngs=nnx.Rngs(0)), np.random.default_rng(0)
-    state = jax.tree.map(
-        lambda x: x + 0.05 * rng.standard_normal(x.shape, np.float32), nnx.state(blocks)
-    )
-    nnx.update(blocks, state)
+def test_int8_bears_a_huge_channel_and_a_text_ignores_its_neighbours():
+    text, rng = TextModel.load("scratch"), np.random.default_rng(0)
+    encoder = TextEncoder(text.settings, rngs=nnx.Rngs(0))
+    blocks, state = encoder.transformer, nnx.state(encoder)
+    nnx.update(encoder, jax.tree.map(lambda x: x + 0.05 * rng.standard_normal(x.shape, "f"), state))
+    for block in blocks.blocks:  # as in RoBERTa
+        block.attention_norm.bias[...] = block.attention_norm.bias[...].at[3].set(60)
+        block.expand.kernel[...] = block.expand.kernel[...].at[3].set(0)
+        block.contract.bias[...] = block.contract.bias[...].at[3].set(-60)
     x, owner = rng.standard_normal((3, 12, 64), np.float32), np.arange(12) // 5
     mask = np.tile((owner[:, None] == owner) & (owner < 2), (3, 1, 1))  # the last two are padding
-    int8 = Int8Transformer(settings, weights_of(blocks))
+    int8 = Int8Transformer(encoder, weights_of(blocks), text.tokenizer)
     found = int8(x, mask)
     errors = np.abs(found - jax.jit(lambda: blocks(x, mask))())[:, :10]
     assert 1e-4 < errors.mean() < 0.03 and np.isfinite(found).all()

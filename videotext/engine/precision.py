@@ -84,10 +84,12 @@ class Int8Step(steps.Step):
             return steps.make_predict_step(task.predicting(predict), spec, devices)
 
         stack = {k.removeprefix(_STACK): x for k, x in weights.items() if k.startswith(_STACK)}
-        if not stack:
+        if not stack or not hasattr(task, "text_model"):
             raise _refusal(task)
         model: Any = spec.bind(weights)
-        self._blocks = Int8Transformer(model.text_encoder.settings, adapters.merged(stack))
+        self._blocks = Int8Transformer(
+            model.text_encoder, adapters.merged(stack), task.text_model.tokenizer
+        )
         self._before = step_of(lambda model, pack: run(model, pack, None)[0])
         self._after = step_of(lambda model, both: run(model, *both)[1])
         self._devices, self.programs = devices, self._after.programs
