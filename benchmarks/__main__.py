@@ -85,12 +85,10 @@ def _machine() -> Result:
     facts = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", facts.read_text()) if facts.exists() else None
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    try:
-        versions = [f"{name} {importlib.metadata.version(name)}" for name in _LIBRARIES]
-    except importlib.metadata.PackageNotFoundError as error:
-        raise InputError(
-            f'The benchmark needs {error.name}: pip install ".[dev,video,int8]".'
-        ) from None
+    installed = {one.name: one.version for one in importlib.metadata.distributions()}
+    if "torch" not in installed:
+        raise InputError('The benchmark needs PyTorch: pip install ".[dev,video,int8]".')
+    versions = [f"{name} {installed[name]}" for name in _LIBRARIES if name in installed]
     return {
         "processor": named[1] if named else platform.machine(),
         "cores": cores,
@@ -126,7 +124,9 @@ def _run(words: argparse.Namespace) -> Result:
     options = Options(**{name: value for name, value in given.items() if value is not None})
     results = _earlier_results(words.output, options) if words.resume or words.rerun else {}
     on_gpu = bool(shutil.which("nvidia-smi")) and os.environ.get("JAX_PLATFORMS") != "cpu"
-    due = jobs.choose(words.rows, words.torch_compile, on_gpu, set(results), words.rerun)
+    best = "bfloat16" if on_gpu or "bf16" in _machine()["features"] else "float32"
+    options = dataclasses.replace(options, on_gpu=on_gpu, best_precision=best)
+    due = jobs.choose(words.rows, words.torch_compile, options, set(results), words.rerun)
     run = datetime.datetime.now().isoformat(timespec="seconds")
     with tempfile.TemporaryDirectory() as scratch:
         for number, heat in enumerate(due, 1):

@@ -55,13 +55,15 @@ def _qa_training_jobs() -> list[Job]:
         {"precision": "bfloat16"},
     )
     return [
-        Job("qa_training", "ours", ours, heat="qa"),
-        Job("qa_training", "m4c", theirs, heat="qa"),
+        Job("qa_training", "ours", ours, {"precision": "float32"}, "qa"),
+        Job("qa_training", "m4c", theirs, {"precision": "float32"}, "qa"),
         Job("qa_training", "ours_bfloat16", ours, half, "qa_bfloat16"),
         Job("qa_training", "m4c_bfloat16", theirs, half, "qa_bfloat16"),
-        Job("qa_training", "shared", ours, half | {"shared": True}),
-        Job("qa_frozen", "ours_bfloat16", ours, half | {"frozen": True}, "frozen"),
-        Job("qa_frozen", "m4c_bfloat16", theirs, half | {"frozen": True}, "frozen"),
+        # These take the precision that suits the machine.
+        Job("qa_training", "shared", ours, {"shared": True}),
+        Job("qa_frozen", "ours", ours, {"frozen": True}, "frozen"),
+        Job("qa_frozen", "m4c", theirs, {"frozen": True}, "frozen"),
+        Job("qa_frozen", "m4c_cached", theirs, {"frozen": True, "cached": True}, "frozen"),
     ]
 
 
@@ -84,15 +86,16 @@ GROUPS = tuple(dict.fromkeys(job.group for job in JOBS.values()))
 
 
 def choose(
-    groups: list[str], torch_compile: bool, on_gpu: bool, finished: set[str], again: list[str]
+    groups: list[str], torch_compile: bool, options: Options, finished: set[str], again: list[str]
 ) -> list[list[Job]]:
     """In heats, the jobs of these groups that are not finished, or that a word of `again` names."""
     wanted = [
         job
         for job in JOBS.values()
         if job.group in (*groups, "matrix_rate")
-        and (torch_compile or on_gpu or job.contestant != "compiled")
-        and not (on_gpu and job.arguments.get("precision") == "int8")
+        and (torch_compile or options.on_gpu or job.contestant != "compiled")
+        and not (options.on_gpu and job.arguments.get("precision") == "int8")
+        and (options.best_precision == "bfloat16" or not job.contestant.endswith("bfloat16"))
     ]
     due = [j for j in wanted if j.name not in finished or any(map(j.is_named_by, again))]
     # The matrix rate belongs to the scoring's moment, and whole runs build on each other's files.

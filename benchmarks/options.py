@@ -22,6 +22,8 @@ class Options(Workload):
     micro_batch: int = 0  # 0: whole batches on an accelerator, 4 comments on a CPU
     predicted_comments: int = 2_000
     predict_workdir: str = ""
+    on_gpu: bool = False
+    best_precision: str = "bfloat16"  # float32 on a CPU that has no bfloat16 instructions
     scratch: str = ""  # a folder that the jobs of one run share
 
     def workload(self) -> dict[str, object]:

@@ -80,12 +80,12 @@ def sentiment_training(options: Options, precision: str = "float32") -> Result:
 
 
 def qa_training(
-    options: Options, precision: str = "float32", shared: bool = False, frozen: bool = False
+    options: Options, precision: str = "", shared: bool = False, frozen: bool = False
 ) -> Result:
     """With `shared`, a batch has two questions on each of its videos, which are encoded once."""
     keys = {"model.video_reads_question": False, "train.group_size": 2} if shared else {}
     task = tasks.answering_task(options, keys | {"model.freeze_video_encoder": frozen})
-    return _time_training(task, precision, options.repeats, frozen=frozen)
+    return _time_training(task, precision or options.best_precision, options.repeats, frozen=frozen)
 
 
 def _authors_shapes(*sizes: Any) -> dict[str, tuple[int, ...]]:

@@ -41,7 +41,8 @@ def _timing(found: Result) -> list[str]:
 def _notes(report: Result, results: verdicts.Results) -> Iterator[str]:
     machine = report["machine"]
     yield "{processor}, {cores} cores, with {features}; {libraries}.".format(**machine)
-    yield "`compiled` and `shared` are in bfloat16. Other names that give no precision are float32."
+    yield "`shared` and `qa_frozen` are in bfloat16 if the machine has it, and `compiled` always."
+    yield "Other names that give no precision are in float32."
     for name, job in (("XLA", "matrix_rate/xla"), ("PyTorch", "matrix_rate/pytorch")):
         if found := results.get(job):
             rate, spread = _figure(found["median"] / 1e9), _figure(found["spread"], "%")

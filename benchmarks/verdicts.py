@@ -28,6 +28,7 @@ _CONTESTS = (
     ("T5-ViteVQA answering", "qa_answering", "", _OURS, _M4C, 2.5),
     ("T5-ViteVQA training", "qa_training", "", _OURS, _M4C, 1.5),
     ("T5-ViteVQA training, frozen encoder", "qa_frozen", "", _OURS, _M4C, 5),
+    ("T5-ViteVQA training, frozen encoder", "qa_frozen", "", _OURS, ("m4c_cached",), 5),
 )
 
 

@@ -81,6 +81,11 @@ class Task(engine.Task):
             _log.info("OCR words are embedded with the fastText vectors prepared with the data.")
         elif reads.ocr != "none":
             _log.info("OCR words are embedded with learned n-grams: data.fasttext names no file.")
+        encodes_each_step = reads.frames and not self.config.model.get("freeze_video_encoder")
+        if reads.shares_frames and encodes_each_step and self.config.train.group_size == 1:
+            _log.warning(
+                "Few questions of a batch share a video. Set train.group_size to 2 or more."
+            )
         questions = data.questions("train")
         text = TextModel.load(settings.text_encoder, lambda: (one.question for one in questions))
         assets = Assets(

@@ -58,15 +58,22 @@ def collate(task: Task, examples: QuestionExamples, targets: bool, rows: np.ndar
     return {name: running.place(x) for name, x in arrays.items()}
 
 
-def training(options: Options, precision: str = "float32", frozen: bool = False) -> Result:
-    task = tasks.answering_task(options)
+def training(
+    options: Options, precision: str = "", frozen: bool = False, cached: bool = False
+) -> Result:
+    """With `cached`, the frozen encoder's outputs are there already, as ours are."""
+    task = tasks.answering_task(options, {"model.freeze_video_encoder": frozen})
     model, settings = build(task), task.config.optimizer
     model.video.requires_grad_(not frozen)
+    if cached:
+        size = options.question_batch, *task.settings.frozen_video_size(task.model_assets)  # type: ignore[misc]
+        features = torch.randn(size, device=running.device())
+        model.video.forward = lambda *_: features  # type: ignore[method-assign]
     trained = [weight for weight in model.parameters() if weight.requires_grad]
     optimizer = torch.optim.Adam(trained, settings.learning_rate, fused=True)
     load = functools.partial(collate, task, task.examples("train"), True)
     batches = running.load_ahead(load, tasks.training_batches(task))
-    loss = running.autocast(precision)(model.loss)
+    loss = running.autocast(precision or options.best_precision)(model.loss)
     work = running.train(model, loss, batches, optimizer, clip_norm=settings.clip_norm)
     return time_each(work, options.repeats)
 

@@ -10,6 +10,7 @@ import pytest
 
 from benchmarks import __main__ as command
 from benchmarks import compiles, jobs, measuring, verdicts
+from benchmarks.options import Options
 from tests.support import ROOT
 
 
@@ -52,7 +53,7 @@ def test_our_fastest_is_held_against_the_fastest_peer_and_float32_against_the_ma
 
 
 def test_a_gpu_has_a_compiled_peer_and_no_int8():
-    (heat, _) = jobs.choose(["sentiment_scoring"], False, True, set(), [])
+    (heat, _) = jobs.choose(["sentiment_scoring"], False, Options(on_gpu=True), set(), [])
     names = {job.contestant for job in heat}
     assert "compiled" in names and not any("int8" in name for name in names)
 
@@ -63,6 +64,8 @@ class FakeJobs:
     def __init__(self, monkeypatch, output):
         self.output, self.results = output, {}
         monkeypatch.setattr(jobs, "run", self._run_heat)
+        monkeypatch.setattr(command, "cpu_features", lambda: {"avx512_bf16"})
+        monkeypatch.setenv("JAX_PLATFORMS", "cpu")
 
     def _run_heat(self, heat, options):
         return {job.name: self._run(job, options) for job in heat}
@@ -125,7 +128,11 @@ def test_a_tiny_run_fills_every_row(tmp_path):
     done = subprocess.run(words, cwd=ROOT, env=quick_compiler, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr + done.stdout
     report = json.loads(output.read_text())
-    assert [len(report[kind]) for kind in ("speed", "economy", "agreement")] == [9, 12, 6]
+    assert [len(report[kind]) for kind in ("speed", "economy", "agreement")] == [
+        10,
+        12,
+        6 if "bf16" in report["machine"]["features"] else 4,
+    ]
     assert all(row["value"] > 0 and row["name"] in done.stdout for row in report["speed"])
     first, second = (report["jobs"][f"whole_runs/{n}_start"] for n in ("first", "second"))
     assert 2 <= first["step_programs"] <= 12 and first["late_step_programs"] == 0

@@ -4,6 +4,7 @@ import json
 import logging
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import numpy as np
@@ -12,10 +13,11 @@ import pytest
 from flax import nnx
 
 import videotext
+from csmv_jax.predict.model import CommentModel
 from csmv_jax.task import Task
 from tests.features import made_up
 from tests.support import ROOT, random_weights, read_lines
-from videotext import api
+from videotext import api, loading
 from videotext.configs import load_config
 from videotext.engine.devices import Devices
 from videotext.engine.model_spec import ModelSpec
@@ -94,6 +96,17 @@ def test_a_reduced_precision_is_close_and_leaves_the_runs_scores(mine, model, ar
     api.evaluate(mine / "run", "train", precision=precision)
     scores = json.loads((mine / "run/results.json").read_text())
     assert f"train@{precision}" in scores and "train" not in scores
+
+
+def test_int8_takes_several_packs_at_a_time_and_several_threads(mine, model, arrays):
+    task, folder = loading.open_run(mine / "run")
+    task.config.train.eval_batch_size = 128
+    reduced, rows = CommentModel(task, folder, "int8"), ROWS * 40
+    first = chances(reduced.predict(rows, arrays))
+    np.testing.assert_allclose(first, chances(model.predict(ROWS, arrays) * 40), atol=0.05)
+    with ThreadPoolExecutor(4) as pool:
+        for found in pool.map(lambda _: reduced.predict(rows, arrays), range(8)):
+            np.testing.assert_array_equal(chances(found), first)
 
 
 def test_later_calls_of_the_same_size_compile_nothing(model, arrays, caplog):

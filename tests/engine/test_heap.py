@@ -9,6 +9,9 @@ import pytest
 from tests.support import ROOT
 from videotext.engine import heap, steps
 from videotext.engine.devices import Devices
+from videotext.engine.optimizer import TrainState
+from videotext.engine.workdir import Workdir, checkpoints
+from videotext.engine.workdir.checkpoints import Progress
 
 _FREES_A_SAVE = """
 import numpy as np, psutil
@@ -101,3 +104,18 @@ def test_a_state_that_borrowed_numpys_memory_is_updated_in_place():
     doubled = jax.jit(lambda x: 2 * x, donate_argnums=0)(moved)
     assert borrowed.is_deleted() and doubled.unsafe_buffer_pointer() == place
     np.testing.assert_array_equal(doubled, 2)
+
+
+def test_a_large_state_is_written_at_once_and_restored_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoints, "_LARGE_STATE", 0)
+    rng, folder = np.random.default_rng(0), Workdir(tmp_path).checkpoints
+    for step in (1, 2, 3):
+        weights = jax.device_put({f"w{n}": rng.random((n, 300), np.float32) for n in range(1, 9)})
+        folder.save(TrainState(weights, weights, {}, {}), Progress(step))
+        assert folder.steps()[0] == step
+    shapes = {
+        name: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=x.sharding)
+        for name, x in weights.items()
+    }
+    jax.tree.map(np.testing.assert_array_equal, folder.best_weights(shapes)[0], weights)
+    assert checkpoints._inspect(weights)[0] == checkpoints._inspect_on_devices(weights)[0]

@@ -74,6 +74,7 @@ class Int8Step(steps.Step):
     def __init__(self, task: Task, spec: ModelSpec, devices: Devices, weights: Weights) -> None:
         def run(model: Any, pack: PyTree, encoded: Array | None) -> tuple[PyTree, PyTree]:
             inputs: list[tuple[Array, Array]] = []
+            model = nnx.clone(model)  # Under `vmap`, only a model made there may be changed.
             model.text_encoder.transformer = _Exchange(inputs, encoded)
             outputs = task.predict(model, pack)
             if len(inputs) != 1:

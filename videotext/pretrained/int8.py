@@ -53,11 +53,12 @@ class Int8Transformer:
             }
             x = self._block(f"blocks.{layer}", x, mask)
         options = {"INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
-        self._run = openvino.compile_model(openvino.Model([x], [tokens, mask]), "CPU", options)
+        self._compiled = openvino.compile_model(openvino.Model([x], [tokens, mask]), "CPU", options)
         del self._weights, self._inputs
 
     def __call__(self, x: Tokens, mask: Bool[np.ndarray, "rows length length"]) -> Tokens:
-        return self._run([x, np.where(mask[:, None], np.float32(0), np.float32(-1e9))])[0]
+        added = np.where(mask[:, None], np.float32(0), np.float32(-1e9))
+        return self._compiled.create_infer_request().infer([x, added])[0]  # each thread its own
 
     def _block(self, name: str, x: Node, mask: Node) -> Node:
         ops, heads, swap = self._ops, self._settings.heads, [0, 2, 1, 3]
