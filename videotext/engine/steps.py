@@ -14,7 +14,7 @@ import numpy as np
 from jaxtyping import Array, PyTree
 
 from videotext import compat
-from videotext.engine import heap, optimizer
+from videotext.engine import heap, hosts, optimizer
 from videotext.engine.devices import Devices
 from videotext.engine.model_spec import ModelSpec, Weights, weights_of
 from videotext.engine.optimizer import TrainState
@@ -66,6 +66,8 @@ class Step:
             )
             options = self.options_for_rare_shapes if self._heap else None
             program = self.programs[key] = self.trace(shapes).lower().compile(options)
+            if self._devices.first.platform == "cpu":
+                hosts.wait_for_all()  # Gloo gives up if a program's hosts start 30 s apart
             if self._devices.first.platform == "cpu" and not self._heap:
                 memory: Any = program.memory_analysis()
                 self._heap = heap.Keeper() if memory.temp_size_in_bytes > heap.LARGE else None
