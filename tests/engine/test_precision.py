@@ -53,7 +53,8 @@ def test_int8_bears_a_huge_channel_and_a_text_ignores_its_neighbours():
     errors = np.abs(found - jax.jit(lambda: blocks(x, mask))())[:, :10]
     assert 1e-4 < errors.mean() < 0.03 and np.isfinite(found).all()
     x[:, 5:] *= 1000
-    np.testing.assert_allclose(int8(x, mask)[:, :5], found[:, :5], atol=1e-5)
+    mask[0] = False
+    np.testing.assert_allclose(int8(x, mask)[1:, :5], found[1:, :5], atol=1e-5)
 
 
 def test_openvino_is_imported_without_its_telemetry():

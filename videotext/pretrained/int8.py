@@ -57,8 +57,12 @@ class Int8Transformer:
         del self._weights, self._inputs
 
     def __call__(self, x: Tokens, mask: Bool[np.ndarray, "rows length length"]) -> Tokens:
-        added = np.where(mask[:, None], np.float32(0), np.float32(-1e9))
-        return self._compiled.create_infer_request().infer([x, added])[0]  # each thread its own
+        used, found = mask.any((1, 2)), np.zeros_like(x)  # Rows of padding alone are left out.
+        if used.any():
+            added = np.where(mask[used, None], np.float32(0), np.float32(-1e9))
+            # Each call has its own request, so that threads can share the model.
+            found[used] = self._compiled.create_infer_request().infer([x[used], added])[0]
+        return found
 
     def _block(self, name: str, x: Node, mask: Node) -> Node:
         ops, heads, swap = self._ops, self._settings.heads, [0, 2, 1, 3]
