@@ -35,13 +35,15 @@ def main() -> None:
     runtime.configure()
     task, folder = loading.open_run(words.workdir)
     task.config.data.source = words.source or task.config.data.source
-    truth, exact = task.examples("test").labels, {}  # type: ignore[attr-defined]
+    truth = task.examples("test").labels  # type: ignore[attr-defined]
+    exact: dict[str, np.ndarray] = {}
     for precision in ("float32", "bfloat16", "int8"):
         found = labels_in(TrainedModel(task, folder, precision), words.comments)
         exact = exact or found
         for label, classes in found.items():
             scored = classes >= 0
-            row = {"precision": precision, "label": label, "comments": int(scored.sum())}
+            row: dict[str, object] = {"precision": precision, "label": label}
+            row["comments"] = int(scored.sum())
             for name, other in (("micro_f1", truth), ("same_as_float32", exact)):
                 row[name] = round(float((classes == other[label])[scored].mean()), 4)
             print(json.dumps(row), flush=True)

@@ -157,7 +157,7 @@ def test_predict_hands_an_encoding_to_the_table_reader(given, tmp_path, monkeypa
 
     monkeypatch.setattr("videotext.io.tables.spool_table", spool_table)
     monkeypatch.setattr("videotext.loading.open_run", lambda _: ())
-    monkeypatch.setattr("csmv_jax.predict.model.CommentModel", mock.Mock)
+    monkeypatch.setattr("csmv_jax.predict.model.CommentModel", mock.Mock())
     words = ["predict", "--comments=in.csv", f"--output={tmp_path / 'out.csv'}"]
     with pytest.raises(SystemExit):
         cli.main([*words, *(f"--{flag}={value}" for flag, value in given.items())])
