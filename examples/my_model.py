@@ -17,7 +17,7 @@ from videotext.pretrained.text_encoder import TextEncoder, TextEncoderSettings
 
 @dataclasses.dataclass(frozen=True)
 class Settings(VideoSettings):  # or CommentSettings, for a model that reads no video
-    video_width: int = 32  # Each field is a config key, here `model.video_width`.
+    video_width: int = 32  # Each field is a key in the config's `model` section.
 
 
 class Model(nnx.Module):

@@ -72,7 +72,7 @@ def test_its_python_names_exist(page):
     code = "".join(blocks(PAGES[page], "python"))
     for name in [*names_in(code), *re.findall(r"^::: (\S+)", PAGES[page], re.MULTILINE)]:
         pkgutil.resolve_name(name)
-    for member in re.findall(r"(?<![\w\"])(?<!config\.)model\.(\w+)", code):
+    for member in re.findall(r"(?<![\w\"])model\.(\w+)", code):
         assert hasattr(CommentModel, member) or hasattr(QuestionModel, member), member
 
 

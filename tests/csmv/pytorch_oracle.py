@@ -42,7 +42,7 @@ class Recording(VcCsa):
 
     def __init__(self, encoder, feature_width, **sizes):
         to_replace = TextEncoderSettings(encoder.hidden_size, 0, 1, 1, vocabulary=3)
-        super().__init__(Settings(**sizes, **HEADS), to_replace, feature_width, careful=False)
+        super().__init__(Settings(**sizes, **HEADS), to_replace, feature_width)
         self.text_encoder["text_encoder"] = transformers.RobertaModel(encoder)
         self.consensus, self.grounding_weights = [], []
 
@@ -55,8 +55,9 @@ class Recording(VcCsa):
         return self.grounding_weights[-1]
 
     def _fuse(self, *arguments):
-        self.pooled = super()._fuse(*arguments)
-        return self.pooled
+        tokens = super()._fuse(*arguments)
+        self.pooled = tokens.amax(1)
+        return tokens
 
     def intermediates(self):
         return {
