@@ -10,7 +10,10 @@ from jaxtyping import Bool, Int
 
 ROW_LENGTH = 64  # attention's cost grows with it, and few comments are longer
 _ROOM_OVER_MEAN = (1.04, 1.3, 1.8, 2.6)
-_CANDIDATES = 64
+_CANDIDATES = 256
+_FILLS = (1, 0.98, 0.95, 0.9, 0.8)  # of a pack's tokens: tried in turn, as rows may leave gaps
+_FEW_PACKS = 4  # up to so many, one more would cost more than some spare room in each
+_SPARE_STEPS = 1.05  # they are cheap, and a pack that runs out of them wastes tokens
 
 _MOST_SHAPES = 4
 _LEAST_GAIN = 0.01  # the share of the cost that a shape must save to be worth compiling
@@ -127,10 +130,11 @@ def evaluation_shape(
     `sizes` has the comments, tokens and video steps of each video's comment section.
     """
     total = sizes.sum(0)
-    share = total * min(1, comments / total[0])
-    rows = _coarse(share[1] / row_length + (0.5 if total[0] <= comments else 0))
-    scale = 1 if total[0] <= comments else rows * row_length / share[1]
-    steps = _coarse(max(share[2] * scale, sizes[:, 2].max()))
+    packs = math.ceil(total[0] / comments)
+    share = total / packs
+    rows = _coarse(share[1] / row_length + (0.5 if packs <= _FEW_PACKS else 0))
+    scale, spare = (1, 1) if packs == 1 else (rows * row_length / share[1], _SPARE_STEPS)
+    steps = _coarse(max(share[2] * scale * spare, sizes[:, 2].max()))
     return Shape(rows, row_length, steps), _coarse(share[0] * scale * 1.1)
 
 
@@ -163,16 +167,22 @@ def fill_packs(
     ]
     sizes = np.array([(len(piece), tokens[piece].sum(), n) for piece, n in pieces])
     capacity = np.array([most_comments, shape.rows * shape.row_length, max(shape.steps, 1)])
-    waiting, packs = list(range(len(pieces)))[::-1], []
+    # The largest piece starts each pack, which leaves small ones to fill the gaps.
+    waiting, packs = np.argsort((sizes / capacity).max(1), kind="stable").tolist(), []
     while waiting:
-        chosen = [waiting.pop()]
-        while waiting:
-            loads = (sizes[chosen].sum(0) + sizes[waiting[-_CANDIDATES:]]) / capacity
-            unevenness = np.where((loads <= 1).all(1), np.ptp(loads, axis=1) - loads[:, 1], np.inf)
-            if np.isinf(unevenness.min()):
+        pack, load = pieces[waiting[-1]][0], sizes[waiting.pop()]
+        limits = list(_FILLS)
+        while waiting and limits:
+            stride = math.ceil(len(waiting) / _CANDIDATES)
+            loads = (load + sizes[waiting[::stride]]) / capacity
+            possible = (loads <= (1, limits[0], 1)).all(1)
+            if not possible.any():
                 break
-            chosen.append(waiting.pop(int(unevenness.argmin()) - len(loads)))
-        while not fits(pack := np.concatenate([pieces[index][0] for index in chosen])):
-            waiting.append(chosen.pop())
+            unevenness = np.ptp(loads, axis=1) - loads[:, 1]
+            place = stride * int(np.where(possible, unevenness, np.inf).argmin())
+            if fits(fuller := np.concatenate([pack, pieces[waiting[place]][0]])):
+                pack, load = fuller, load + sizes[waiting.pop(place)]
+            else:
+                del limits[0]
         packs.append(pack)
     return packs

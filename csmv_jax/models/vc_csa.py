@@ -14,7 +14,7 @@ from jaxtyping import Array, Bool, Float
 
 from csmv_jax.data.packs import Pack, Text, Video
 from csmv_jax.models.base import CommentSettings, Heads, VideoSettings
-from videotext.layers.attention import Attention, fold_keys, linear, masked_softmax
+from videotext.layers.attention import Attention, key_scores, linear, masked_softmax
 from videotext.layers.dropout import NO_DROPOUT, Dropout
 from videotext.layers.lstm import LSTM
 from videotext.layers.ragged import PADDING
@@ -216,8 +216,10 @@ class GoldenFeatureGrounding(nnx.Module):
         comments = jnp.arange(len(present))[:, None]
 
         # Eq. 2. Only the attention's weights are used, so it has no values.
-        queries = fold_keys(self.query(f_con), self.key, self.heads)
-        scores = [jnp.einsum("sv,chv->sch", f, q) for f, q in zip(f_v, queries, strict=True)]
+        scores = [
+            key_scores(f, self.key, queries, self.heads)
+            for f, queries in zip(f_v, self.query(f_con), strict=True)
+        ]
         own = jnp.stack([score[video.timeline, comments] for score in scores])
         s_con_att = dropout(masked_softmax(own, present[..., None], axis=-2), self.dropout_rate)
 

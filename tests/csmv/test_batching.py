@@ -80,3 +80,13 @@ def test_an_evaluation_reads_each_video_once():
     for batch in examples.plan_evaluation(1, 64):
         examples.pack(batch.examples[0], batch.shape)
     assert features.reads == 50
+
+
+def test_an_evaluation_of_sections_like_csmvs_is_nearly_all_real_tokens():
+    rng = np.random.default_rng(0)
+    tokens = np.clip(rng.lognormal(2.6, 0.5, 4000), 3, 60).astype(int)
+    examples, _, _ = made_up.examples(
+        tokens, rng.integers(300, size=4000), rng.integers(10, 130, 300)
+    )
+    plan = examples.plan_evaluation(1, 64)
+    assert tokens.sum() / sum(examples.token_slots(batch.shape) for batch in plan) > 0.91

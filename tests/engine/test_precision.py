@@ -1,6 +1,7 @@
 """Products in bfloat16 and int8, and the LSTM's groups, against plain float32."""
 
 import logging
+import re
 import subprocess
 import sys
 
@@ -13,6 +14,7 @@ from flax import nnx
 from videotext.engine import precision
 from videotext.engine.model_spec import weights_of
 from videotext.errors import InputError
+from videotext.layers.attention import key_scores
 from videotext.layers.lstm import LSTM
 from videotext.layers.precision import sum_in_float32
 from videotext.pretrained.int8 import Int8Transformer
@@ -35,6 +37,30 @@ def test_a_bfloat16_map_and_its_gradients_round_their_inputs_and_nothing_else():
     np.testing.assert_allclose(of_x, rounded(seen) @ kernel.T, atol=1e-5)
     expected = np.einsum("bni,bno->io", rounded(x), rounded(seen))
     np.testing.assert_allclose(of_linear.kernel[...], expected, atol=1e-5)
+
+
+@pytest.mark.skipif(
+    not precision.pays("bfloat16", jax.devices("cpu")[0]), reason="this CPU has no bfloat16"
+)
+def test_xla_leaves_all_three_products_of_a_map_in_bfloat16():
+    linear = nnx.Linear(768, 512, rngs=nnx.Rngs(0))
+    sum_in_float32(linear)
+    step = jax.jit(jax.value_and_grad(lambda linear, x: (linear(x) ** 2).sum(), (0, 1)))
+    with jax.default_device(jax.devices("cpu")[0]):
+        program = step.lower(linear, np.ones((256, 768), "f")).compile().as_text()
+    operands = re.findall(r" dot\(%([\w.]+), %([\w.]+)\)", program)
+    assert len(operands) == 3
+    assert all(f"%{name} = bf16" in program for pair in operands for name in pair)
+
+
+@pytest.mark.parametrize("queries", [2, 9])  # fewer and more than a head is wide
+def test_scores_are_the_same_on_either_side_of_the_keys_map(queries):
+    rng, key = np.random.default_rng(0), nnx.Linear(6, 8, rngs=nnx.Rngs(0))
+    key.bias[...] = jnp.arange(8.0)
+    x, q = rng.standard_normal((5, 6), "f"), rng.standard_normal((queries, 8), "f")
+    plain = np.einsum("khd,qhd->kqh", key(x).reshape(5, 2, 4), q.reshape(-1, 2, 4)) / 2
+    found = jax.nn.softmax(key_scores(x, key, q, 2), 0)
+    np.testing.assert_allclose(found, jax.nn.softmax(plain, 0), atol=1e-5)
 
 
 def test_int8_bears_a_huge_channel_and_a_text_ignores_its_neighbours():

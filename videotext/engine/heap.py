@@ -73,7 +73,7 @@ class Keeper:
         self._most_in_use = max(self._most_in_use, in_use)
         moves, _last_scratch = first or scratch != _last_scratch, scratch
         if moves or in_use < self._most_in_use - LARGE:  # as after compiling, or a save
-            _glibc.malloc_trim(0)
+            give_back()
             self._most_in_use = in_use
 
 

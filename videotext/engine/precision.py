@@ -68,7 +68,7 @@ class _Exchange(nnx.Module):
         return x if self._result is None else self._result
 
 
-class Int8Step(steps.Step):
+class Int8Step:
     """The prediction step as two programs, with the text encoder's blocks in int8 between them."""
 
     def __init__(self, task: Task, spec: ModelSpec, devices: Devices, weights: Weights) -> None:
@@ -93,7 +93,7 @@ class Int8Step(steps.Step):
         )
         self._before = step_of(lambda model, pack: run(model, pack, None)[0])
         self._after = step_of(lambda model, both: run(model, *both)[1])
-        self._devices, self.programs = devices, self._after.programs
+        self._devices = devices
 
     def __call__(self, first: Weights, packs: PyTree) -> Any:
         x, mask = map(np.asarray, self._before(first, packs))

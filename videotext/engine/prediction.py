@@ -8,6 +8,7 @@ import jax
 import numpy as np
 import tqdm
 from flax import nnx
+from jaxtyping import PyTree
 
 from videotext.engine import hosts, loader, runtime, steps
 from videotext.engine import precision as precisions
@@ -32,6 +33,7 @@ class Inference:
         self._devices = devices
         self._rows = settings_from(TrainSettings, task.config.train).eval_batch_size
         self.step = steps.make_predict_step(task, spec, devices)
+        self.run: Callable[[Weights, PyTree], dict[str, jax.Array]] = self.step
 
     def plan(self, examples: Examples) -> list[PlannedBatch]:
         """The batches that hold each example once."""
@@ -58,7 +60,7 @@ class Inference:
             with tqdm.tqdm(total=len(examples), leave=False, delay=2, disable=hidden) as bar:
                 for batch, packs in zip(plan, loaded, strict=True):
                     between_batches()
-                    finished, running = running, (batch, self.step(weights, packs))
+                    finished, running = running, (batch, self.run(weights, packs))
                     if finished:
                         yield _real_rows(*finished)
                     bar.update(int((batch.examples != NO_EXAMPLE).sum()))
@@ -82,7 +84,7 @@ def fixed_predictor(
     rounded_spec, rounded = spec.rounded_once(weights)
     inference = Inference(task, rounded_spec, devices)
     if int8:
-        inference.step = precisions.Int8Step(task, rounded_spec, devices, weights)
+        inference.run = precisions.Int8Step(task, rounded_spec, devices, weights)
     return inference.predictor(rounded)
 
 

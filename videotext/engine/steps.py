@@ -68,9 +68,9 @@ class Step:
             program = self.programs[key] = self.trace(shapes).lower().compile(options)
             if self._devices.first.platform == "cpu":
                 hosts.wait_for_all()  # Gloo gives up if a program's hosts start 30 s apart
-            if self._devices.first.platform == "cpu" and not self._heap:
                 memory: Any = program.memory_analysis()
-                self._heap = heap.Keeper() if memory.temp_size_in_bytes > heap.LARGE else None
+                if not self._heap and memory.temp_size_in_bytes > heap.LARGE:
+                    self._heap = heap.Keeper()
         return self.programs[key]
 
     def compile(self, examples: Examples, batches: list[PlannedBatch]) -> None:

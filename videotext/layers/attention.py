@@ -47,6 +47,19 @@ def fold_keys(
     return jnp.einsum("...hd,ehd->...he", queries * queries.shape[-1] ** -0.5, kernel)
 
 
+def key_scores(
+    x: Float[Array, "keys inputs"],
+    key: nnx.Linear,
+    queries: Float[Array, "queries width"],
+    heads: int,
+) -> Float[Array, "keys queries heads"]:
+    """The scores of `key(x)` before softmax, with `key` applied on whichever side costs less."""
+    if len(queries) * heads <= key.out_features:
+        return jnp.einsum("ke,qhe->kqh", x, fold_keys(queries, key, heads))
+    keys, queries = (einops.rearrange(a, "n (h d) -> n h d", h=heads) for a in (key(x), queries))
+    return jnp.einsum("khd,qhd->kqh", keys, queries * queries.shape[-1] ** -0.5)
+
+
 def fused_attention(
     queries: Heads, keys: Heads, values: Heads, mask: Mask | None, implementation: Any
 ) -> Float[Array, "*batch queries width"]:

@@ -1,6 +1,7 @@
 """LSTMs with PyTorch's gates (input, forget, cell, output) and a cell state in float32."""
 
 import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -65,9 +66,15 @@ class LSTM(nnx.Module):
         present: Bool[Array, "*#batch steps"],
         stops_early: bool = False,
     ) -> Float[Array, "*batch width"]:
+        # One product for both maps, since so small a product costs mostly its overhead.
+        maps: tuple[Any, Any] = self.from_input, self.from_hidden
+        kernel = jnp.concatenate([one.kernel[...] for one in maps], dtype=self.from_input.dtype)
+        bias = sum(one.bias[...] for one in maps)
+
         def step(state: _State, inputs: tuple[Array, Array]) -> tuple[_State, None]:
             (hidden, cell), (x, present) = state, inputs
-            updated, output_gate = update_cell(self.from_input(x) + self.from_hidden(hidden), cell)
+            both = jnp.concatenate([x, hidden], axis=-1, dtype=kernel.dtype)
+            updated, output_gate = update_cell(both @ kernel + bias, cell)
             cell = jnp.where(present[..., None], updated, cell)
             return (jax.nn.sigmoid(output_gate) * jnp.tanh(cell), cell), None
 

@@ -1,7 +1,9 @@
 """Runs a model's matrix products in half precision. Its norms and residuals stay in float32."""
 
+import math
 from typing import Any
 
+import einops
 import jax
 import jax.numpy as jnp
 from flax import nnx
@@ -65,8 +67,10 @@ def _backward(
 ) -> tuple[Float[Array, "rows inputs"], Float[Array, "inputs outputs"]]:
     """JAX's own rule would multiply the float32 gradient, which takes the slow path."""
     (x, kernel), gradient = rounded, gradient.astype(jnp.bfloat16)
-    # So does a transposed left side, which XLA would fold into the product.
-    transposed = jax.lax.optimization_barrier(x.T)
+    # So does a plain `x.T`, which XLA folds into the product. It leaves one in tiles alone.
+    tile = math.gcd(x.shape[1], 16)
+    transposed = einops.rearrange(x, "rows (tiles tile) -> tiles tile rows", tile=tile)
+    transposed = transposed.reshape(x.shape[::-1])
     return (
         jnp.inner(gradient, kernel, preferred_element_type=jnp.float32),
         jnp.dot(transposed, gradient, preferred_element_type=jnp.float32),

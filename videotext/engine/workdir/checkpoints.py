@@ -168,13 +168,14 @@ class Checkpoints:
         # Several hosts must write straight to the bucket, since Orbax joins their parts there.
         if files.is_remote(self._folder) and jax.process_count() == 1:
             self._staging = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-        handlers = ocp.handlers.DefaultCheckpointHandlerRegistry()
-        handlers.add(None, ocp.args.StandardSave, ocp.StandardCheckpointHandler(**limit))
-        handlers.add(None, ocp.args.JsonSave, ocp.JsonCheckpointHandler())
-        self._writer = self._writer or ocp.AsyncCheckpointer(
-            ocp.CompositeCheckpointHandler(handler_registry=handlers),
-            async_options=ocp.AsyncOptions(post_finalization_callback=self._upload),
-        )
+        if not self._writer:
+            handlers = ocp.handlers.DefaultCheckpointHandlerRegistry()
+            handlers.add(None, ocp.args.StandardSave, ocp.StandardCheckpointHandler(**limit))
+            handlers.add(None, ocp.args.JsonSave, ocp.JsonCheckpointHandler())
+            self._writer = ocp.AsyncCheckpointer(
+                ocp.CompositeCheckpointHandler(handler_registry=handlers),
+                async_options=ocp.AsyncOptions(post_finalization_callback=self._upload),
+            )
         folder = epath.Path(self._staging.name) if self._staging else self._folder
         self._writer.save(folder / name, args=arguments)
 
