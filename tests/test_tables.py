@@ -213,6 +213,7 @@ def test_line_names_the_place_in_the_file(read):
         ("video_id,coment\na,b\n", "no column comment.*Rename 'coment'"),
         ("video_id,comment,comment\na,b,c\n", "2 columns are named comment"),
         ("video_id,comment\na,well, no\n", "line 2 has 3 cells"),
+        ("video_id,comment,\na,well, no,\n", "line 2 has 4 cells"),
         ('video_id,comment\na,"open\nb,hi\n', "line 2: a quote is not closed"),
         ("video_id,comment\na,hi\nb", "line 3 ends before its comment"),
         ("video_id,comment\na,😂😂\nb,é😂".encode()[:-1], "line 3: not valid UTF-8"),
@@ -238,7 +239,7 @@ def test_long_ids_keep_every_digit(value):
 
 
 @pytest.mark.parametrize(
-    "value", ["6,815E+18", f"{float(ID):.1f}", float(ID), "6815001842360140000"]
+    "value", ["6,815E+18", f"{float(ID):.1f}", float(ID), "6815001842360140000", 712 * 10**16]
 )
 def test_rounded_ids_are_named(value):
     with pytest.raises(InputError, match=r"line 2.*rounded by a spreadsheet"):

@@ -47,7 +47,7 @@ def write(path, times_ms=range(0, 2000, 100), size=(64, 48), sound_s=0, turn=Non
         return path
     with av.open(str(path), "w", options=options or {}) as container:
         stream = container.add_stream(CODECS[path.suffix[1:]], rate=10)
-        stream.width, stream.height = size
+        stream.codec_context.width, stream.codec_context.height = size
         if path.suffix != ".avi":
             stream.codec_context.time_base = Fraction(1, 1000)
         if turn:

@@ -35,9 +35,13 @@ def require(module: str, extra: str) -> ModuleType:
 
 def onnx_session(path: os.PathLike[str], options: Any) -> Any:
     """Opens an ONNX model: on the GPU where `onnxruntime-gpu` is installed, else on the CPU."""
+    import joblib  # Every command imports this module, and few need joblib.
+
     runtime = require("onnxruntime", "video")
     # Idle threads would take the cores from other models and from the video's decoder.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # By itself it takes every core, even those that taskset or a container denies the process.
+    options.intra_op_num_threads = joblib.cpu_count(only_physical_cores=True)
     # Named one by one, since some of the available providers call a remote service.
     providers: list[Any] = ["CPUExecutionProvider"]
     if "CUDAExecutionProvider" in runtime.get_available_providers():

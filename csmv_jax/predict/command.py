@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from csmv_jax.predict.model import CommentModel
@@ -19,8 +20,29 @@ def check_targets(comments: PathLike, output: PathLike, report: PathLike | None)
     if report is not None:
         tables.check_output(report, (".html",))
     for written in filter(None, (output, report)):
-        if all(map(os.path.exists, (written, comments))) and os.path.samefile(written, comments):
+        paths = files.absolute(written), files.absolute(comments)
+        if paths[0] == paths[1] or (all(map(os.path.exists, paths)) and os.path.samefile(*paths)):
             raise InputError(f"{written} is the table of comments. Write to another file.")
+
+
+def _headers(column: Sequence[str] | Mapping[str, str], model: CommentModel) -> dict[str, str]:
+    labels = [f"{label}_label" for label in model.classes]
+    names = ["comment", "video_id", "hashtag", *labels, "source_video", "position"]
+    if isinstance(column, Mapping):
+        column = [f"{name}={header}" for name, header in column.items()]
+    headers: dict[str, str] = {}
+    for word in [column] if isinstance(column, str) else column:
+        name, sign, header = (part.strip() for part in word.partition("="))
+        if not sign or name not in names or (name == "comment" and not header):
+            raise InputError(
+                f"--column={word} should be NAME=HEADER, where HEADER is the table's, and NAME is "
+                f"one of {', '.join(names)}."
+            )
+        if headers.setdefault(name, header) != header:
+            raise InputError(f"--column gives two headers for {name}. Keep one.")
+        if header and list(headers.values()).count(header) > 1:
+            raise InputError(f"--column gives the header {header} for two columns. Keep one.")
+    return headers
 
 
 def predict(
@@ -32,10 +54,16 @@ def predict(
     backbone: PathLike | None = None,
     report: PathLike | None = None,
     encoding: str | None = None,
+    column: Sequence[str] | Mapping[str, str] | None = None,
 ) -> int:
-    """Returns the number of rows. If a video is bad, it writes them all and raises InputError."""
+    """Returns the number of rows. If a video is bad, it writes them all and raises InputError.
+
+    `column` says which header is which column: `["comment=Kommentar"]`, or the same as a mapping.
+    """
     columns = model.columns(features, videos)
     given: dict[str, Any] = {} if encoding is None else {"encoding": encoding}
+    if column:
+        given["headers"] = _headers(column, model)
     with tables.spool_table(comments, columns.required, columns.optional, **given) as table:
         tables.check_rows(output, table.rows)
         labelling = model.labelling(table, features, videos, backbone)

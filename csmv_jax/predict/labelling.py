@@ -134,7 +134,10 @@ def _videos_of_rows(
         return tables.video_id_of(row.get("video_id"), table.line(place))
 
     if videos is None and "video_id" not in table.columns:
-        _log.info("With no column video_id, the comments are taken to be on one video.")
+        _log.info(
+            "With no column video_id, the comments are taken to be on one video. If another "
+            "column names their videos, give --column=video_id=HEADER."
+        )
         return lambda *_: "video", {}
     if not only_video(videos):
         return by_column, {}

@@ -69,16 +69,24 @@ def test_the_fixed_split_copes_with_few_videos_and_ignores_the_order(read, video
     [
         ("video_id,comment,mood\na,b,joy", "no column opinion or emotion .*mood"),
         ("video_id,comment,opinion\na,b,good\n,c,neutral", "line 2: opinion is 'good'.*\n.*line 3"),
+        ('{"comment": "b", "opinion": ' + "1" * 5000 + "}", "limit of 4,300 digits"),
         ("video_id,comment,opinion\na,b,1", "Use positive, neutral, negative"),
         ("video_id,comment,opinion\na,b,", "no labelled row"),
         ("video_id,comment,opinion,split\na,b,neutral,test", "no labelled row to train on"),
         ("video_id,comment,emotion,split\na,b,joy,train\na,c,joy,", "line 3: split is ''"),
         ("video_id,comment,emotion\n6.8E+18,b,joy", "rounded by a spreadsheet"),
     ],
+    ids=lambda text: text[:60],
 )
 def test_bad_tables_are_refused(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+def test_a_table_with_no_video_column_is_of_one_video(read, caplog):
+    splits = read("text,opinion\n" + "".join(f"word {n},neutral\n" for n in range(20)))
+    assert {record.video_id for split in splits.values() for record in split} == {"unnamed"}
+    assert all(splits.values()) and "on one video" in caplog.text
 
 
 def test_videos_and_their_extracted_features_give_the_same_data(tmp_path):

@@ -7,9 +7,11 @@ import shutil
 import numpy as np
 import pytest
 
+from csmv_jax.predict import command
+from csmv_jax.predict.model import CommentModel
 from tests.support import read_lines
 from tfds_builders import csmv
-from videotext import api
+from videotext import api, loading
 from videotext.configs import load_config
 from videotext.errors import InputError
 
@@ -74,3 +76,30 @@ def test_bad_features_are_listed_together_and_nothing_is_written(run, tmp_path):
     with pytest.raises(InputError, match="Give --features"):
         api.predict(run[0] / "moved", tmp_path / "in.jsonl", tmp_path / "out.jsonl")
     assert not (tmp_path / "out.jsonl").exists()
+
+
+def test_an_export_with_named_headers_is_labelled_and_read_back_alike(run, tmp_path):
+    model, features = CommentModel(*loading.open_run(run[0] / "moved")), run[0] / "features"
+    texts = ["@you so good", "-_- bad", "'=as written"]
+    export = {"Clip": run[1].video_ids[0], "Said": texts[0], "replies": texts[1:]}
+    (tmp_path / "in.json").write_text(json.dumps([export]))
+    column = ["comment=Said", "video_id=Clip"]
+    for name in ("first.jsonl", "first.csv"):
+        command.predict(model, tmp_path / "in.json", tmp_path / name, features, column=column)
+    command.predict(model, tmp_path / "first.csv", tmp_path / "again.jsonl", features)
+    first, again = read_lines(tmp_path / "first.jsonl"), read_lines(tmp_path / "again.jsonl")
+    assert [row["comment"] for row in first] == [row["comment"] for row in again] == texts
+    assert [row["parent_comment"] for row in first] == [None, texts[0], texts[0]]
+    assert [row["emotion_probs"] for row in first] == [row["emotion_probs"] for row in again]
+    for wrong in (["Said"], ["text=Said"], {"comment": ""}, ["comment=a", "comment=b"]):
+        with pytest.raises(InputError, match="--column"):
+            command.predict(model, tmp_path / "in.json", tmp_path / "no.csv", column=wrong)
+
+
+def test_the_comments_are_not_overwritten_under_any_name(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "in.csv").write_text("comment\nhi\n")
+    (tmp_path / "link.csv").symlink_to(tmp_path / "in.csv")
+    for output in ("~/in.csv", tmp_path / "link.csv", tmp_path / "new/../in.csv"):
+        with pytest.raises(InputError, match="is the table of comments"):
+            command.check_targets(tmp_path / "in.csv", output, None)

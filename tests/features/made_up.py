@@ -23,7 +23,7 @@ def write_video(path, pictures, times_ms=None, fps=24):
         for index, picture in enumerate(pictures):
             pixels = picture if np.ndim(picture) == 3 else np.full((24, 32, 3), picture)
             if not index:
-                stream.height, stream.width = pixels.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = pixels.shape[:2]
             frame = av.VideoFrame.from_ndarray(pixels.astype(np.uint8), "rgb24")
             frame.pts, frame.time_base = index if times_ms is None else times_ms[index], base
             container.mux(stream.encode(frame))

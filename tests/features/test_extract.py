@@ -9,6 +9,7 @@ import pytest
 
 from tests.features.made_up import write_bad_videos, write_model, write_video
 from tests.support import ROOT, launch
+from tests.test_video_playback import hdr
 from tfds_builders import csmv
 from videotext import api
 from videotext.errors import InputError
@@ -81,7 +82,7 @@ def test_bad_videos_are_reported_and_the_rest_finished(tmp_path, model):
     words = (f"--videos={tmp_path}/videos", f"--output={tmp_path}/out", f"--backbone={model}")
     done = launch("extract", *words, check=False)
     assert done.returncode == 1 and "5 of 7 videos" in done.stderr
-    assert "Traceback" not in done.stderr
+    assert "Traceback" not in done.stderr and "Done with 1 of" in done.stderr
     for name, message in messages.items():
         assert any(f"/{name}." in line and message in line for line in done.stderr.splitlines())
     assert {path.stem for path in (tmp_path / "out").glob("*.npy")} == {"a", "A title [b]"}
@@ -106,6 +107,32 @@ def test_the_cache_goes_by_content_and_mends_itself(tmp_path, model, decoded, mo
     monkeypatch.setenv("VIDEOTEXT_CACHE", str(model))  # a file, so nothing can be kept there
     assert not files.cache_dir("features").exists()
     assert caching.FeatureCache(choosing.open_backbone(model)).file_of(path)[1] == 2
+
+
+def test_earlier_features_are_kept_unless_the_video_now_looks_different(
+    tmp_path, model, decoded, monkeypatch
+):
+    monkeypatch.setenv("VIDEOTEXT_CACHE", str(tmp_path / "cache"))
+    videos, out, backbone = tmp_path / "videos", tmp_path / "out", choosing.open_backbone(model)
+    (videos / "hdr.mkv").write_bytes(hdr([[0.58] * 3], 16))
+    # Wrong features, in the files that the first release kept them in.
+    cache = files.cache_dir(f"features/1/{backbone.extractor.digest}")
+    files.write_json(out / "extractor.json", backbone.extractor.to_json())
+    (out / ".sources").mkdir()
+    for name, path in (found := video.find_videos(videos)).items():
+        content = video.content_hash(path)
+        for target in (cache / f"{content}.first-1.npy", out / f"{name}.npy"):
+            np.save(target, np.zeros((1, 3), np.float32))
+        note = f"{content} {backbone.extractor.digest} {target.stat().st_size}\n"
+        (out / ".sources" / name).write_text(note)
+    for _ in range(2):
+        api.extract(videos, out, model)
+        cached = dict(caching.FeatureCache(backbone).files_of(found, 1))
+        assert decoded == ["hdr", "hdr"]
+        monkeypatch.setattr(video, "is_adjusted", None)  # each video is asked only once
+    for name, level in {"a": 0, "hdr": 0.91}.items():
+        for path in (out / f"{name}.npy", cached[name][0]):
+            np.testing.assert_allclose(np.load(path), level, atol=0.02)
 
 
 @pytest.mark.slow

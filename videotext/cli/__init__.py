@@ -23,7 +23,7 @@ _HELP = ("-h", "--help")
 
 def _take_overrides(words: Sequence[str]) -> tuple[list[str], dict[str, str]]:
     """Separates `--config.KEY=VALUE`, `--config.KEY VALUE` and a bare `--config.SWITCH`."""
-    rest, overrides, queue = [], {}, list(words)
+    rest, overrides, queue = [], dict[str, str](), list(words)
     while queue:
         word = queue.pop(0)
         if not word.startswith(_OVERRIDE):
@@ -32,6 +32,8 @@ def _take_overrides(words: Sequence[str]) -> tuple[list[str], dict[str, str]]:
         key, equals, value = word.removeprefix(_OVERRIDE).partition("=")
         if not equals:
             value = queue.pop(0) if queue and not queue[0].startswith("--") else "True"
+        if overrides.get(key, value) != value:
+            flags.warn_of_repeat(_OVERRIDE + key, overrides[key])
         overrides[key] = value
     return rest, overrides
 
@@ -68,8 +70,11 @@ def _run(words: list[str]) -> None:
         words.insert(0, "train")
     arguments = vars(flags.make_parser(_about_configs(words, overrides)).parse_args(words))
     command = arguments.pop("command")
+    arguments.pop(flags.GIVEN, None)
     if command == "predict":
         _spare_the_collector()
+    if command == "ask" and len(arguments["question"] or ()) == 1:
+        [arguments["question"]] = arguments["question"]  # which gets an answer, and not a list
     if command == "compile":
         os.environ.setdefault("JAX_PLATFORMS", "cpu")  # else JAX would look for a real TPU
     if command in ("reproduce", "controls"):  # each makes several configs
@@ -85,7 +90,12 @@ def _run(words: list[str]) -> None:
     _join_cluster(arguments)
     names = {"eval": "evaluate", "import": "import_weights", "compile": "compile_steps"}
     function = getattr(api, names.get(command, command))
-    result = function(**{name: value for name, value in arguments.items() if value is not None})
+    try:
+        result = function(**{name: value for name, value in arguments.items() if value is not None})
+    except InputError as error:
+        if command == "search":
+            _show_hits(getattr(error, "result", ()))
+        raise
     if command == "train":
         splits = {split: result[split] for split in ("validation", "test") if split in result}
         _show_scores(result, splits, arguments["workdir"])
@@ -93,8 +103,19 @@ def _run(words: list[str]) -> None:
         _show_scores(result, {arguments["split"]: result}, arguments["workdir"])
     elif command == "check":
         _show_check(result)
-    elif isinstance(result, dict | str):
+    elif command == "search":
+        _show_hits(result)
+    elif isinstance(result, dict | list | str):
         print(result if isinstance(result, str) else json.dumps(result, indent=2))
+
+
+def _show_hits(hits: Sequence[dict[str, Any]]) -> None:
+    """A person sees the letters of any script. A program gets ASCII, whatever its code page."""
+    try:
+        for hit in hits:
+            print(json.dumps(hit, ensure_ascii=not sys.stdout.isatty()), flush=True)
+    except BrokenPipeError:  # `| head` has seen enough. Python flushes once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _show_scores(result: dict[str, Any], splits: dict[str, Any], workdir: str) -> None:

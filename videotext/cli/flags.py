@@ -2,10 +2,11 @@
 
 import argparse
 import importlib.metadata
+import logging
 import shlex
 import tomllib
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from videotext.errors import InputError
 
@@ -15,12 +16,39 @@ _CONFIG = (
     "change any of its keys with --config.KEY=VALUE"
 )
 _RUN = "the folder of a run or of an export"
+GIVEN = "given"
+"""A parsed argument that is no command's: the flags that have been seen."""
 _REPORT = "an .html file to write a report to"
+
+_log = logging.getLogger(__name__)
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See `{self.prog} --help`.")
+
+
+class _LastWins(argparse.Action):
+    """Scripts change a flag by giving it again, so that stays allowed, but not in silence."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, flag: str | None = None) -> None:
+        given = vars(namespace).setdefault(GIVEN, {})
+        if given.get(flag, value) != value:
+            self.conflict(flag, given[flag])
+        given[flag] = value
+        setattr(namespace, self.dest, value)
+
+    def conflict(self, flag: str | None, dropped: Any) -> None:
+        warn_of_repeat(flag, dropped)
+
+
+class _Once(_LastWins):
+    def conflict(self, flag: str | None, dropped: Any) -> None:
+        raise InputError(f"{flag} is given twice. Give it once, or run the command for each.")
+
+
+def warn_of_repeat(flag: str | None, dropped: Any) -> None:
+    _log.warning("%s is given twice. The last one counts, and %s is ignored.", flag, dropped)
 
 
 def _version() -> str:
@@ -33,6 +61,16 @@ def _version() -> str:
 
 def _commas(text: str) -> list[str]:
     return [part.strip() for part in text.split(",") if part.strip()]
+
+
+def _region(text: str) -> list[float]:
+    try:
+        left, top, right, bottom = map(float, text.strip("()[] ").split(","))
+    except ValueError:
+        raise argparse.ArgumentTypeError(
+            f"{text!r:.40} is not four numbers, LEFT,TOP,RIGHT,BOTTOM, such as 0,0.75,1,1"
+        ) from None
+    return [left, top, right, bottom]
 
 
 def command_parsers() -> dict[str, argparse.ArgumentParser]:
@@ -69,6 +107,7 @@ def make_parser(about_configs: str = "") -> argparse.ArgumentParser:
             formatter_class=argparse.RawDescriptionHelpFormatter,
             allow_abbrev=False,
         )
+        sub.register("action", None, _Once if name == "search" else _LastWins)
         for flag, meaning in required.items():
             sub.add_argument(f"--{flag}", required=True, help=meaning)
         return sub
@@ -144,7 +183,10 @@ def make_parser(about_configs: str = "") -> argparse.ArgumentParser:
     predict.add_argument("--backbone", help="the run's feature extractor, if it has moved")
     predict.add_argument("--report", help=_REPORT)
     predict.add_argument(
-        "--encoding", help="the text encoding of the table of comments, such as cp1252 or gbk"
+        "--column",
+        action="append",
+        metavar="NAME=HEADER",
+        help="the table's header for a column, such as comment=Kommentar; repeat it for others",
     )
 
     command(
@@ -168,22 +210,63 @@ def make_parser(about_configs: str = "") -> argparse.ArgumentParser:
 
     read = command(
         "read",
-        "Find the text in videos.",
-        output="the .json file to write; with --videos, a folder to hold M4-ViteVQA's OCR layout",
+        "Write the text in videos, as tracks, subtitles or a table.",
+        output="a .json file for the tracks, or a .srt, .vtt, .csv or .txt file for the captions; "
+        "with --videos, a folder",
     )
+    search = command(
+        "search",
+        "Print every place where some words show in videos, best first.",
+        videos="a video, or a folder of videos or pictures",
+        text="the words to find; case, accents, spaces and small slips do not matter",
+    )
+    search.add_argument("--report", help=_REPORT)
     ask = command("ask", "Answer questions about the text in videos.")
     for sub in (read, ask):
         seen = sub.add_mutually_exclusive_group(required=True)
         seen.add_argument("--video", help="a video file, or a folder of its frames")
         seen.add_argument("--videos", help="a folder of videos named by their ids")
-    ask.add_argument("--question", help="with --video: the question to answer")
+    read.add_argument(
+        "--format",
+        action=_Once,
+        help="with --videos: json, srt, vtt, csv or txt, for one such file a video; "
+        "default: M4-ViteVQA's OCR layout, for training",
+    )
+    for sub in (read, search):
+        sub.add_argument(
+            "--language",
+            action=_Once,
+            help="the text's language as an ISO 639-1 code, such as vi, ru or ko; "
+            "English, Chinese and most languages in Latin letters need none",
+        )
+        sub.add_argument(
+            "--region",
+            action=_Once,
+            type=_region,
+            metavar="L,T,R,B",
+            help="read only this part of the frame: its left, top, right and bottom, in pixels "
+            "or as fractions; the lowest quarter is 0,0.75,1,1",
+        )
     ask.add_argument(
-        "--questions", help="with --videos: a file of questions in M4-ViteVQA's layout"
+        "--question", action="append", help="with --video: a question; repeat it to ask several"
+    )
+    ask.add_argument(
+        "--questions",
+        help="a table of questions, or M4-ViteVQA's JSON; with --video, it needs no ids, "
+        "and may be a .txt file with a question on each line",
     )
     ask.add_argument("--output", help="the .json file to write the answers to")
     reader = ask.add_mutually_exclusive_group()
-    reader.add_argument("--workdir", help=f"{_RUN}; without one, SmolVLM answers")
-    reader.add_argument("--model", help="another SmolVLM: its name on the model hub, or its folder")
+    reader.add_argument("--workdir", help=f"{_RUN}; without one, pretrained models answer")
+    reader.add_argument(
+        "--model",
+        help="default; quick, which is less accurate; or another SmolVLM, by hub name or folder",
+    )
+    ask.add_argument(
+        "--guess",
+        action="store_true",
+        help='give the best guess, and not "", where the video seems not to show an answer',
+    )
     ask.add_argument("--report", help=_REPORT)
     for sub, kinds, default in (
         (predict, ", int8 (on a CPU)", "float32"),
@@ -202,12 +285,16 @@ def make_parser(about_configs: str = "") -> argparse.ArgumentParser:
         text_encoder="the name on the model hub, or the folder, of the text encoder that they used",
         workdir="a new folder to write the model to",
     )
-    command(
+    score = command(
         "score",
         "Print the accuracy and ANLS of answers.",
-        annotations="the questions and their right answers, in M4-ViteVQA's layout",
+        annotations="the questions and their right answers, as a table or M4-ViteVQA's JSON",
         predictions='the answers to score, as a JSON list of {"question_id", "answer"}',
     )
+    for sub, table in ((predict, "comments"), (ask, "questions"), (score, "annotations")):
+        sub.add_argument(
+            "--encoding", help=f"the text encoding of --{table}, such as cp1252 or gbk"
+        )
     command(
         "compile",
         "Print the memory and FLOPs that a config needs on each of many chips.",

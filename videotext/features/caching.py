@@ -1,5 +1,6 @@
 """Keeps features by the content of the video and of the extractor, so that none is made twice."""
 
+import functools
 import os
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -26,6 +27,7 @@ class FeatureCache:
     def file_of(self, path: files.PathLike, max_steps: int | None = None) -> tuple[Path, int]:
         """A .npy file with the video's first `max_steps` steps or more, and its length."""
         content = video.content_hash(path)
+        self._drop_if_outdated(content, path)
         kept = self._kept(content, max_steps)
         return kept or self._keep(content, max_steps, self._backbone.features(path, max_steps))
 
@@ -37,6 +39,7 @@ class FeatureCache:
         for video_id, path in videos.items():
             try:
                 content = video.content_hash(path)
+                self._drop_if_outdated(content, path)
             except InputError as fault:
                 yield video_id, fault
                 continue
@@ -54,6 +57,23 @@ class FeatureCache:
                 kept = self._keep(content, max_steps, made)
                 yield from ((video_id, kept) for video_id in lacking[content])
 
+    def _drop_if_outdated(self, content: str, path: files.PathLike) -> None:
+        """Features with no mark are an earlier version's, and right only for an ordinary video."""
+        if self._mark(content).exists() or content not in self._found:
+            return
+        if video.is_adjusted(path):
+            for outdated in self._folder.glob(f"{content}*.npy"):
+                outdated.unlink(missing_ok=True)
+        self._mark(content).touch()
+
+    @functools.cached_property
+    def _found(self) -> set[str]:
+        """The contents that had files at first, listed once since the folder may be large."""
+        return {name.partition(".")[0] for name in os.listdir(self._folder)}
+
+    def _mark(self, content: str) -> Path:
+        return self._folder / f"{content}.adjusted"
+
     def _paths(self, content: str, max_steps: int | None) -> tuple[Path, Path]:
         return self._folder / f"{content}.npy", self._folder / f"{content}.first-{max_steps}.npy"
 
@@ -70,6 +90,7 @@ class FeatureCache:
         with tempfile.TemporaryDirectory(dir=self._folder) as scratch:
             np.save(partial := Path(scratch, target.name), features)
             partial.replace(target)
+        self._mark(content).touch()
         return target, len(features)
 
     def _steps_in(self, path: Path) -> int:

@@ -4,6 +4,7 @@ import contextlib
 import errno
 import logging
 import os
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -19,6 +20,9 @@ from videotext.io import files, video
 
 _log = logging.getLogger(__name__)
 _SOURCES = ".sources"  # for each .npy, what it was made from; extractor.json has the format version
+# A note without it is an earlier version's, whose features are right only for an ordinary video.
+_ADJUSTED = b"adjusted\n"
+_LOG_EVERY_S = 10
 
 
 def extract(
@@ -105,10 +109,10 @@ def _update(folder: epath.Path, found: dict[str, Path], model: Backbone) -> tupl
     for video_id in tqdm.tqdm(found, "Checking", unit="video", delay=2, disable=None):
         with noting_faults(video_id):
             origin = f"{video.content_hash(found[video_id])} {model.extractor.digest}"
-            if not _is_current(folder, video_id, origin):
+            if not _is_current(folder, video_id, origin, found[video_id]):
                 origins[video_id] = origin
     each = batching.features_of(model, {video_id: found[video_id] for video_id in origins})
-    for video_id, made in tqdm.tqdm(each, total=len(origins), unit="video", delay=2, disable=None):
+    for video_id, made in _with_progress(each, len(origins)):
         with noting_faults(video_id):
             if isinstance(made, InputError):
                 raise made
@@ -116,13 +120,29 @@ def _update(folder: epath.Path, found: dict[str, Path], model: Backbone) -> tupl
     return len(origins.keys() - faults.keys()), [faults[each] for each in sorted(faults)]
 
 
+def _with_progress(results: Iterator[batching.Result], total: int) -> Iterator[batching.Result]:
+    """Shows a bar on a terminal. A log gets a line after the first video, and then now and then."""
+    bar = tqdm.tqdm(results, total=total, unit="video", delay=2, disable=None)
+    due = 0.0
+    for done, result in enumerate(bar, 1):
+        yield result
+        if bar.disable and done < total and time.monotonic() >= due:
+            _log.info("Done with %s of %s videos.", f"{done:,}", f"{total:,}")
+            due = time.monotonic() + _LOG_EVERY_S
+
+
 def _state(origin: str, target: epath.Path) -> bytes:
     return f"{origin} {target.stat().length}\n".encode()
 
 
-def _is_current(folder: epath.Path, video_id: str, origin: str) -> bool:
+def _is_current(folder: epath.Path, video_id: str, origin: str, source: Path) -> bool:
     target, note = folder / f"{video_id}.npy", folder / _SOURCES / video_id
-    return target.exists() and note.exists() and note.read_bytes() == _state(origin, target)
+    if not target.exists() or not note.exists():
+        return False
+    noted, state = note.read_bytes(), _state(origin, target)
+    if noted == state and not video.is_adjusted(source):
+        note.write_bytes(noted := state + _ADJUSTED)
+    return noted == state + _ADJUSTED
 
 
 def _write(folder: epath.Path, video_id: str, origin: str, features: Features) -> None:
@@ -130,4 +150,4 @@ def _write(folder: epath.Path, video_id: str, origin: str, features: Features) -
     note.unlink(missing_ok=True)
     with files.atomic_writer(target) as file:
         np.save(file, features)
-    note.write_bytes(_state(origin, target))
+    note.write_bytes(_state(origin, target) + _ADJUSTED)

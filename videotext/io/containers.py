@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import logging
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,14 +15,23 @@ from jaxtyping import UInt8
 
 from videotext.errors import InputError
 
+_log = logging.getLogger(__name__)
+
+# These state their length. The length of the others has to be measured.
+_WITH_LENGTH = ("mov", "matroska", "gif", "avi")
+# These have no header, so one may start or stop anywhere, and two may be joined end to end.
+_HEADERLESS = ("mpegts", "mpeg", "mpegvideo", "h264", "hevc", "m4v")
+_FORMATS = (*_WITH_LENGTH, *_HEADERLESS, "flv", "live_flv", "asf", "ogg", "mxf", "dv", "rm")
 # FFmpeg gets an open file, never a name. With no playlist format and no protocol allowed, nothing
 # inside that file can make it open another.
-_OPTIONS = {"format_whitelist": "mov,matroska,gif,avi", "protocol_whitelist": "none"}
+_OPTIONS = {"format_whitelist": ",".join(_FORMATS), "protocol_whitelist": "none"}
 # Before version 19, which has no such option, PyAV fails on tags that are not UTF-8.
 _LENIENT_TAGS: dict[str, Any] = (
     {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 )
 _GIF_TRAILER = b";"
+_ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
+_ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # FFmpeg's own drop the alpha
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,13 +78,15 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
         raise InputError(f"{path} may not be read. Change its permissions.") from None
     except (av.FFmpegError, OSError):
         raise InputError(
-            f"{path} is damaged, cut short, or not an mp4, mov, webm, mkv, avi or gif video. "
-            "Copy it again, or convert it."
+            f"{path} is damaged, cut short, or not an mp4, mov, webm, mkv, avi, gif, ts, mpg, flv, "
+            "wmv or ogv video. Copy it again, or convert it."
         ) from None
 
 
 def _video_stream(container: InputContainer, path: Path) -> av.VideoStream:
-    for stream in container.streams.video:
+    # A broadcast may list streams that it does not carry, and those have no size.
+    streams = container.streams.video
+    for stream in sorted(streams, key=lambda one: not (one.codec_context and stored_size(one)[0])):
         if stream.disposition & av.stream.Disposition.attached_pic:  # A song's cover.
             continue
         if stream.codec_context is None:
@@ -108,15 +120,32 @@ def duration(container: InputContainer) -> float:
     return max(seconds, 0.0)
 
 
+def states_length(container: InputContainer) -> bool:
+    return container.format.name.partition(",")[0] in _WITH_LENGTH
+
+
+def is_headerless(container: InputContainer) -> bool:
+    return container.format.name in _HEADERLESS
+
+
+def packets(container: InputContainer, *streams: av.VideoStream) -> Iterator[av.Packet]:
+    """Those of `streams`, or of all, and then an empty one for each, which flushes its decoder."""
+    with contextlib.suppress(IndexError):  # PyAV goes on to flush streams that began midway.
+        yield from container.demux(*streams)
+
+
 def decode(
     container: InputContainer, stream: av.VideoStream, path: Path
 ) -> Iterator[av.VideoFrame]:
     """Yields a stream's pictures, and raises if the file stops before its header says."""
-    cut_short = InputError(f"{path} is cut short or damaged. Copy it again.")
+    if is_headerless(container):
+        yield from _decode_recording(container, stream, path)
+        return
+    decoder = _decoder(stream)
     end = longest_gap = 0.0
     decoded = False
     # Every stream counts towards the end, since the sound may outlast the pictures.
-    for packet in container.demux():
+    for packet in packets(container):
         is_video = packet.stream.index == stream.index
         if packet.pts is not None or packet.dts is not None:
             ticks = max(packet.pts or 0, packet.dts or 0) + (packet.duration or 0)
@@ -126,18 +155,70 @@ def decode(
             end = max(end, packet_end)
         if is_video:
             if packet.is_corrupt:
-                raise cut_short
-            for picture in stream.decode(packet):
+                raise _cut_short(path)
+            for picture in decoder.decode(packet):
                 decoded = True
                 yield picture
-    promised_end = (container.start_time or 0) / av.time_base + duration(container)
-    if container.format.name == "avi" and stream.time_base:  # FFmpeg shortens a cut one's duration
-        promised_end = max(promised_end, float(stream.frames * stream.time_base))
     # Some files do not say how long their last frame shows, hence the allowance.
-    if not decoded or end + longest_gap + 0.1 < promised_end:
-        raise cut_short
-    if container.format.name == "gif" and not _ends_with_trailer(path):
-        raise cut_short
+    if not decoded or _lacks_its_end(container, stream, path, end + longest_gap + 0.1):
+        raise _cut_short(path)
+
+
+def _decode_recording(
+    container: InputContainer, stream: av.VideoStream, path: Path
+) -> Iterator[av.VideoFrame]:
+    """Goes on past damage as a player does, since recordings start and stop within a frame."""
+    decoded, damaged = False, 0
+    for packet in packets(container, stream):
+        try:
+            pictures = stream.decode(packet)
+        except av.InvalidDataError:
+            damaged += decoded
+            continue
+        for picture in pictures:
+            decoded, damaged = True, damaged + picture.is_corrupt
+            yield picture
+    if not decoded:
+        raise _cut_short(path)
+    if damaged:
+        _log.warning("%s has %d damaged frame(s). The rest were read.", path, damaged)
+
+
+def _decoder(stream: av.VideoStream) -> av.VideoCodecContext:
+    usual = stream.codec_context
+    tags = {key.lower(): value for key, value in stream.metadata.items()}
+    if tags.get("alpha_mode") != "1" or usual.name not in _ALPHA_DECODERS:
+        return usual
+    decoder = av.CodecContext.create(_ALPHA_DECODERS[usual.name], "r")
+    assert isinstance(decoder, av.VideoCodecContext)
+    decoder.colorspace, decoder.color_range = usual.colorspace, usual.color_range
+    return decoder
+
+
+def _cut_short(path: Path) -> InputError:
+    return InputError(f"{path} is cut short or damaged. Copy it again.")
+
+
+def _lacks_its_end(
+    container: InputContainer, stream: av.VideoStream, path: Path, reached_s: float
+) -> bool:
+    name, promised_s = container.format.name, duration(container)
+    if states_length(container):  # An FLV's length may already include its start.
+        promised_s += (container.start_time or 0) / av.time_base
+    if name == "avi" and stream.time_base:  # FFmpeg shortens a cut one's duration
+        promised_s = max(promised_s, float(stream.frames * stream.time_base))
+    if name == "asf":
+        return path.stat().st_size < _promised_bytes(path)
+    if name == "gif" and not _ends_with_trailer(path):
+        return True
+    return (states_length(container) or name in ("flv", "mxf")) and reached_s < promised_s
+
+
+def _promised_bytes(asf: Path) -> int:
+    """The size in a WMV's header, or 0 if it is a broadcast's. FFmpeg hides a cut one's length."""
+    with asf.open("rb") as file:
+        fields = file.read(1 << 16).partition(_ASF_FILE_PROPERTIES)[2]
+    return 0 if len(fields) < 73 or fields[72] & 1 else int.from_bytes(fields[24:32], "little")
 
 
 def _ends_with_trailer(gif: Path) -> bool:

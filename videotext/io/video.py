@@ -3,28 +3,49 @@
 import contextlib
 import dataclasses
 import functools
-import hashlib
-import re
-import struct
 from collections.abc import Callable, Generator
 from pathlib import Path
 from types import ModuleType
 
-import numpy as np
-from jaxtyping import UInt8
-from PIL import Image, ImageOps
-
 from videotext import extras
-from videotext.errors import InputError, listing
-from videotext.io import files
+from videotext.errors import InputError
+from videotext.io import display, files, stills
+from videotext.io.display import Pixels, Size
+from videotext.io.video_files import (
+    PICTURE_SUFFIXES,
+    SUFFIXES,
+    VIDEO_SUFFIXES,
+    content_hash,
+    find_videos,
+    frames_in,
+    is_picture,
+    local_path,
+    pictures_in,
+    video_of,
+)
 
-VIDEO_SUFFIXES = (".mp4", ".mov", ".webm", ".mkv", ".gif", ".avi", ".m4v")
-PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp")
-SUFFIXES = (*VIDEO_SUFFIXES, *PICTURE_SUFFIXES)
+__all__ = [
+    "DEFAULT_LIMITS",
+    "FOLDER_FPS",
+    "PICTURE_SUFFIXES",
+    "SUFFIXES",
+    "VIDEO_SUFFIXES",
+    "Frame",
+    "Limits",
+    "Pixels",
+    "Size",
+    "VideoInfo",
+    "content_hash",
+    "find_videos",
+    "is_adjusted",
+    "is_picture",
+    "pictures_in",
+    "probe",
+    "read_frames",
+    "video_of",
+]
+
 FOLDER_FPS = 30.0
-
-Pixels = UInt8[np.ndarray, "height width 3"]
-Size = tuple[int, int]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,7 +88,7 @@ class Frame:
 
 @dataclasses.dataclass(frozen=True)
 class VideoInfo:
-    """The upright size, and the length that the header promises (0 where it gives none)."""
+    """The size of the frames, and the length (0 where a header should give it, and does not)."""
 
     width: int
     height: int
@@ -76,210 +97,77 @@ class VideoInfo:
 
 
 def probe(path: files.PathLike, limits: Limits = DEFAULT_LIMITS) -> VideoInfo:
-    """Describes a video, decoding only its first frame."""
+    """Describes a video, decoding only its first frame and any at which the size may change."""
     with contextlib.closing(read_frames(path, limits)) as frames:
         first = next(frames)
-    local = _local(path)
+    local = local_path(path)
     if local.is_dir():
-        count = len(_pictures(local))
+        count = len(frames_in(local))
         return VideoInfo(first.width, first.height, count / FOLDER_FPS, count)
     if is_picture(local):
         return VideoInfo(first.width, first.height, 1 / FOLDER_FPS, 1)
-    containers = _containers()
-    with containers.open_video(local) as (container, stream):
-        seconds = containers.duration(container)
-        count = stream.frames or round(seconds * (stream.average_rate or 0))
-    return VideoInfo(first.width, first.height, seconds, count)
+    survey = _playback().survey(local, limits.check)
+    return VideoInfo(first.width, first.height, survey.seconds, survey.frames)
 
 
 def read_frames(
     path: files.PathLike, limits: Limits = DEFAULT_LIMITS, folder_fps: float = FOLDER_FPS
 ) -> Generator[Frame, None, None]:
-    """Yields every frame in order, all at the first one's size, holding one at a time.
+    """Yields every frame in order as a player shows it, all at one size, holding one at a time.
 
     Raises InputError for a file that is unreadable or over the limits. Damage in the middle or a
     missing end is raised when it is reached, after the frames before it.
     """
-    local = _local(path)
+    local = local_path(path)
     if local.is_dir():
         return _read_folder(local, limits, folder_fps)
     return _read_still(local, limits) if is_picture(local) else _read_file(local, limits)
 
 
-def is_picture(path: files.PathLike) -> bool:
-    """Whether this is a picture's file, which is read as a video of one frame."""
-    local = Path(path).expanduser()
-    return local.suffix.lower() in PICTURE_SUFFIXES and not local.is_dir()
+def is_adjusted(path: files.PathLike) -> bool:
+    """Whether its size, pixels' shape, HDR or transparency call for an adjustment.
 
-
-def pictures_in(path: files.PathLike) -> list[Path]:
-    """The pictures that lie directly in a folder. A file has none."""
-    local = _local(path)
-    return list(filter(_is_picture, _entries(local))) if local.is_dir() else []
-
-
-def find_videos(path: files.PathLike) -> dict[str, Path]:
-    """The videos at `path` by id, which is a file's name less its suffix, or a folder's name.
-
-    `path` is one video, or a folder that holds video files or folders of frames.
+    Earlier versions made none of these, so what they cached of such a video is wrong.
     """
-    local = _local(path)
-    if local.is_file():
-        return {local.stem: local}
-    entries = [entry for entry in _entries(local) if not entry.name.startswith(".")]
-    by_id: dict[str, list[Path]] = {}
-    for entry in entries:
-        if entry.suffix.lower() in VIDEO_SUFFIXES and not entry.is_dir():
-            by_id.setdefault(entry.stem, []).append(entry)
-    if doubles := [" and ".join(map(str, same)) for same in by_id.values() if len(same) > 1]:
-        raise InputError(f"These videos have the same id. Rename one of each:\n{listing(doubles)}")
-    found = {entry.name: entry for entry in entries if _holds_frames(entry)}
-    found |= {video_id: same[0] for video_id, same in by_id.items()}
-    if found:
-        return dict(sorted(found.items()))
-    if _holds_frames(local):
-        return {local.resolve().name: local}
-    raise InputError(
-        f"{path} holds no videos ({', '.join(VIDEO_SUFFIXES)}) and no folders of frames. "
-        "Name the folder that they are in."
+    local, check = local_path(path), DEFAULT_LIMITS.check
+    if not local.is_dir() and not is_picture(local):
+        return _playback().is_adjusted(local, check)
+    pictures = frames_in(local) if local.is_dir() else [local]
+    return len(stills.sizes(pictures, check)) > 1 or any(
+        stills.needs_darker_ground(picture, check) for picture in pictures
     )
 
 
-def video_of(folder: files.PathLike, video_id: str) -> Path:
-    """The video with this id in `folder`; yt-dlp's `TITLE [ID].mp4` counts too."""
-    if video_id in ("", ".", "..") or re.search(r"[/\\\0]", video_id):
-        raise InputError(f"video_id {video_id!r} must be a file's name, without a folder.")
-    local = _local(folder)
-    usual = [local / f"{video_id}{suffix}" for suffix in VIDEO_SUFFIXES]
-    with contextlib.suppress(OSError, ValueError):  # Such as a name that is too long.
-        if len(present := [path for path in usual if path.is_file()]) == 1:
-            return present[0]  # Without listing a large folder for every id.
-    found = find_videos(local)
-    if video_id in found:
-        return found[video_id]
-    for name, path in found.items():
-        if video_id == path.name or name.endswith(f"[{video_id}]"):
-            return path
-    raise InputError(f"{folder} has no video {video_id!r}. Add {video_id}.mp4, or correct the id.")
-
-
-def content_hash(path: files.PathLike) -> str:
-    """The SHA-256 of a video's bytes, or of its frames' in order. Names play no part."""
-    local = _local(path)
-    try:
-        if local.is_dir():
-            parts = "".join(content_hash(picture) for picture in _pictures(local))
-            return hashlib.sha256(parts.encode()).hexdigest()
-        with local.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except PermissionError:
-        raise InputError(f"{path} may not be read. Change its permissions.") from None
-
-
-def _entries(folder: Path) -> list[Path]:
-    try:
-        return sorted(folder.iterdir())
-    except PermissionError:
-        raise InputError(f"{folder} may not be read. Change its permissions.") from None
-
-
-def _is_picture(path: Path) -> bool:
-    return is_picture(path) and not path.name.startswith(".")
-
-
-def _holds_frames(path: Path) -> bool:
-    try:
-        return any(map(_is_picture, path.iterdir()))
-    except OSError:  # A file, or a folder such as lost+found.
-        return False
-
-
-def _containers() -> ModuleType:
+def _playback() -> ModuleType:
     """Imported late, since the datasets use this module in installs that lack PyAV."""
     extras.require("av", "video")
-    from videotext.io import containers
+    from videotext.io import playback
 
-    return containers
-
-
-def _local(path: files.PathLike) -> Path:
-    if files.is_remote(path):
-        raise InputError(f"{path} is a URL. Download the video and give the file's path.")
-    local = Path(path).expanduser()
-    if not local.is_file() and not local.is_dir():
-        raise InputError(f"There is no video file or folder of frames at {path}. Check the path.")
-    return local
+    return playback
 
 
 def _read_file(path: Path, limits: Limits) -> Generator[Frame, None, None]:
-    containers = _containers()
-    with containers.open_video(path) as (container, stream):
-        limits.check(path, containers.stored_size(stream), containers.duration(container))
-        step = 1 / float(stream.average_rate or FOLDER_FPS)
-        time_s = 0.0
-        for index, picture in enumerate(containers.decode(container, stream, path)):
-            if index == 0:
-                start = picture.time or 0.0
-                orientation = containers.Orientation.of(picture)
-                width, height = orientation.size((picture.width, picture.height))
-            elif picture.time is None or picture.time - start <= time_s:
-                time_s += step
-            else:
-                time_s = picture.time - start
-            # A header may leave out the length, or understate it.
-            limits.check(path, (picture.width, picture.height), time_s)
-            pixels = functools.partial(containers.convert, picture, orientation)
+    with contextlib.closing(_playback().play(path, limits.check)) as shown:
+        for index, (time_s, (width, height), pixels) in enumerate(shown):
             yield Frame(index, time_s, width, height, pixels)
 
 
 def _read_still(path: Path, limits: Limits) -> Generator[Frame, None, None]:
-    image = _upright(path, limits)
-    yield Frame(0, 0.0, *image.size, functools.partial(_scaled, image))
+    image = display.opaque(stills.upright(path, limits.check))
+    yield Frame(0, 0.0, *image.size, functools.partial(display.scaled, image))
 
 
 def _read_folder(folder: Path, limits: Limits, fps: float) -> Generator[Frame, None, None]:
-    pictures = _pictures(folder)
-    size = _upright(pictures[0], limits).size
-    limits.check(folder, size, len(pictures) / fps)
+    pictures = frames_in(folder)
+    first = stills.upright(pictures[0], limits.check).size
+    limits.check(folder, first, len(pictures) / fps)
+    canvas = display.canvas({first, *stills.sizes(pictures, limits.check)})
+    limits.check(folder, canvas, 0)
     for index, path in enumerate(pictures):
-        yield Frame(index, index / fps, *size, functools.partial(_read_picture, path, limits))
+        pixels = functools.partial(_read_picture, path, limits, canvas)
+        yield Frame(index, index / fps, *canvas, pixels)
 
 
-def _pictures(folder: Path) -> list[Path]:
-    """A folder's pictures, with the numbers in their names sorted as numbers."""
-
-    def order(path: Path) -> list[str | int]:
-        parts = re.split(r"([0-9]+)", path.stem.lower())
-        return [int(part) if index % 2 else part for index, part in enumerate(parts)]
-
-    pictures = pictures_in(folder)
-    if not pictures:
-        raise InputError(f"{folder} holds no frames. Put 1.jpg, 2.jpg and so on in it.")
-    return sorted(pictures, key=order)
-
-
-def _upright(path: Path, limits: Limits) -> Image.Image:
-    """The picture in RGB, as a viewer shows it."""
-    try:
-        with Image.open(path, formats=("JPEG", "PNG", "WEBP", "BMP")) as stored:
-            limits.check(path, stored.size, 0)
-            image = ImageOps.exif_transpose(stored)
-    except InputError:
-        raise
-    except (OSError, SyntaxError, ValueError, struct.error, Image.DecompressionBombError) as error:
-        raise InputError(
-            f"{path} is not a readable picture ({error}). Copy it again, or save it as JPEG or PNG."
-        ) from None
-    if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip and not scale
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    if image.has_transparency_data:  # else dark text would lie on black
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image if image.mode == "RGB" else image.convert("RGB")
-
-
-def _scaled(image: Image.Image, size: Size) -> Pixels:
-    return np.array(image.resize(size, Image.Resampling.BILINEAR))
-
-
-def _read_picture(path: Path, limits: Limits, size: Size) -> Pixels:
-    return _scaled(_upright(path, limits), size)
+def _read_picture(path: Path, limits: Limits, canvas: Size, size: Size) -> Pixels:
+    image = display.opaque(stills.upright(path, limits.check))
+    return display.fitted(functools.partial(display.scaled, image), image.size, canvas, size)

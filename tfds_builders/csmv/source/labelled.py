@@ -22,6 +22,7 @@ _SPLIT_NAMES = {
     "test": ("test", "testing"),
 }
 _SPLIT_OF = {word: split for split, words in _SPLIT_NAMES.items() for word in words}
+_UNNAMED = "unnamed"  # not `predict`'s "video", or these rows would be context for any such table
 _ENOUGH_VIDEOS = 10  # for one in validation and two in test
 
 
@@ -35,7 +36,9 @@ def read_with_extras(
 
     The split is by the column `split` if there is one, and else by a fixed rule.
     """
-    table = tables.read_table(path, optional=label_columns.OTHER_COLUMNS[2:])
+    table = tables.read_table(path, ["comment"], label_columns.OTHER_COLUMNS)
+    if not (has_videos := "video_id" in table.columns):
+        logger.warning("%s has no column video_id, so its rows are taken to be on one video.", path)
     cells = _label_cells(table, str(path), names, accepts_predictions)
     own = {name: classes.classes_in(cells[name], f"{path}: the column {name}") for name in names}
     numbers = {name: {c.casefold(): n for n, c in enumerate(own[name])} for name in names}
@@ -52,7 +55,8 @@ def read_with_extras(
                 else label_of(column[index], name, f"{where}: {name}")
                 for name, column in cells.items()
             ]
-            record = _record(row, where, found, copies)
+            video_id = tables.video_id_of(row.get("video_id"), where) if has_videos else _UNNAMED
+            record = _record(row, video_id, found, copies)
             if max(found) == NO_LABEL:
                 continue
             if own:
@@ -165,10 +169,9 @@ def _fixed_split(records: list[Record], places: Mapping[str, extras.Place]) -> S
 
 
 def _record(
-    row: Mapping[str, Any], where: str, labels: list[int], copies: collections.Counter[str]
+    row: Mapping[str, Any], video_id: str, labels: list[int], copies: collections.Counter[str]
 ) -> Record:
     """The row without its labels."""
-    video_id = tables.video_id_of(row["video_id"], where)
     # An id by content keeps the data, and so a run, the same when the rows are sorted anew.
     stem = f"{video_id}_{fingerprints.of_values([row['comment'], *labels])[:8]}"
     copies[stem] += 1

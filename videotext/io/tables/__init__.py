@@ -1,6 +1,6 @@
 """Tables of comments: read as people save them, written so that a spreadsheet can open them."""
 
-from videotext.io.tables.reading import read_table, spool_table
+from videotext.io.tables.reading import read_table, read_unchecked, spool_table
 from videotext.io.tables.records import spool_rows
 from videotext.io.tables.table import SpooledTable, Table, video_id_of
 from videotext.io.tables.writing import check_output, check_rows, write_table
@@ -11,6 +11,7 @@ __all__ = [
     "check_output",
     "check_rows",
     "read_table",
+    "read_unchecked",
     "spool_rows",
     "spool_table",
     "video_id_of",

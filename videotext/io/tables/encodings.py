@@ -20,7 +20,7 @@ _ENCODINGS = (
 )
 _BLOCK = 1 << 18
 _PROSE = re.compile(rb"[!-~\t]* [ -~\t\r\n]*")
-_ADVICE = "save it as UTF-8, or give `predict` its encoding with --encoding"
+_ADVICE = "save it as UTF-8, or name its encoding with --encoding if the command has that flag"
 
 
 def decode_blocks(file: IO[bytes], path: str, encoding: str | None = None) -> Iterator[str]:

@@ -1,21 +1,16 @@
-"""A table in memory or on disk, and how its columns and video ids are recognised."""
+"""A table in memory or on disk, and how its video ids are recognised."""
 
 import dataclasses
-import difflib
 import pickle
 import re
 import tempfile
-import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from videotext.errors import InputError
+from videotext.io.tables.columns import Columns, Row, id_in_url
 
-# CSMV's own names for them.
-_SYNONYMS = {"videofileid": "videoid", "opinionlabel": "opinion", "emotionlabel": "emotion"}
-_SYNONYMS |= {"hashtags": "hashtag"}
-
-Row = dict[str, Any]
+__all__ = ["IN_MEMORY", "Columns", "Row", "SpooledTable", "Table", "video_id_of"]
 
 IN_MEMORY = 1 << 20  # bytes; a smaller table never touches the disk
 _ROWS_PER_PAGE = 256
@@ -36,43 +31,6 @@ class Table:
         return f"{self._path}, {self._places[index]}"
 
 
-@dataclasses.dataclass(frozen=True)
-class Columns:
-    """The columns that the caller knows by name."""
-
-    required: Sequence[str]
-    optional: Sequence[str]
-
-    def missing(self, names: Iterable[str]) -> list[str]:
-        """The required columns that `names` lacks, ignoring case, spaces and punctuation."""
-        present = {_key(name) for name in names}
-        return [name for name in self.required if _key(name) not in present]
-
-    def renamed(self, names: Sequence[str], where: str) -> list[str]:
-        """`names`, with the known ones spelled as the caller spells them."""
-        result = list(names)
-        for known in (*self.required, *self.optional):
-            found = [index for index, name in enumerate(names) if _key(name) == _key(known)]
-            exact = [index for index in found if names[index] == known]
-            if len(exact or found) > 1:
-                raise InputError(f"{where}: {len(found)} columns are named {known}. Keep one.")
-            for index in exact or found:
-                result[index] = known
-        return result
-
-    def error(self, names: Sequence[str], where: str) -> InputError:
-        missing = self.missing(names)
-        near = difflib.get_close_matches(missing[0], names, n=1)
-        advice = f"Rename {near[0]!r}, if that is it." if near else "Add it, or rename one."
-        seen = ", ".join(repr(name[:30]) for name in names[:12]) or "none"
-        return InputError(f"{where} has no column {' or '.join(missing)} (it has {seen}). {advice}")
-
-
-def _key(name: str) -> str:
-    key = re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
-    return _SYNONYMS.get(key, key)
-
-
 class SpooledTable:
     """Iterating gives each row's place in the file and the row, as often as you like."""
 
@@ -80,6 +38,7 @@ class SpooledTable:
         self.path = path
         self.columns: list[str] = []
         self.hidden: set[str] = set()  # names that rows were added with, and are given without
+        self.padding: list[str] = []  # names that every row is given with, blank if it lacks them
         self._file = tempfile.SpooledTemporaryFile(IN_MEMORY)  # noqa: SIM115
         self._starts: list[int] = []
         self._page: list[tuple[str, Row]] = []
@@ -109,7 +68,8 @@ class SpooledTable:
             if start is not None:
                 self._file.seek(start)
             for place, row in self._page if start is None else pickle.load(self._file):
-                yield place, {name: cell for name, cell in row.items() if name not in self.hidden}
+                kept = {name: cell for name, cell in row.items() if name not in self.hidden}
+                yield place, kept | {name: row.get(name) for name in self.padding}
 
     @property
     def rows(self) -> Iterable[Row]:
@@ -137,7 +97,7 @@ def video_id_of(value: Any, where: str) -> str:
         value = int(value)
     if value is not None and (isinstance(value, bool) or not isinstance(value, str | int | float)):
         raise InputError(f"{where}: video_id is {value!r}. It must be text.")
-    text = "" if value is None or value != value else str(value).strip()
+    text = "" if value is None or value != value else id_in_url(str(value).strip())
     # 123.0 has been through a float, unless it has digits that no float holds.
     if whole := re.fullmatch(r"(\d{16,40})[.,]0+", text):
         text = whole[1] if int(float(whole[1])) != int(whole[1]) else f"{float(whole[1]):E}"
@@ -161,5 +121,7 @@ def _is_rounded(text: str) -> bool:
     if _SCIENTIFIC.fullmatch(text):
         return True
     lost = text[_SPREADSHEET_DIGITS:]
-    is_counted = "0" * 8 in text  # a made-up id such as 7000000000000010000 is round by design
+    is_counted = re.match(
+        r"\d0{8}", text
+    )  # made-up ids, as 7000000000000010000, are round by design
     return text.isdecimal() and len(lost) >= 3 and not lost.strip("0") and not is_counted

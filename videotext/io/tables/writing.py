@@ -117,10 +117,19 @@ def _cell(value: Any) -> Any:
     return value
 
 
+def needs_guard(text: str) -> bool:
+    """Whether it starts like a formula, even after apostrophes: so a guard can be told from one."""
+    text = text.lstrip("'")
+    return bool(_FORMULA_START.match(text)) and not _NUMBER.fullmatch(text)
+
+
 def _guarded(value: Any) -> Any:
-    if isinstance(value, str) and _FORMULA_START.match(value) and not _NUMBER.fullmatch(value):
-        return f"'{value}"
-    return value
+    return f"'{value}" if isinstance(value, str) and needs_guard(value) else value
+
+
+def unguarded(cell: str) -> str:
+    """What a cell of one of our CSV files held before it was written."""
+    return cell[1:] if cell.startswith("'") and needs_guard(cell) else cell
 
 
 def unescaped(text: str) -> str:

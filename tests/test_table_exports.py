@@ -1,0 +1,328 @@
+"""Comments as sites and download tools export them. The files are made up, in their shapes."""
+
+import json
+import logging
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.test_tables import delimited, read, workbook
+from videotext.errors import InputError
+from videotext.io import tables
+from videotext.io.tables.columns import Columns
+
+__all__ = ["read"]
+
+ANY_VIDEO = {"required": ["comment"], "optional": ["video_id"]}
+
+
+def youtube(name, text):
+    fields = {"textDisplay": f"<b>{text}</b>", "textOriginal": text}
+    return {"kind": "youtube#comment", "id": name, "snippet": fields | {"author": {"value": "u"}}}
+
+
+def thread(name, text, **others):
+    snippet = {"videoId": "v", "topLevelComment": youtube(name, text), "totalReplyCount": 1}
+    return {"kind": "youtube#commentThread", "id": name, "snippet": snippet, **others}
+
+
+def listing(*children):
+    return {"kind": "Listing", "data": {"after": None, "children": list(children)}}
+
+
+def reddit(name, body, replies=""):
+    return {"kind": "t1", "data": {"id": name, "link_id": "v", "body": body, "replies": replies}}
+
+
+def edges(*nodes):
+    return {"count": len(nodes), "edges": [{"node": node} for node in nodes]}
+
+
+def plain(key, text="text", **others):
+    """Two comments, of which the first has a reply under `key`."""
+    reply = {"id": "2", text: "reply"}
+    return [
+        {"id": "1", text: "first", key: [reply], **others},
+        {"id": "3", text: "second", **others},
+    ]
+
+
+BADGES = [{"type": 1, "text": "Creator"}]
+PAGES = [
+    {"items": [thread("1", "first", replies={"comments": [youtube("2", "reply")]})]},
+    {"kind": "youtube#commentThreadListResponse", "items": []},
+    {"items": [thread("3", "second")]},
+]
+EXPORTS = {
+    "our names": plain("replies", "comment", video_id="v"),
+    "any key": plain("thread", "comment", video_id="v"),
+    "youtube api": {"pageInfo": {}, "items": PAGES[0]["items"] + PAGES[2]["items"]},
+    "youtube pages": PAGES,
+    "videos": [{"id": "w", "comments": []}, {"id": "v", "comments": plain("children")}],
+    "yt-dlp": {
+        "id": "list",
+        "entries": [{"id": "w", "comments": None}, {"id": "v", "comments": plain("replies")}],
+    },
+    "a title": {"text": "Export", "comments": 3, "rows": plain("replies", "comment", video_id="v")},
+    "a query": {"content": "cats", "items": plain("replies", video_id="v")},
+    "tiktok": {"comments": plain("reply_comment", aweme_id="v", label_list=BADGES), "cursor": 2},
+    "tiktok research": {
+        "data": {"comments": plain("replies", video_id="v"), "has_more": False},
+        "error": {"code": "ok", "message": ""},
+    },
+    "an envelope": {"message": "success", "data": {"comments": plain("replies", aweme_id="v")}},
+    "scraper": plain("replies", videoWebUrl="https://www.tiktok.com/@me/video/v?lang=en"),
+    "instaloader": plain("answers", shortcode="v", owner={"username": "u"}),
+    "instagram": {
+        "data": {
+            "shortcode_media": {
+                "shortcode": "v",
+                "edge_media_to_caption": edges({"text": "caption"}),
+                "edge_media_to_parent_comment": edges(
+                    {
+                        "id": "1",
+                        "text": "first",
+                        "edge_threaded_comments": edges({"id": "2", "text": "reply"}),
+                    },
+                    {"id": "3", "text": "second", "edge_threaded_comments": edges()},
+                ),
+            }
+        }
+    },
+    "facebook": {
+        "id": "v",
+        "comments": {
+            "data": [
+                {"id": "1", "message": "first", "comments": {"data": [{"message": "reply"}]}},
+                {"id": "3", "message": "second"},
+            ]
+        },
+    },
+    "reddit": [
+        listing({"kind": "t3", "data": {"title": "t", "poll": {"options": [{"text": "no"}]}}}),
+        listing(
+            reddit("1", "first", listing(reddit("2", "reply"))),
+            reddit("3", "second"),
+            {"kind": "more", "data": {"id": "4", "children": ["4", "5"]}},
+        ),
+    ],
+    "texts": [
+        {"id": "1", "video": "v", "text": "first", "replies": ["reply"]},
+        {"video": "v", "text": "second"},
+    ],
+}
+
+
+@pytest.mark.parametrize("site", EXPORTS)
+def test_replies_are_rows_after_their_parent(read, site):
+    export = EXPORTS[site]
+    lines = "\n".join(map(json.dumps, export if isinstance(export, list) else [export]))
+    for content in (json.dumps(export, indent=1), lines):
+        rows = read(content).rows
+        assert [
+            (r["video_id"], r["comment"], r["parent_id"], r["parent_comment"]) for r in rows
+        ] == [
+            ("v", "first", None, None),
+            ("v", "reply", "1", "first"),
+            ("v", "second", None, None),
+        ]
+
+
+trees = st.recursive(st.just([]), lambda inner: st.lists(inner, max_size=3), max_leaves=12)
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=50)
+@given(trees)
+def test_any_tree_of_replies_keeps_every_comment(tree):
+    wanted = []
+
+    def comment(replies, parent):
+        wanted.append((text := f"comment {len(wanted)}", parent))
+        return {"text": text, "replies": [comment(reply, text) for reply in replies]}
+
+    with tables.spool_rows([comment(tree, None)], Columns(["comment"], ())) as table:
+        assert [(row["comment"], row.get("parent_comment")) for row in table.rows] == wanted
+
+
+def test_a_reply_takes_its_parents_video_and_split_but_not_its_label(read):
+    parent = {"video_id": "v", "comment": "a", "split": "test", "opinion": "positive"}
+    rows = read(json.dumps([parent | {"replies": [{"reply": "b"}]}])).rows
+    assert rows == [
+        parent | {"replies": 1, "parent_comment": None},
+        {"video_id": "v", "split": "test", "comment": "b", "parent_comment": "a"},
+    ]
+
+
+def test_tables_under_keys_are_videos_or_are_refused(read):
+    rows = read('{"a": [{"text": "x"}], "b": {"comments": [{"text": "y"}]}}').rows
+    assert rows == [{"video_id": "a", "comment": "x"}, {"video_id": "b", "comment": "y"}]
+    table = [{"video_id": "a", "comment": "x"}]
+    with pytest.raises(InputError, match="a table under each of train, test"):
+        read(json.dumps({"train": table, "test": table}))
+
+
+@pytest.mark.parametrize(
+    ("export", "message"),
+    [
+        ([{"text": "a", "replies": [{"words": "b"}]}], "item 2 has no column comment.*'words'"),
+        ([{"words": "a", "replies": [{"text": "b"}]}], "item 1 has no column comment.*'words'"),
+        ([{"words": "a", "replies": []}], "has no column comment.*--column=comment=HEADER"),
+        ({"error": {"code": 403, "message": "No quota"}}, "has no column comment.*'error'"),
+        ([{"text": "a", "body": "b"}], "'text' and 'body' could each be the comment"),
+    ],
+)
+def test_no_comment_is_passed_over_in_silence(read, export, message):
+    with pytest.raises(InputError, match=message):
+        read(json.dumps(export), **ANY_VIDEO)
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "levels"),
+    [('{"a":', "}", 398), ("[", "]", 398), ('{"text": "a", "replies": [', "]}", 199)],
+)
+def test_rows_are_found_as_deep_as_json_may_go(read, start, end, levels):
+    rows = read(start * levels + '{"text": "b"}' + end * levels, **ANY_VIDEO).rows
+    assert rows[-1]["comment"] == "b"
+
+
+def test_youtube_comment_downloader(read):
+    row = {"cid": "a.b", "text": "hi", "votes": "1", "replies": "", "reply": True}
+    wanted = {"cid": "a.b", "comment": "hi", "votes": "1", "replies": "", "reply": True}
+    for content in (json.dumps(row), json.dumps({"comments": [row]})):
+        assert read(content, **ANY_VIDEO).rows == [wanted]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "video_id,author,text\nv,u,hi\n",
+        "Comments\nvideo_id,author,comment\nv,u,hi\n",
+        "Text,,\n\nvideo_id,author,Body\nv,u,hi\n",
+        workbook([["Text"], ["A note"]], [["Comments"], ["video_id", "comment"], ["v", "hi"]]),
+        "video_id,comment,text\nv,hi,other\nTotal,,3\n",
+        "videoId,textDisplay,textOriginal\nv,<b>hi</b>,hi\n",
+        "snippet.videoId,snippet.topLevelComment.snippet.textOriginal\nv,hi\n",
+        "video_url,content\nhttps://www.youtube.com/watch?v=v&t=3,hi\n",
+        'Post ID,Video ID,Comment Text\n,v,"{""text"":""h""},{""text"":""i""}"\n',
+        'Video ID,Comment Text\nv,"{""takeoutSegments"":[{""text"":""hi""}]}"\n',
+    ],
+    ids=lambda content: content[:30] if isinstance(content, str) else "xlsx",
+)
+def test_the_usual_headers_are_known(read, content):
+    [row] = read(content, **ANY_VIDEO).rows
+    assert (row["video_id"], row["comment"]) == ("v", "hi")
+
+
+def test_a_comment_is_not_taken_for_the_header(read):
+    comments = ["nice, text", "text", "comment", "bye"]
+    rows = read("\n".join(["text", *comments]), **ANY_VIDEO).rows
+    assert [row["comment"] for row in rows] == comments
+
+
+@pytest.mark.parametrize("write", [json.dumps, lambda rows: delimited(rows, rows[0])])
+def test_named_headers_win_and_no_column_is_lost(read, write):
+    content = write([{"Clip": "v", "Was gesagt": "hi", "comment": "note", "video_id": "old"}])
+    table = read(content, headers={"comment": "was_gesagt", "video_id": "Clip"})
+    kept = {"Clip": "v", "input_comment": "note", "input_video_id": "old"}
+    assert table.rows == [{"video_id": "v", "comment": "hi", **kept}]
+    assert "video_id" not in read(content, **ANY_VIDEO, headers={"video_id": ""}).columns
+    for name in ("comment", "video_id", "hashtag"):
+        with pytest.raises(InputError, match=r"no column Tags .*Correct --column"):
+            read(content, **ANY_VIDEO, headers={name: "Tags"})
+
+
+@pytest.mark.parametrize("header", ["replies", "replies/0/text"])
+def test_replies_inside_cells_get_a_warning(read, caplog, header):
+    read(f"text,{header}\na,3\nb,1.2K\n", **ANY_VIDEO)
+    assert not [record for record in caplog.records if record.levelno >= logging.WARNING]
+    read(f"text,{header}\na,[{{'text': 'yes'}}]\n", **ANY_VIDEO)
+    assert "line 2: the replies in its cells get no rows" in caplog.text
+
+
+BARE = ["fine", '"best day ever', "the dog", 'mine is 13"', "again"]
+
+
+@pytest.mark.parametrize("line", ["v\t{}", "{}\tv", "v\t{}\t1"])
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_quotes_in_unquoted_tsv_join_no_rows(read, line, end):
+    header = line.replace("v", "video_id").format("comment")
+    rows = read(end.join([header, *map(line.format, BARE)])).rows
+    assert [row["comment"] for row in rows] == BARE
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=200)
+@given(st.lists(st.from_regex(r'"?[a ,]{0,2}b"?', fullmatch=True), min_size=1), st.booleans())
+def test_unquoted_rows_are_kept_or_refused(tmp_path_factory, comments, has_ids):
+    path = tmp_path_factory.getbasetemp() / "bare.txt"
+    path.write_text("".join(f"{'v' * has_ids}{chr(9) * has_ids}{c}\n" for c in ["text", *comments]))
+    try:
+        rows = tables.read_table(path, ["comment"]).rows
+    except InputError as error:
+        assert not has_ids and "a quote joins several lines" in str(error)
+    else:
+        assert [row["comment"].strip('"') for row in rows] == [c.strip('"') for c in comments]
+
+
+@pytest.mark.parametrize(
+    ("content", "comments"),
+    [
+        ('"comment"\n"a\nb"\n', ["a\nb"]),
+        ('comment\r\n"a\nb"\r\nc\r\n', ["a\nb", "c"]),
+        ('comment\n"a\nb"\n"say ""hi"""\n', ["a\nb", 'say "hi"']),
+        ('comment\n"a\nb"\nsay "hi"\n', ['"a', 'b"', 'say "hi"']),
+        ('n\tcomment\n1\t"a\nb"\n2\tsay "hi"\n', ["a\nb", 'say "hi"']),
+        ('n\tcomment\n1\t"a"\n2\tsay "hi"\n', ['"a"', 'say "hi"']),
+    ],
+)
+def test_the_rest_of_a_file_shows_whose_its_quotes_are(read, content, comments):
+    assert [row["comment"] for row in read(content, **ANY_VIDEO).rows] == comments
+
+
+def test_quotes_that_may_join_rows_get_a_message(read, caplog):
+    for content in ("\n".join(["comment", *BARE]), 'n\tcomment\tx\n1\ta\t1\n2\t"b\n3\tc"\n'):
+        with pytest.raises(InputError, match="line 3: a quote joins several lines"):
+            read(content, **ANY_VIDEO)
+    read("video_id,comment\n" + "".join(f"v,{comment}\n" for comment in BARE))
+    assert "line 3: a quote joins several lines" in caplog.text
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=100)
+@given(st.lists(st.text("'=-@+ \t\r\n1a\"", max_size=5), min_size=1, max_size=4))
+def test_our_own_csv_is_read_back_unchanged(tmp_path_factory, comments):
+    path = tmp_path_factory.getbasetemp() / "ours.csv"
+    rows = [{"video_id": "-a", "comment": comment, "+x": comment} for comment in comments]
+    tables.write_table(path, rows)
+    assert tables.read_table(path).rows == rows
+
+
+@pytest.mark.parametrize(
+    ("content", "comments"),
+    [
+        ("comment\n'=1\n'tis\n", ["'=1", "'tis"]),
+        ('\ufeff"comment"\r\n"\'=1"\r\n"@you"\r\n', ["'=1", "@you"]),
+        ("comment;opinion_probs_joy\n'=1;0,5\n'tis;1\n''@a;1\n@b;\n", ["=1", "'tis", "'@a", "@b"]),
+        (workbook([["comment", "opinion_probs_joy"], ["'=1", 1]]), ["'=1"]),
+    ],
+    ids=["another's", "not guarded", "ours saved again", "xlsx"],
+)
+def test_an_apostrophe_that_someone_wrote_stays(read, content, comments):
+    assert [row["comment"] for row in read(content, **ANY_VIDEO).rows] == comments
+
+
+def test_a_comment_that_starts_like_a_header_stays_a_comment(read):
+    comments = ["nice", "great", "Content, as always", "yes, sir"]
+    table = read("\n".join(["comment", *comments]), **ANY_VIDEO)
+    assert [row["comment"] for row in table.rows] == comments
+
+
+def test_a_tab_at_the_end_of_a_line_does_not_let_quotes_join_rows(read):
+    table = read('video_id\tcomment\na\t"so good\nb\tok\nc\tfine"\nd\tok\t\n', **ANY_VIDEO)
+    assert [row["comment"] for row in table.rows] == ['"so good', "ok", 'fine"', "ok"]
+
+
+def test_a_reply_may_name_its_text_otherwise_and_a_translation_is_no_reply(read):
+    translations = [{"language": "de", "comment": "gut"}]
+    row = {"comment": "good", "translations": translations, "sub_comments": [{"reply_text": "yes"}]}
+    first, second = read(json.dumps([row]), **ANY_VIDEO).rows
+    assert (first["translations"], second["comment"]) == (translations, "yes")
