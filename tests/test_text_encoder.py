@@ -2,7 +2,10 @@
 
 import json
 import string
+import subprocess
+import sys
 
+import huggingface_hub
 import jax
 import numpy as np
 import pytest
@@ -10,6 +13,8 @@ import torch
 import transformers
 from flax import nnx
 
+import videotext
+from videotext import api, configs
 from videotext.errors import InputError
 from videotext.pretrained import hub, text_encoder
 from videotext.pretrained.text import TextModel, Tokenizer
@@ -47,7 +52,14 @@ def largest_difference(ours, theirs, texts):
 
 
 @pytest.mark.parametrize(
-    "kind", ["BertModel", "BertForMaskedLM", "RobertaForMaskedLM", "DistilBertForMaskedLM"]
+    "kind",
+    [
+        "BertModel",
+        "BertForMaskedLM",
+        "RobertaForMaskedLM",
+        "XLMRobertaForMaskedLM",
+        "DistilBertForMaskedLM",
+    ],
 )
 def test_a_packed_row_equals_transformers_on_each_text(kind, tmp_path):
     torch.manual_seed(0)
@@ -70,17 +82,150 @@ def test_a_packed_row_equals_transformers_on_each_text(kind, tmp_path):
         "bert-base-uncased",
         "distilbert-base-uncased",
         "all-MiniLM-L6-v2",
+        "paraphrase-multilingual-MiniLM-L12-v2",
     ],
 )
 def test_the_real_encoders_equal_transformers(name):
-    comments = ["that landing was so clean", "Café prices are wild: $7.50", "ok"]
-    texts = TextModel.load(name).tokenizer.encode(comments, 512)
+    comments = [
+        "that landing was so clean",
+        "Café prices are wild: $7.50",
+        "ok",
+        "Phở ngon 😂 好吃",
+    ]
+    texts = Tokenizer(TextModel.load(name).tokenizer.definition, False).encode(comments, 512)
     tokenizer = transformers.AutoTokenizer.from_pretrained(hub.locate(name))
     assert [ids.tolist() for ids in texts] == tokenizer(comments)["input_ids"]
     theirs = transformers.AutoModel.from_pretrained(hub.locate(name))
     difference = largest_difference(load(name), theirs, texts)
     print(f"{name}: largest difference {difference:.1e}")
     assert difference < 1e-4
+
+
+@pytest.mark.parametrize("form", ["shards", "bin", "old bin", "bin shards"])
+def test_every_form_of_checkpoint_gives_the_same_weights(tmp_path, form):
+    theirs = transformers.RobertaForMaskedLM(transformers.RobertaConfig(**TINY))
+    theirs.save_pretrained(tmp_path / "whole")
+    state, folder = theirs.state_dict(), tmp_path / "other"
+    theirs.config.save_pretrained(folder)
+    if form == "shards":
+        theirs.save_pretrained(folder, max_shard_size="10KB")
+    elif form == "bin shards":
+        shards = {name: f"pytorch_model-{number % 3}.bin" for number, name in enumerate(state)}
+        for shard in set(shards.values()):
+            torch.save(
+                {name: state[name] for name in state if shards[name] == shard}, folder / shard
+            )
+        (folder / "pytorch_model.bin.index.json").write_text(json.dumps({"weight_map": shards}))
+    else:
+        torch.save(
+            state, folder / "pytorch_model.bin", _use_new_zipfile_serialization=form == "bin"
+        )
+    wanted = text_encoder.read_weights(str(tmp_path / "whole"), 2)
+    np.testing.assert_equal(text_encoder.read_weights(str(folder), 2), wanted)
+    last = max(path for path in folder.iterdir() if path.suffix != ".json")
+    last.write_bytes(last.read_bytes()[:-100])
+    with pytest.raises(InputError, match=rf"{last.name}.*Copy it again"):
+        text_encoder.read_weights(str(folder), 2)
+
+
+def write_bertweet(folder, kind="BertweetTokenizer", **tokenizer_config):
+    """The files of vinai/bertweet-base: a fastBPE dictionary and codes, and only a .bin."""
+    pieces = [*"lowe!", *(f"{c}@@" for c in "lowe"), "low", "lo@@", "@USER", "HTTPURL"]
+    merges = ["l o", "lo w</w>", "w e</w>", "@ U", "@U S", "@US E", "@USE R</w>"]
+    sizes = TINY | {"vocab_size": len(pieces) + 6, "type_vocab_size": 1}
+    model = transformers.RobertaForMaskedLM(transformers.RobertaConfig(**sizes))
+    model.config.tokenizer_class = kind
+    model.config.save_pretrained(folder)
+    torch.save(model.state_dict(), folder / "pytorch_model.bin")
+    for name, lines in {"vocab.txt": pieces, "bpe.codes": merges}.items():
+        (folder / name).write_text("".join(f"{line} 9\n" for line in lines))
+    if tokenizer_config:
+        (folder / "tokenizer_config.json").write_text(json.dumps(tokenizer_config))
+    return str(folder)
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"normalization": True}, {"kind": "PhobertTokenizer", "model_max_length": 28}]
+)
+def test_bertweets_stored_tokenizer_equals_transformers(tmp_path, settings):
+    folder = write_bertweet(tmp_path / "model", **settings)
+    theirs, rng = transformers.AutoTokenizer.from_pretrained(folder), np.random.default_rng(0)
+    parts = [
+        "low",
+        "l",
+        "o",
+        "we",
+        "!",
+        " ",
+        " ",
+        "\n",
+        "😂",
+        "@bob",
+        "http://a.b",
+        "<mask>",
+        "<3>",
+    ]
+    texts = ["".join(rng.choice(parts, count)) for count in range(40)]
+    for is_saved_again in (False, True):
+        if is_saved_again:
+            theirs.add_tokens(["<3>"])
+            theirs.save_pretrained(folder)
+        stored = json.loads(json.dumps(TextModel.load(folder).to_json()))
+        ours = TextModel.from_json(stored).tokenizer.encode(texts, 16)
+        wanted = theirs(texts, truncation=True, max_length=16)["input_ids"]
+        assert [ids.tolist() for ids in ours] == wanted
+
+
+def test_a_tokenizer_that_cannot_be_stored_is_named(tmp_path):
+    folder = write_bertweet(tmp_path, "BertJapaneseTokenizer")
+    with pytest.raises(InputError, match="has a BertJapaneseTokenizer"):
+        TextModel.load(folder)
+
+
+@pytest.mark.slow
+def test_a_run_on_bertweet_predicts_without_its_encoder(tmp_path):
+    config = configs.load_config("configs/text_only.py", {"train.steps": 2})
+    config.model.text_encoder = write_bertweet(tmp_path / "model")
+    api.train(config, tmp_path / "run")
+    (tmp_path / "model").rename(tmp_path / "gone")
+    api.export(tmp_path / "run", tmp_path / "export")
+    rows = [{"video_id": "a", "comment": text} for text in ("low", "we ! " * 99)]
+    run, export = (videotext.load(tmp_path / name).predict(rows) for name in ("run", "export"))
+    assert run == export and run[0]["opinion_probs"] != run[1]["opinion_probs"]
+
+
+def test_the_commit_is_recorded_and_the_weights_come_from_it(tmp_path, monkeypatch):
+    commits, asked = {"v1": "1" * 40, None: "2" * 40}, []
+    for commit in commits.values():
+        write_bertweet(tmp_path / commit)
+
+    def download(name, file, revision):
+        asked.append(commits.get(revision, revision))
+        if not (tmp_path / asked[-1] / file).exists():
+            raise OSError("no such file")
+        return tmp_path / asked[-1] / file
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    monkeypatch.setattr(Tokenizer, "from_pretrained", lambda _: Tokenizer(scratch.definition))
+    monkeypatch.setattr(Tokenizer, "size", 1)
+    scratch = Tokenizer.from_texts([])
+    assert TextModel.load("someone/model@v1").revision == "1" * 40
+    assert TextModel.load(str(tmp_path / commits["v1"])).revision is None
+    stored = TextModel.load("someone/model").to_json()
+    commits[None] = "1" * 40  # The main branch moves.
+    asked.clear()
+    assert TextModel.from_json(stored).pretrained_weights()
+    assert set(asked) == {stored.pop("revision")} == {"2" * 40}
+    assert TextModel.from_json(stored).revision is None
+
+
+def test_a_stored_fast_tokenizer_does_not_import_transformers():
+    script = (
+        "import sys; from videotext.pretrained.text import TextModel\n"
+        "TextModel.from_json(TextModel.load('scratch').to_json()).tokenizer.encode(['a'], 9)\n"
+        "assert 'transformers' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_wordpiece_spells_emoji_out(tmp_path):

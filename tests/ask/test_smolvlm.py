@@ -27,13 +27,13 @@ def pictures(count, side=16):
     return np.random.default_rng(0).integers(0, 256, (count, side, side, 3), np.uint8)
 
 
-def their_inputs(model, shown, question, reply=""):
+def their_inputs(model, shown, question, reply="", words=WORDS):
     vision = model.config.vision_config
     tokens = (vision.image_size // vision.patch_size // model.config.scale_factor) ** 2
     picture = f"<fake_token_around_image><global-img>{'<image>' * tokens}<fake_token_around_image>"
     text = f"<|im_start|>User:{picture * len(shown)}{question}<end_of_utterance>\nAssistant:{reply}"
     pixels = torch.tensor(shown / 127.5 - 1).float().permute(0, 3, 1, 2)[None]
-    return {"input_ids": torch.tensor([WORDS.encode(text).ids]), "pixel_values": pixels}
+    return {"input_ids": torch.tensor([words.encode(text).ids]), "pixel_values": pixels}
 
 
 def their_log_probabilities(model, *prompt):
@@ -60,6 +60,21 @@ def test_a_sharded_bfloat16_smolvlm2_with_the_large_models_grid(tmp_path):
     ours = asked(Chat(str(tmp_path)), pictures(1, 110), "Why?").next_token()
     _, theirs = their_log_probabilities(model, pictures(1, 110), "Why?")
     np.testing.assert_allclose(ours, theirs[-1], atol=1e-4)
+
+
+@pytest.mark.parametrize("in_file", [1, 4])
+def test_the_large_models_tokenizer_spells_the_whole_pictures_tag_out(tmp_path, in_file):
+    """transformers' processor adds the last three markers where the file lacks them."""
+    markers = ["<|im_start|>", "<fake_token_around_image>", "<image>", tiny_smolvlm.END]
+    words = tiny_smolvlm.tokenizer(markers)
+    model = tiny_smolvlm.save(tmp_path, words=words)
+    tiny_smolvlm.tokenizer(markers[:in_file]).save(str(tmp_path / "tokenizer.json"))
+    ours = asked(Chat(str(tmp_path)), pictures(2), "Why?").next_token()
+    _, theirs = their_log_probabilities(model, pictures(2), "Why?", "", words)
+    np.testing.assert_allclose(ours, theirs[-1], atol=1e-4)
+    tiny_smolvlm.tokenizer(["<|im_start|>", "<other>"]).save(str(tmp_path / "tokenizer.json"))
+    with pytest.raises(InputError, match="not this model's tokenizer"):
+        Chat(str(tmp_path))
 
 
 def test_cached_decoding_equals_transformers(tiny, backend):

@@ -6,21 +6,23 @@ MARKERS = ["<|im_start|>", "<fake_token_around_image>", "<global-img>", "<image>
 END = "<end_of_utterance>"
 
 
-def tokenizer():
+def tokenizer(markers=(*MARKERS, END)):
     letters = sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())
     made = tokenizers.Tokenizer(tokenizers.models.BPE({c: n for n, c in enumerate(letters)}, []))
     made.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
     made.decoder = tokenizers.decoders.ByteLevel()
-    made.add_special_tokens([*MARKERS, END])
+    made.add_special_tokens(list(markers))
     return made
 
 
-def save(folder, family="Idefics3", side=16, factor=2, tied=False, half=False, shard="1GB"):
+def save(
+    folder, family="Idefics3", side=16, factor=2, tied=False, half=False, shard="1GB", words=None
+):
     """Returns the PyTorch model, in float32 with the values that were saved."""
     import torch
     import transformers
 
-    words = tokenizer()
+    words = words or tokenizer()
     sizes = {"hidden_size": 16, "intermediate_size": 24, "num_hidden_layers": 2}
     config = getattr(transformers, f"{family}Config")(
         vision_config=sizes | {"num_attention_heads": 2, "image_size": side, "patch_size": 4},

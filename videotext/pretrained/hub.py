@@ -1,6 +1,7 @@
 """Finds a pretrained model's files, by hub name or in a folder, and reads its tensors."""
 
 import os
+import re
 from pathlib import Path
 
 import huggingface_hub
@@ -19,7 +20,18 @@ _SHORT_NAMES = {
     "bert-base-uncased": "google-bert/bert-base-uncased",
     "distilbert-base-uncased": "distilbert/distilbert-base-uncased",
     "all-MiniLM-L6-v2": "sentence-transformers/all-MiniLM-L6-v2",
+    "xlm-roberta-base": "FacebookAI/xlm-roberta-base",
+    "paraphrase-multilingual-MiniLM-L12-v2": (
+        "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    ),
+    "bertweet-base": "vinai/bertweet-base",
 }
+_CHECKPOINTS = (  # in order of preference
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "pytorch_model.bin",
+    "pytorch_model.bin.index.json",
+)
 
 
 def locate(model: str) -> str:
@@ -31,6 +43,19 @@ def locate(model: str) -> str:
 def revision_of(model: str) -> str | None:
     """The commit, tag or branch of a hub name that is written NAME@REVISION."""
     return None if os.path.isdir(locate(model)) else model.partition("@")[2] or None
+
+
+def commit_of(model: str) -> str | None:
+    """The commit that a hub name stands for at present. A folder has none."""
+    if os.path.isdir(locate(model)):
+        return None
+    snapshot = model_file(model, "config.json").parent.name
+    return snapshot if re.fullmatch("[0-9a-f]{40}", snapshot) else None
+
+
+def pinned(model: str, commit: str | None) -> str:
+    """The name that means this commit of the model, if there is one."""
+    return f"{locate(model)}@{commit}" if commit and not os.path.isdir(locate(model)) else model
 
 
 def model_file(model: str, name: str) -> Path:
@@ -66,21 +91,28 @@ def read_safetensors(path: str | os.PathLike[str]) -> Weights:
 
 
 def read_checkpoint(model: str) -> Weights:
-    """Every tensor of a model, whether it was saved in one file or in shards."""
-    try:
-        path = model_file(model, "model.safetensors")
-    except InputError as no_single_file:
-        try:
-            index = model_file(model, "model.safetensors.index.json")
-        except InputError:
-            raise no_single_file from None
-    else:
-        return read_safetensors(path)
+    """Every tensor of a model, saved as safetensors or by PyTorch, in one file or in shards."""
+    from videotext.pretrained import torch_checkpoint  # which imports this module
+
+    index = _checkpoint_file(model)
+    read = read_safetensors if "safetensors" in index.name else torch_checkpoint.read_state_dict
+    if index.suffix != ".json":
+        return read(index)
     listed = files.read_json(index)
     shards = listed.get("weight_map") if isinstance(listed, dict) else None
     if not isinstance(shards, dict):
         raise InputError(f"{index} has no weight_map. Save the model with save_pretrained.")
     weights: Weights = {}
     for shard in sorted({Path(str(name)).name for name in shards.values()}):
-        weights |= read_safetensors(model_file(model, shard))
+        weights |= read(model_file(model, shard))
     return weights
+
+
+def _checkpoint_file(model: str) -> Path:
+    faults = []
+    for name in _CHECKPOINTS:
+        try:
+            return model_file(model, name)
+        except InputError as fault:
+            faults.append(fault)
+    raise InputError(f"{faults[0]} Shards, or a pytorch_model.bin, would do as well.")

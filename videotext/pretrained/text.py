@@ -15,7 +15,7 @@ from jaxtyping import Int
 
 from videotext.errors import InputError
 from videotext.io import files
-from videotext.pretrained import hub, text_encoder
+from videotext.pretrained import fastbpe, hub, text_encoder
 from videotext.pretrained.hub import Weights
 from videotext.pretrained.text_encoder import TextEncoderSettings
 
@@ -38,20 +38,28 @@ def spell_emoji(text: str) -> str:
 def _class_name(model: str) -> str:
     """AutoTokenizer imports PyTorch where it is installed, which holds 0.2 GB to the run's end."""
     try:
-        family = files.read_json(hub.model_file(model, "config.json")).get("model_type")
+        config = files.read_json(hub.model_file(model, "config.json"))
         named = files.read_json(hub.model_file(model, "tokenizer_config.json"))
     except InputError:
         return "AutoTokenizer"
-    usual = {"bert": "BertTokenizer", "roberta": "RobertaTokenizer"}.get(family)
-    return usual if usual and named.get("tokenizer_class", usual) == usual else "AutoTokenizer"
+    usual = {"bert": "BertTokenizer", "roberta": "RobertaTokenizer"}.get(config.get("model_type"))
+    stated = named.get("tokenizer_class") or config.get("tokenizer_class") or usual
+    return usual if usual and stated == usual else "AutoTokenizer"
 
 
 class Tokenizer:
     """Turns texts into token ids. Its `definition` is all that a workdir must keep of it."""
 
     def __init__(self, definition: str, spells_emoji: bool | None = None) -> None:
-        """`definition` is a tokenizer.json. By default, emoji are spelt out for WordPiece only."""
+        """`definition` is a tokenizer.json, or one of `fastbpe`'s.
+
+        By default, emoji are spelt out for WordPiece only.
+        """
         self.definition = definition
+        self._in_python = fastbpe.build(definition) if fastbpe.is_definition(definition) else None
+        if self._in_python is not None:
+            self.spells_emoji = bool(spells_emoji)
+            return
         self._backend = tokenizers.Tokenizer.from_str(definition)
         self._backend.no_padding()
         if spells_emoji is None:
@@ -60,16 +68,21 @@ class Tokenizer:
 
     @property
     def size(self) -> int:
-        return self._backend.get_vocab_size()
+        return self._backend.get_vocab_size() if self._in_python is None else len(self._in_python)
 
     def encode(self, texts: Sequence[str], max_tokens: int) -> list[Int[np.ndarray, " tokens"]]:
         """Each text's ids, with its start and end tokens, cut to `max_tokens`."""
-        self._backend.enable_truncation(max_tokens)
         encoded = []
         for start in range(0, len(texts), _CHUNK):
             chunk = [self._clean(text) for text in texts[start : start + _CHUNK]]
-            encoded += [np.array(e.ids, np.int32) for e in self._backend.encode_batch_fast(chunk)]
+            encoded += [np.array(ids, np.int32) for ids in self._ids(chunk, max_tokens)]
         return encoded
+
+    def _ids(self, texts: list[str], max_tokens: int) -> Iterable[list[int]]:
+        if self._in_python is not None:
+            return self._in_python(texts, truncation=True, max_length=max_tokens)["input_ids"]
+        self._backend.enable_truncation(max_tokens)
+        return (encoding.ids for encoding in self._backend.encode_batch_fast(texts))
 
     def _clean(self, text: str) -> str:
         text = text.encode(errors="replace").decode()  # half an emoji, left by a cut in UTF-16
@@ -87,6 +100,13 @@ class Tokenizer:
             raise InputError(f"The tokenizer of {model} could not be read: {error}") from None
         if len(loaded) <= len(loaded.all_special_ids):
             raise InputError(f"{model} has no tokenizer files. Save its tokenizer beside it.")
+        if type(loaded).__name__ in fastbpe.CLASSES:
+            return cls(fastbpe.definition_of(loaded))
+        if not hasattr(loaded, "backend_tokenizer"):
+            raise InputError(
+                f"{model} has a {type(loaded).__name__}, which cannot be stored in a workdir. "
+                "Choose an encoder that has a tokenizer.json, such as xlm-roberta-base."
+            )
         return cls(loaded.backend_tokenizer.to_str())
 
     @classmethod
@@ -123,6 +143,8 @@ class TextModel:
     name: str
     settings: TextEncoderSettings
     tokenizer: Tokenizer
+    revision: str | None = None
+    """The hub's commit that all of its files come from."""
 
     @classmethod
     def load(cls, name: str, training_texts: Callable[[], Iterable[str]] = tuple) -> "TextModel":
@@ -133,14 +155,14 @@ class TextModel:
                 width=64, layers=2, heads=4, mlp_width=128, init_std=None, vocabulary=tokenizer.size
             )
             return cls(name, settings, tokenizer)
-        settings = text_encoder.read_settings(name)
-        tokenizer = Tokenizer.from_pretrained(name)
+        settings, revision = text_encoder.read_settings(name), hub.commit_of(name)
+        tokenizer = Tokenizer.from_pretrained(hub.pinned(name, revision))
         if tokenizer.size > settings.vocabulary:
             raise InputError(
                 f"The tokenizer of {name} has {tokenizer.size} tokens and its model only "
                 f"{settings.vocabulary}. Give a folder whose files belong together."
             )
-        return cls(name, settings, tokenizer)
+        return cls(name, settings, tokenizer, revision)
 
     def first_layers(self, layers: int) -> "TextModel":
         """The same model with at most `layers` blocks."""
@@ -150,11 +172,12 @@ class TextModel:
     def pretrained_weights(self) -> Weights:
         if self.name == SCRATCH:
             return {}
-        return text_encoder.read_weights(self.name, self.settings.layers)
+        return text_encoder.read_weights(hub.pinned(self.name, self.revision), self.settings.layers)
 
     def to_json(self) -> dict[str, Any]:
         return {
             "name": self.name,
+            "revision": self.revision,
             "settings": dataclasses.asdict(self.settings),
             "tokenizer": self.tokenizer.definition,
             "spells_emoji": self.tokenizer.spells_emoji,
@@ -163,4 +186,5 @@ class TextModel:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "TextModel":
         tokenizer = Tokenizer(stored["tokenizer"], stored["spells_emoji"])
-        return cls(stored["name"], TextEncoderSettings(**stored["settings"]), tokenizer)
+        settings = TextEncoderSettings(**stored["settings"])
+        return cls(stored["name"], settings, tokenizer, stored.get("revision"))

@@ -106,7 +106,7 @@ def read_settings(model: str) -> TextEncoderSettings:
     if not (is_bert or family in ("roberta", "xlm-roberta")) or activation != "gelu":
         raise InputError(
             f"{model} is a {family} model with {activation}. The text encoder must be "
-            "a BERT, a DistilBERT or a RoBERTa with gelu, such as roberta-base."
+            "a BERT, a DistilBERT, a RoBERTa or an XLM-RoBERTa with gelu, such as roberta-base."
         )
     if config.get("position_embedding_type", "absolute") != "absolute":
         raise InputError(f"{model} has relative positions. Choose an encoder with absolute ones.")
@@ -152,5 +152,4 @@ def rename_weights(source: hub.Weights, layers: int, origin: str) -> hub.Weights
 
 def read_weights(model: str, layers: int) -> hub.Weights:
     """The embeddings and the first `layers` blocks of a model on the hub or in a folder."""
-    path = hub.model_file(model, "model.safetensors")
-    return rename_weights(hub.read_safetensors(path), layers, str(path))
+    return rename_weights(hub.read_checkpoint(model), layers, model)

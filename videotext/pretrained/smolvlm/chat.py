@@ -13,7 +13,9 @@ from videotext.pretrained.smolvlm import weights
 from videotext.pretrained.smolvlm.sequences import Embeddings, Prefix
 from videotext.pretrained.smolvlm.settings import DEFAULT_MODEL
 
-_MARKERS = ("<|im_start|>", "<fake_token_around_image>", "<global-img>", "<end_of_utterance>")
+_MARKERS = ("<|im_start|>", "<fake_token_around_image>", "<end_of_utterance>")
+_ADDED_BY_THE_PROCESSOR = ["<fake_token_around_image>", "<image>", "<end_of_utterance>"]
+_WHOLE = "<global-img>"  # The 2.2B SmolVLM-Instruct has no token for it, and spells it out.
 
 
 class Chat:
@@ -27,10 +29,14 @@ class Chat:
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
         self._tokenizer.encode_special_tokens = True  # a marker in a question stays text
+        vocabulary = self.model.settings.decoder.vocab_size
+        if self._tokenizer.get_vocab_size() + len(_ADDED_BY_THE_PROCESSOR) == vocabulary:
+            self._tokenizer.add_special_tokens(_ADDED_BY_THE_PROCESSOR)
         ids = self._tokenizer.get_vocab()
-        if set(_MARKERS) - ids.keys() or len(ids) > self.model.settings.decoder.vocab_size:
+        if set(_MARKERS) - ids.keys() or len(ids) > vocabulary:
             raise InputError(f"{path} is not this model's tokenizer. Save the two together.")
-        self._start, self._around, self._whole, self._end = (ids[name] for name in _MARKERS)
+        self._start, self._around, self._end = (ids[name] for name in _MARKERS)
+        self._whole = [ids[_WHOLE]] if _WHOLE in ids else self.ids(_WHOLE)
         self._empty = Prefix.empty(self.model.decoder)
 
     def square(self, picture: UInt8[np.ndarray, "height width 3"]) -> UInt8[np.ndarray, "s s 3"]:
@@ -47,7 +53,7 @@ class Chat:
         embed = self._empty.embed
         parts = [embed([self._start, *self.ids("User:")])]
         for picture in pictures:
-            parts += [embed([self._around, self._whole]), picture, embed([self._around])]
+            parts += [embed([self._around, *self._whole]), picture, embed([self._around])]
         return self._empty.extend(np.concatenate(parts))
 
     def request(self, shown: Prefix, text: str) -> Prefix:
