@@ -66,7 +66,7 @@ def render(
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", FPS, {"preset": "ultrafast", "threads": "1"})
         assert isinstance(stream, av.VideoStream)
-        stream.width, stream.height = size
+        stream.codec_context.width, stream.codec_context.height = size
         for time_s in np.arange(round(seconds * FPS)) / FPS:
             left = round((pan or 0) * time_s)
             picture = ground.crop((left, 0, left + width, height))

@@ -34,6 +34,14 @@ def test_ctc_columns_become_words_with_their_places():
     assert recognition.decode(np.eye(4)[[0, 3, 0]], alphabet, 0.1) == ()
 
 
+def test_a_faint_space_parts_the_words_of_a_sentence_but_not_a_lone_word():
+    alphabet = ["", "a", "b", " "]
+    columns = np.eye(4)[[1, 0, 2, 3, 1]]
+    columns[1] = 0.7, 0, 0, 0.3
+    assert texts(recognition.decode(columns, alphabet, 0.2)) == ["a", "b", "a"]
+    assert texts(recognition.decode(columns[:3], alphabet, 0.2)) == ["ab"]
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_whatever_shows_for_four_tenths_of_a_second_is_looked_at(seed):
     gaps = np.random.default_rng(seed).choice(

@@ -165,3 +165,27 @@ def test_videos_named_through_a_parent_folder_are_linked(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "set")
     release_layout.place_video(tmp_path / "set", "a", Path("../videos/a.mp4"))
     assert (tmp_path / "set" / "Video" / "a.mp4").exists()
+
+
+def test_a_region_is_read_alone_at_less_cost_and_keeps_the_frames_pixels(slide, calls):
+    def searched():
+        return sum(picture.size * scale**2 for picture, scale in calls["detect"])
+
+    whole, cost = tracking.scan(slide), searched()
+    [sale] = read_video(slide, region=(0.5, 0.5, 1, 1)).tracks
+    assert sale.text == "SALE" and sale.box == pytest.approx(whole.tracks[-1].box, abs=4)
+    assert searched() - cost < cost / 2
+    calls["detect"].clear()
+    assert read_video(slide, "EN", [320, 180, 9999, 360]).tracks == (sale,) and not calls["detect"]
+    assert [line.text for line in read_video(slide, region=(0, 0, 1, 0.5)).lines] == [
+        "Grand opening"
+    ]
+
+
+@pytest.mark.parametrize(
+    "region",
+    [(0, 0, 1), (9, 0, 5, 50), (-1, 0, 50, 50), (0, 0, np.nan, 1), "0011", 5, (700, 0, 800, 50)],
+)
+def test_a_bad_region_is_refused(slide, region):
+    with pytest.raises(InputError, match=r"--region.*LEFT,TOP,RIGHT,BOTTOM"):
+        read_video(slide, region=region)

@@ -3,7 +3,9 @@
 import collections
 import contextlib
 import functools
+import hashlib
 import itertools
+import json
 from collections.abc import Callable, Iterator, Sequence
 
 import jax
@@ -32,10 +34,13 @@ Features = Float32[np.ndarray, "tracks 2048"]
 
 
 def features(path: files.PathLike, reading: Reading) -> Features:
-    """One row for each track of `reading`, which is `read_video(path)`. They are cached too."""
+    """One row for each track of `reading`, which is from `read_video`. They are cached too."""
     if not reading.tracks:
         return np.zeros((0, WIDTH), np.float32)
-    stored = reader.cache_path(path, f"-{EXTRACTOR}.npy")
+    # Another language or region gives other tracks.
+    places = json.dumps([(track.best.frame, track.box) for track in reading.tracks])
+    digest = hashlib.sha256(places.encode()).hexdigest()[:8]
+    stored = reader.cache_path(path, f"-{EXTRACTOR}-{digest}.npy")
     with contextlib.suppress(OSError, ValueError, EOFError):  # absent or damaged
         if (rows := np.load(stored)).shape == (len(reading.tracks), WIDTH):
             return rows

@@ -3,34 +3,100 @@
 import contextlib
 import hashlib
 import json
+import logging
+import math
+import reprlib
+from collections.abc import Sequence
 from pathlib import Path
 
 from videotext import extras
-from videotext.compat import stored
+from videotext.errors import InputError
 from videotext.io import files, video
-from vitevqa_jax.ocr.tracks import Reading
+from vitevqa_jax.ocr import languages
+from vitevqa_jax.ocr.tracks import Box, Reading
+
+_log = logging.getLogger(__name__)
 
 OCR_MODULES = ("cv2", "onnxruntime", "rapidocr")
 
-VERSION = 1
+VERSION = 2
 """Raise it with any change that alters what is read, so that cached readings are made anew."""
 
 SETTINGS = {"detector": "PP-OCRv6_det_small.onnx", "recogniser": "PP-OCRv6_rec_small.onnx"}
 
+_LEAST_SIDE = 4
 
-def read_video(path: files.PathLike) -> Reading:
-    """The text tracks of a video file or a folder of frames."""
-    cached = cache_path(path, ".json")
+
+def read_video(
+    path: files.PathLike, language: str | None = None, region: Sequence[float] | None = None
+) -> Reading:
+    """The text tracks of a video file, a folder of frames or a picture.
+
+    `language` is an ISO 639-1 code. `region` is the left, top, right and bottom of the part to
+    read: pixels of the upright frame, or fractions of it if none is over 1. Boxes are pixels of the
+    whole frame either way.
+    """
+    code = languages.checked(language)
+    box = None if region is None else _in_pixels(checked_region(region), path)
+    reading = _cached_or_read(path, code, box)
+    if reading.unread_s and language is None:
+        _log.warning(
+            "%s seems to have text whose letters were left out, at %s s. If it is in Vietnamese or "
+            "another script than Latin, Chinese or Japanese, read it with --language, such as "
+            "--language=vi, ru, ko or fa.",
+            path,
+            ", ".join(f"{time_s:.1f}" for time_s in reading.unread_s),
+        )
+    return reading
+
+
+def _cached_or_read(path: files.PathLike, language: str | None, box: Box | None) -> Reading:
+    options = (language, box and "_".join(map(str, box)))
+    cached = cache_path(path, "".join(f"-{option}" for option in options if option) + ".json")
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError):  # absent or damaged
         return Reading.from_json(json.loads(cached.read_bytes()))
     for module in OCR_MODULES:
         extras.require(module, "video")
     from vitevqa_jax.ocr import tracking
 
-    reading = tracking.scan(path)
+    reading = tracking.scan(path, box, language)
     with contextlib.suppress(OSError):  # The cache may be read-only or full.
         files.write_text(cached, json.dumps(reading.to_json()))
     return reading
+
+
+def checked_region(region: Sequence[float]) -> Box:
+    """Refuses what is a region of no video."""
+    try:
+        left, top, right, bottom = map(float, () if isinstance(region, str) else region)
+        if 0 <= left < right < math.inf and 0 <= top < bottom < math.inf:
+            return left, top, right, bottom
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise InputError(
+        f"--region must be four numbers, LEFT,TOP,RIGHT,BOTTOM, with 0 <= LEFT < RIGHT and "
+        f"0 <= TOP < BOTTOM, but it is {reprlib.repr(region)}. The lowest quarter is 0,0.75,1,1."
+    )
+
+
+def _in_pixels(region: Box, path: files.PathLike) -> Box | None:
+    """The part of the region that is in this video's frame, or None if that is all of the frame."""
+    info = video.probe(path)
+    limits = (info.width, info.height) * 2
+    left, top, right, bottom = (
+        min(limit, round(side * limit if max(region) <= 1 else side))
+        for side, limit in zip(region, limits, strict=True)
+    )
+    box = left, top, right, bottom
+    if box == (0, 0, info.width, info.height):
+        return None
+    if min(right - left, bottom - top) < _LEAST_SIDE:
+        raise InputError(
+            f"--region={','.join(f'{side:g}' for side in region)} holds only {right - left} x "
+            f"{bottom - top} pixels of {path}, whose frames are {info.width} x {info.height}. "
+            "Give LEFT,TOP,RIGHT,BOTTOM, all in pixels or all as fractions from 0 to 1."
+        )
+    return box
 
 
 def cache_path(path: files.PathLike, ending: str) -> Path:
@@ -40,5 +106,4 @@ def cache_path(path: files.PathLike, ending: str) -> Path:
 
 
 def _key() -> str:
-    key = f"v{VERSION}-{hashlib.sha256(json.dumps(SETTINGS).encode()).hexdigest()[:8]}"
-    return stored.OCR_CACHE_KEYS.get(key, key)
+    return f"v{VERSION}-{hashlib.sha256(json.dumps(SETTINGS).encode()).hexdigest()[:8]}"

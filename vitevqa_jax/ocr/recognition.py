@@ -7,7 +7,7 @@ import dataclasses
 import functools
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import cv2
@@ -29,12 +29,26 @@ Quad = Float32[np.ndarray, "4 2"]
 DETECTOR, RECOGNISER = SETTINGS["detector"], SETTINGS["recogniser"]
 
 _SURE_ZERO = 0.95
+_SLIPS = (
+    (re.compile(r"(?<=[^\W\d])\.\.$"), "..."),  # The detector's box often ends short of a dot.
+    (re.compile(r"^l(?=('m|'ll|'ve|'d|t's|t|f|n|s)\W*$)"), "I"),  # alike in many fonts
+)
+_MAY_PART = re.compile(r"[a-z][^\W_]|[.,!?][A-Z]")
 _STRIDE = 32  # the detector's sides are multiples of this
 _LINE_HEIGHT = 48
 _NARROWEST, _WIDEST = 96, 3200
 _TALL, _SQUAT = 1.5, 5
+_SENTENCE = 4  # times as long as high
+_STRETCH = 1.2  # Else a sentence's spaces and double letters are apt to be lost.
+_BEYOND, _STOPS = (
+    0.4,
+    ".,!?。",
+)  # The detector's box may end short of a stop, by this of its height.
+_FAINT_SPACE = 0.1
 _LEAST_ROW = 20
-_SURE = 0.85
+_SURE, _CLEAR = 0.85, 0.93
+_SPARSE = 0.7  # characters in a square of the line; Latin text has about two
+_LEAST_MIRRORED = 14
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,6 +60,9 @@ class Word:
     """The lowest of them."""
     span: tuple[float, float]
     """Where along its line it starts and ends, from 0 to 1."""
+
+
+LineReader = Callable[[Pixels, Quad], tuple[Word, ...]]
 
 
 def confidence(words: tuple[Word, ...]) -> float:
@@ -69,24 +86,23 @@ def model_path(name: str) -> Path:
 
 
 @functools.cache
-def _session(name: str) -> onnxruntime.InferenceSession:
+def _session(model: str | Path) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
-    # These two would hold memory for every size of picture that comes.
-    options.enable_mem_pattern = options.enable_cpu_mem_arena = False
-    return extras.onnx_session(model_path(name), options)
+    options.enable_mem_pattern = False  # It would hold memory for every size of picture.
+    return extras.onnx_session(model if isinstance(model, Path) else model_path(model), options)
 
 
 @functools.cache
-def _alphabet() -> list[str]:
-    listed = _session(RECOGNISER).get_modelmeta().custom_metadata_map["character"]
+def _alphabet(model: str | Path) -> list[str]:
+    listed = _session(model).get_modelmeta().custom_metadata_map["character"]
     return ["", *listed.splitlines(), " "]
 
 
-def _run(name: str, picture: Pixels) -> np.ndarray:
+def _run(model: str | Path, picture: Pixels) -> np.ndarray:
     """Both models take BGR from -1 to 1."""
     batch = cv2.dnn.blobFromImage(picture, 1 / 127.5, mean=(127.5,) * 3, swapRB=True)
-    session = _session(name)
+    session = _session(model)
     return session.run(None, {session.get_inputs()[0].name: batch})[0]
 
 
@@ -109,33 +125,55 @@ def sides(quad: Quad) -> tuple[float, float]:
     return float(np.linalg.norm(quad[1] - quad[0])), float(np.linalg.norm(quad[3] - quad[0]))
 
 
-def recognise(picture: Pixels, quad: Quad) -> list[tuple[Quad, tuple[Word, ...]]]:
+def is_mirrored(quad: Quad) -> bool:
+    return cv2.contourArea(quad, oriented=True) < 0
+
+
+def is_doubtful(quad: Quad, words: tuple[Word, ...]) -> bool:
+    """Whether a reading is unsure, or has too few characters for the line's length."""
+    length, height = sides(quad)
+    return confidence(words) < _CLEAR or worth(words) < _SPARSE * length / max(1, height)
+
+
+def recognise(
+    picture: Pixels, quad: Quad, expects_mirror: bool = False, read: LineReader | None = None
+) -> list[tuple[Quad, tuple[Word, ...]]]:
     """The line in a detection, with its corners from where it starts, and its words.
 
-    A tall one may run up or down. And the detector takes the close rows of a title or a logo for
-    one line, so a squat one that reads badly is tried as two and three.
+    A tall one may run up or down, and one that reads badly may be mirrored. And the detector takes
+    the close rows of a title or a logo for one line, so a squat one is tried as two and three.
     """
+    read = read or read_line
     length, height = sides(quad)
     turned = [np.roll(quad, -turn, 0) for turn in ([0, 1, -1] if height > _TALL * length else [0])]
-    whole = max(((one, _words(picture, one)) for one in turned), key=lambda line: worth(line[1]))
+    whole = max(((one, read(picture, one)) for one in turned), key=lambda line: worth(line[1]))
+    is_line = length > _TALL * height >= _TALL * _LEAST_MIRRORED
+    if expects_mirror or (is_line and is_doubtful(*whole)):
+        flipped = whole[0][[1, 0, 3, 2]]
+        words = read(picture, flipped)
+        least = 0.9 * worth(whole[1]) if expects_mirror else max(2.5, 1.2 * worth(whole[1]))
+        if confidence(words) >= _CLEAR and worth(words) > least:
+            return [(flipped, words)]
     is_sure = whole[1] and min(word.weakest for word in whole[1]) >= _SURE
     for count in (2, 3):
         if is_sure or height < count * _LEAST_ROW or not _TALL < length / height < _SQUAT:
             break
-        rows = _rows(picture, quad, count)
+        rows = _rows(picture, quad, count, read)
         if sum(worth(words) for _, words in rows) > 1.5 * worth(whole[1]):
             return rows
     return [whole]
 
 
-def _rows(picture: Pixels, quad: Quad, count: int) -> list[tuple[Quad, tuple[Word, ...]]]:
+def _rows(
+    picture: Pixels, quad: Quad, count: int, read: LineReader
+) -> list[tuple[Quad, tuple[Word, ...]]]:
     """The detection read as equal rows, or nothing unless each is clear and a text of its own."""
     rows, texts = [], list[str]()
     for row in range(count):
         down = np.array([[row - 0.05], [row + 1.05]], np.float32).clip(0, count) / count
         left, right = ((1 - down) * quad[top] + down * quad[low] for top, low in ((0, 3), (1, 2)))
         corners = np.stack([left[0], right[0], right[1], left[1]])
-        words = _words(picture, corners)
+        words = read(picture, corners)
         text = "".join(word.text for word in words).casefold()
         # The upper and lower halves of one line can each be read as that line.
         if confidence(words) < _SURE or len(text) < 2 or any(ratio(text, t) > 50 for t in texts):
@@ -145,18 +183,37 @@ def _rows(picture: Pixels, quad: Quad, count: int) -> list[tuple[Quad, tuple[Wor
     return rows
 
 
-def _words(picture: Pixels, quad: Quad) -> tuple[Word, ...]:
+def straightened(picture: Pixels, quad: Quad) -> Pixels:
     length, height = (max(1, round(side)) for side in sides(quad))
     corners = np.array([(0, 0), (length, 0), (length, height), (0, height)], np.float32)
     straighten = cv2.getPerspectiveTransform(quad, corners)
-    line = cv2.warpPerspective(
+    return cv2.warpPerspective(
         picture, straighten, (length, height), None, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE
     )
-    width = int(np.clip(_LINE_HEIGHT * length / height, 8, _WIDEST))
+
+
+def text_score(picture: Pixels, quad: Quad) -> float:
+    """How sure the detector is, at a closer look, that there is text all along a line."""
+    line = straightened(picture, quad + (quad - quad[::-1]) / 2)
+    width = int(np.clip(round(2 * line.shape[1] / line.shape[0]), 1, 60)) * _STRIDE
+    heat = _run(DETECTOR, resized(line, (width, 2 * _STRIDE)))[0, 0]
+    return float(heat[_STRIDE - 4 : _STRIDE + 4, 12:-12].max(0).mean())
+
+
+def read_line(picture: Pixels, quad: Quad, model: str | Path = RECOGNISER) -> tuple[Word, ...]:
+    """The words between these corners, from the left."""
+    length, height = sides(quad)
+    is_sentence = length > _SENTENCE * height >= _SENTENCE * _LEAST_ROW
+    reach = 1 + _BEYOND * height / length if is_sentence else 1
+    longer = quad.copy()
+    longer[[1, 2]] += (reach - 1) * (quad[[1, 2]] - quad[[0, 3]])
+    line = straightened(picture, longer)
+    aspect = line.shape[1] / line.shape[0] * (_STRETCH if is_sentence else 1)
+    width = int(np.clip(_LINE_HEIGHT * aspect, 8, _WIDEST))
     padded = np.full((_LINE_HEIGHT, max(_NARROWEST, width + 16 - width % 8), 3), 128, np.uint8)
     padded[:, :width] = resized(line, (width, _LINE_HEIGHT))
-    [columns] = _run(RECOGNISER, padded)
-    return decode(columns, _alphabet(), padded.shape[1] / len(columns) / width)
+    [columns] = _run(model, padded)
+    return decode(columns, _alphabet(model), reach * padded.shape[1] / len(columns) / width)
 
 
 def decode(
@@ -164,12 +221,18 @@ def decode(
 ) -> tuple[Word, ...]:
     """Greedy CTC decoding into words. Each column is `step` of the line's length."""
     chosen, probabilities = columns.argmax(1), columns.max(1)
-    characters = []
+    characters, last = list[tuple[str, float, float]](), 0
+    has_words = alphabet[-1] == " " and (chosen == len(alphabet) - 1).any()
     for index, run in itertools.groupby(range(len(chosen)), chosen.__getitem__):
         at = list(run)
-        if alphabet[index]:
-            place = (np.mean(at) + 0.5) * step
+        place = (np.mean(at) + 0.5) * step
+        if alphabet[index] and (at[0] * step < 1 or alphabet[index] in _STOPS):
+            # A busy background hides spaces far oftener than it feigns them.
+            is_apart = has_words and columns[last : at[0] + 1, -1].max() > _FAINT_SPACE
+            if is_apart and characters and _MAY_PART.fullmatch(characters[-1][0] + alphabet[index]):
+                characters.append((" ", 1.0, float(place)))
             characters.append((alphabet[index], float(probabilities[at].max()), float(place)))
+            last = at[-1]
     groups = itertools.groupby(characters, lambda character: character[0].isspace())
     words = [list(zip(*group, strict=True)) for is_space, group in groups if not is_space]
     # A word reaches halfway to its neighbour, and the outer ones to the ends of the line.
@@ -182,8 +245,11 @@ def decode(
 
 
 def _mended(letters: Sequence[str], sureness: Sequence[float]) -> str:
-    """Unsure zeros amid capitals, with no other digit, are the letter O. Codes keep sure ones."""
+    """Mends slips. Unsure zeros amid capitals, with no other digit, are the letter O."""
     word = "".join(letters)
+    for pattern, right in _SLIPS:
+        if pattern.search(word):
+            return pattern.sub(right, word)
     if not re.fullmatch(r"[A-Z][A-Z0]+[A-Z]\W*", word) or sum(map(str.isalpha, word)) < 4:
         return word
     pairs = zip(letters, sureness, strict=True)

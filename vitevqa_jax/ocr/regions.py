@@ -122,4 +122,10 @@ def _peak(scores: np.ndarray, at: int) -> float:
 def _are_alike(patch: Grey, other: Grey) -> bool:
     if other.shape != patch.shape or not patch.size:
         return False
-    return int(cv2.absdiff(patch, other).max()) <= _MOST_DIFFERENCE * int(np.ptp(patch))
+    difference, contrast = cv2.absdiff(patch, other), int(np.ptp(patch))
+    least_contrast = difference.max() / _MOST_DIFFERENCE
+    if not contrast / 3 < least_contrast <= contrast:
+        return bool(least_contrast <= contrast)
+    # Part of a line may stand out less than the rest.
+    nearby = cv2.morphologyEx(patch, cv2.MORPH_GRADIENT, np.ones((min(patch.shape),) * 2, np.uint8))
+    return bool((difference <= _MOST_DIFFERENCE * np.maximum(nearby, contrast / 3)).all())

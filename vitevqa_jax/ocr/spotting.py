@@ -1,119 +1,34 @@
 """Finds the lines of text in each keyframe, and recognises again only those that changed."""
 
-import dataclasses
 from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
-from videotext.io.video import Pixels
-from vitevqa_jax.ocr import recognition, regions
+from vitevqa_jax.ocr import recognition, regions, rereading, scripts
 from vitevqa_jax.ocr.keyframes import Grey, View
+from vitevqa_jax.ocr.planning import Planner, brief_caption, close_ups
 from vitevqa_jax.ocr.recognition import Quad
 from vitevqa_jax.ocr.regions import Rect
+from vitevqa_jax.ocr.rereading import Line
 
-# The sizes at which the detector sees things, in pixels.
-FINE_PIXELS = (960 * 540, 1600 * 900)  # A fine search keeps a picture's size, within these bounds.
-QUICK_PIXELS = 640 * 360
-CLOSE_UP_PIXELS = 640 * 360
-FINE_EVERY_S = 1.0
-
-_MOST_ENLARGED = 3
-_SMALL_LINE, _CLEAR_LINE = 15, 26  # heights as the detector sees them
-_LEAST_GAIN = 1.3
-
-_MARGIN = 0.15  # of a line's height
-_SURE = 0.97
-_MOST_TRIES = 2
-
-
-class Planner:
-    """Searches what has changed: finely if it is small or at rest, and else once a second."""
-
-    def __init__(self) -> None:
-        self._searched: Pixels | None = None  # each part as it was when last searched
-        self._rough: list[Rect] = []  # the parts that have only been searched quickly
-        self._fine_s = -np.inf
-
-    def plan(self, view: View, lines: Sequence[Rect], is_last: bool) -> tuple[list[Rect], float]:
-        """The rectangles of this frame to search for text, and the scale to search them at."""
-        if self._searched is None:
-            self._searched, rects = view.rgb.copy(), [(0, 0, *view.size)]
-        else:
-            rects = regions.changed(self._searched, view.rgb, lines)
-        pixels = view.size[0] * view.size[1]
-        scale = min(_MOST_ENLARGED, float(np.clip(pixels, *FINE_PIXELS) / pixels) ** 0.5)
-        quick = _scale_to(QUICK_PIXELS, rects)
-        if is_last or not rects or view.moment.time_s - self._fine_s >= FINE_EVERY_S:
-            if self._rough or quick < scale:
-                self._fine_s = view.moment.time_s
-            rects, self._rough = regions.merged(rects + self._rough, lines), []
-        elif quick * _LEAST_GAIN < scale:
-            scale, self._rough = quick, regions.merged(rects + self._rough, ())
-        for rect in rects:
-            regions.cut(self._searched, rect)[:] = regions.cut(view.rgb, rect)
-        return rects, scale
-
-
-def close_ups(
-    changing: Sequence[recognition.Quad],
-    others: Sequence[recognition.Quad],
-    scale: float,
-    size: tuple[int, int],
-) -> tuple[list[Rect], float]:
-    """Where to look again, enlarged: round the `changing` lines that were too small at `scale`.
-
-    Small text seldom stands alone, and its neighbours may have been missed or run together.
-    """
-    small = [quad for quad in changing if min(recognition.sides(quad)) * scale < _SMALL_LINE]
-    if not small:
-        return [], scale
-    height = max(1.0, float(np.median([min(recognition.sides(quad)) for quad in small])))
-    rects = [regions.grown(regions.around(quad, size), round(3 * height), size) for quad in small]
-    rects = regions.merged(rects, [regions.around(quad, size) for quad in others])
-    closer = min(_MOST_ENLARGED, _CLEAR_LINE / height, _scale_to(CLOSE_UP_PIXELS, rects))
-    return (rects if closer >= _LEAST_GAIN * scale else []), closer
-
-
-def _scale_to(pixels: int, rects: Sequence[Rect]) -> float:
-    return (pixels / max(1, sum(map(regions.area, rects)))) ** 0.5
-
-
-@dataclasses.dataclass(eq=False)
-class Line:
-    """One reading of a line, which lives on while the same pixels can be found."""
-
-    quad: Quad
-    words: tuple[recognition.Word, ...]
-    patch: Grey
-    rect: Rect
-    """Where the patch is now."""
-    tries: int = 1
-    has_moved: bool = False
-
-    def follow(self, picture: Grey) -> bool:
-        """Moves the line to where its pixels are in `picture`; false if they have gone."""
-        shift = regions.follow(self.patch, picture, self.rect)
-        if shift is None:
-            return False
-        x, y = shift
-        left, top, right, bottom = self.rect
-        self.quad = self.quad + np.array(shift, np.float32)
-        self.rect, self.has_moved = (left + x, top + y, right + x, bottom + y), any(shift)
-        return True
-
-    @property
-    def is_settled(self) -> bool:
-        """Whether reading it again is unlikely to help."""
-        return recognition.confidence(self.words) >= _SURE or self.tries >= _MOST_TRIES
+_MARGIN, _LEVEL = 0.15, 0.25  # of a line's height
+_TELLING = 7  # characters: a shorter line may read well both ways
+_PATIENCE = 2
+_MOST_UNREAD = 3
 
 
 class Spotter:
     """Follows known lines from keyframe to keyframe, and detects and reads new ones."""
 
-    def __init__(self) -> None:
+    def __init__(self, language: str | None = None) -> None:
+        self.unread_s: list[float] = []
+        """The first few times at which a line has letters that the default recogniser lacks."""
+        self._line_reader = scripts.line_reader(language) if language else None
         self._lines: list[Line] = []
+        self._grey: Grey = np.zeros((0, 0), np.uint8)  # the last keyframe
         self._planner = Planner()
+        self._mirrored = 0  # how many more long lines have been mirrored than not
 
     def look(self, view: View, is_last: bool = False) -> list[Line]:
         """The lines on show. One that was there at the last look is the same object."""
@@ -121,24 +36,55 @@ class Spotter:
         rects, scale = self._planner.plan(view, places, is_last)
         kept = self._follow(view, rects)
         quads = _detect(view, rects, scale)
+        quads = _joined(quads, _detect(view, *brief_caption(view)))
 
-        lost = [line.quad for line in self._lines if line.words and line not in kept]
-        changing = lost + [quad for quad in quads if not _is_known(quad, kept)]
-        rects, scale = close_ups(changing, quads, scale, view.size)
-        closer = _detect(view, rects, scale)
-        quads = closer + [quad for quad in quads if not any(_coincide(quad, q) for q in closer)]
+        lost = [line for line in self._lines if line.words and line not in kept]
+        changing = [line.quad for line in lost] + [q for q in quads if not _is_known(q, kept)]
+        quads = _joined(_detect(view, *close_ups(changing, quads, scale, view.size)), quads)
 
-        for found, known in _rivals(quads, kept):
-            if all(_is_known(quad, known) for quad in found):
+        # Their strokes are there, but too much has changed around them to be sure of their text.
+        doubtful = [line for line in lost if line.presence(view.grey) > rereading.TRACE]
+        quads.sort(key=lambda quad: -max(recognition.sides(quad)))  # These tell of a mirror.
+        for found, known in _rivals(quads, kept + doubtful):
+            sure = [line for line in known if line not in doubtful]
+            if all(_is_known(quad, sure) for quad in found):
                 continue
             tries = 1 + max((line.tries for line in known), default=0)
-            new = [line for quad in found for line in _read(view, quad, tries)]
-            if _worth(new) >= _worth(known):
-                kept = [line for line in kept if line not in known] + new
-            for line in known:
+            new = [line for quad in found for line in self._read(view, quad)]
+            if rereading.is_same_text(new, known, self._grey, view.grey):
+                new = rereading.better(new, known)
+                for line in set(new) & set(doubtful):
+                    line.patch, line.is_overlay = regions.cut(view.grey, line.rect).copy(), True
+            elif rereading.worth(new) < rereading.worth(sure):
+                new = sure
+            elif not sure:
+                tries = 1
+            for line in new:
                 line.tries = tries
-        self._lines = kept
+            kept = [line for line in kept if line not in known] + new
+        self._lines, self._grey = kept, view.grey
         return kept
+
+    def _read(self, view: View, quad: Quad) -> list[Line]:
+        """What is not text is a line too, so that it is not read again."""
+        lines = []
+        rows = recognition.recognise(view.rgb, quad, self._mirrored > 0, self._line_reader)
+        for row, words in rows:
+            self._note_if_unread(view, row, words)
+            if recognition.worth(words) > _TELLING:
+                step = 1 if recognition.is_mirrored(row) else -1
+                self._mirrored = int(np.clip(self._mirrored + step, -_PATIENCE, _PATIENCE))
+            # Less its margin, where the background may move otherwise.
+            margin = round(_MARGIN * min(recognition.sides(row)))
+            rect = regions.grown(regions.around(row, view.size), -margin, view.size)
+            lines.append(Line(row, words, regions.cut(view.grey, rect).copy(), rect))
+        return lines
+
+    def _note_if_unread(self, view: View, quad: Quad, words: tuple[recognition.Word, ...]) -> None:
+        time_s = view.moment.time_s
+        has_room = len(self.unread_s) < _MOST_UNREAD and time_s not in self.unread_s
+        if has_room and not self._line_reader and scripts.is_unread(view.rgb, quad, words):
+            self.unread_s.append(time_s)
 
     def _follow(self, view: View, rects: Sequence[Rect]) -> list[Line]:
         found = []
@@ -158,23 +104,34 @@ def _detect(view: View, rects: Sequence[Rect], scale: float) -> list[Quad]:
     return [
         quad + np.array(rect[:2], np.float32)
         for rect in rects
-        for quad in recognition.detect(regions.cut(view.rgb, rect), scale)
+        for quad in _in_one_piece(recognition.detect(regions.cut(view.rgb, rect), scale))
     ]
 
 
-def _read(view: View, quad: Quad, tries: int) -> list[Line]:
-    """What is not text is a line too, so that it is not read again."""
-    lines = []
-    for row, words in recognition.recognise(view.rgb, quad):
-        # Less its margin, where the background may move otherwise.
-        margin = round(_MARGIN * min(recognition.sides(row)))
-        rect = regions.grown(regions.around(row, view.size), -margin, view.size)
-        lines.append(Line(row, words, regions.cut(view.grey, rect).copy(), rect, tries))
-    return lines
+def _in_one_piece(quads: Sequence[Quad]) -> list[Quad]:
+    """Joins the overlapping parts of a line, which would each have half of a letter."""
+    whole: list[Quad] = []
+    for quad in sorted(quads, key=lambda quad: quad[0, 0]):
+        at = next((at for at, left in enumerate(whole) if _runs_into(left, quad)), None)
+        if at is None:
+            whole.append(quad)
+        else:
+            corners = np.concatenate([whole[at], quad])
+            (left, top), (right, bottom) = corners.min(0), corners.max(0)
+            whole[at] = np.array([(left, top), (right, top), (right, bottom), (left, bottom)])
+    return whole
 
 
-def _worth(lines: Sequence[Line]) -> float:
-    return sum(recognition.worth(line.words) for line in lines)
+def _runs_into(left: Quad, right: Quad) -> bool:
+    """Whether both are level, in one row and of one height, and overlap."""
+    (length, height), (other_length, _) = recognition.sides(left), recognition.sides(right)
+    rows = np.concatenate([left, right])[:, 1].reshape(2, 2, 2)  # quad, top or bottom, corner
+    is_level = np.ptp(rows, axis=(0, 2)).max() < _LEVEL * height
+    return bool(is_level and right[0, 0] < left[1, 0] and max(length, other_length) > 2 * height)
+
+
+def _joined(quads: list[Quad], others: list[Quad]) -> list[Quad]:
+    return quads + [other for other in others if not any(_coincide(other, q) for q in quads)]
 
 
 def _coincide(one: Quad, other: Quad) -> bool:

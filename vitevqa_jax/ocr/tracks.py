@@ -3,11 +3,12 @@
 import collections
 import dataclasses
 import functools
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 FORMAT = 1
-_A_WHILE_S = 1.0
+_A_WHILE_S = 0.6
 
 Box = tuple[float, float, float, float]
 
@@ -66,6 +67,8 @@ class Reading:
     tracks: tuple[Track, ...]
     """In order of appearance, and in reading order where they appear together."""
     frame_count: int = 0
+    unread_s: tuple[float, ...] = ()
+    """The first few times at which text seems to be in a language that was not asked for."""
 
     @functools.cached_property
     def lines(self) -> tuple[Track, ...]:
@@ -86,6 +89,7 @@ class Reading:
         for indices in sorted(variants, key=lambda key: -len(key) - _share(variants[key])):
             line = _line([self.tracks[index] for index in indices], variants[indices])
             if any(_adds_to(lines_of[index], line) for index in indices):
+                line = _between([one for index in indices for one in lines_of[index]], line)
                 lines.append(line)
                 for index in indices:
                     lines_of[index].append(line)
@@ -106,6 +110,7 @@ class Reading:
             "height": self.height,
             "duration_s": self.duration_s,
             "frame_count": self.frame_count,
+            "unread_s": list(self.unread_s),
             "lines": [plain(line) for line in self.lines],
             "tracks": [plain(track) | {"sightings": sightings(track)} for track in self.tracks],
         }
@@ -120,11 +125,12 @@ class Reading:
             return Track(**boxed(fields | {"sightings": sightings}))
 
         about = {name: stored[name] for name in ("width", "height", "duration_s", "frame_count")}
+        about["unread_s"] = tuple(stored.get("unread_s", ()))
         return cls(tracks=tuple(map(track, stored["tracks"])), **about)
 
 
 def in_order(tracks: Iterable[Track]) -> tuple[Track, ...]:
-    """By first appearance, then row by row from the top, then from the left."""
+    """By first appearance, then row by row from the top, then along the row."""
 
     def box(track: Track) -> Box:
         return track.sightings[0].box
@@ -142,7 +148,26 @@ def in_order(tracks: Iterable[Track]) -> tuple[Track, ...]:
             rows[-1].append(track)
         else:
             rows.append([track])
-    return tuple(track for row in rows for track in sorted(row, key=box))
+    return tuple(track for row in rows for track in _along(row))
+
+
+def _along(row: Sequence[Track]) -> list[Track]:
+    """The lines of a row in the direction of its script, and each one's words as they were read."""
+    lines = collections.defaultdict(list)
+    for track in sorted(row, key=lambda track: track.sightings[0].box):
+        lines[track.sightings[0].frame, track.sightings[0].line].append(track)
+    step = -1 if is_right_to_left("".join(track.text for track in row)) else 1
+    return [
+        track
+        for words in list(lines.values())[::step]
+        for track in sorted(words, key=lambda track: track.sightings[0].position)
+    ]
+
+
+def is_right_to_left(text: str) -> bool:
+    """Whether most of its letters are Arabic, Hebrew or the like."""
+    kinds = collections.Counter(map(unicodedata.bidirectional, text))
+    return kinds["R"] + kinds["AL"] > kinds["L"]
 
 
 def _adds_to(longer: Sequence[Track], line: Track) -> bool:
@@ -155,6 +180,18 @@ def _adds_to(longer: Sequence[Track], line: Track) -> bool:
         for seen in line.sightings
     )
     return not longer or (is_seen_alone and line.end_s - line.start_s - shared_s >= _A_WHILE_S)
+
+
+def _between(longer: Sequence[Track], line: Track) -> Track:
+    """The line without the time before and after its sightings when its words are in the others."""
+    for one in longer:
+        if line.first_frame <= one.last_frame < line.sightings[0].frame:
+            start_s = round(one.end_s + 0.001, 3)
+            line = dataclasses.replace(line, start_s=start_s, first_frame=one.last_frame + 1)
+        if line.sightings[-1].frame < one.first_frame <= line.last_frame:
+            end_s = round(one.start_s - 0.001, 3)
+            line = dataclasses.replace(line, end_s=end_s, last_frame=one.first_frame - 1)
+    return line
 
 
 def _share(sightings: Sequence[Sighting]) -> float:

@@ -15,13 +15,24 @@ from vitevqa_jax.ocr import regions, tracks
 from vitevqa_jax.ocr.keyframes import Moment
 from vitevqa_jax.ocr.tracks import Box, Sighting, Track
 
-SURE, _SURE_OF_DIGITS = 0.9, 0.7
+SURE, SURE_OF_DIGITS = 0.9, 0.7
 _CLEAR_HEIGHT = 40
 _LEAST_LIKENESS = 0.55
 
 _LEAST_CONFIDENCE = 0.7
 _LEAST_FOR_ONE_CHARACTER = 0.9
-_BULLETS = set("•·●○■□▪◆►▶")
+_SURE_OF_IDEOGRAPH, _SURE_OF_SHAPE = 0.97, 0.998
+_SHAPES = set("一二三十丁工王川山口回田日曰目中井米区品皿凸凹ーロコニ")
+_BULLETS = set("•·°◦●○■□▪◆►▶")
+
+
+def key_of(text: str) -> str:
+    """Its letters and digits in lower case, by which readings are compared."""
+    return re.sub(r"[\W_]", "", text.casefold()) or text
+
+
+def digits_of(text: str) -> str:
+    return re.sub(r"\D", "", text)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,16 +46,16 @@ class Vote:
     """Whether it touches the edge of the frame, and so may be only part of a word."""
     context: str = ""
     """The text of its whole line."""
+    is_in_sentence: bool = False
+    """Whether that line has several words, and reads well."""
 
     @functools.cached_property
     def key(self) -> str:
-        """Its letters and digits in lower case, by which readings are compared."""
-        text = self.sighting.text.casefold()
-        return re.sub(r"[\W_]", "", text) or text
+        return key_of(self.sighting.text)
 
     @functools.cached_property
     def digits(self) -> str:
-        return re.sub(r"\D", "", self.key)
+        return digits_of(self.key)
 
     @property
     def weight(self) -> float:
@@ -67,7 +78,7 @@ def likeness(one: Vote, other: Vote) -> float:
             return 0.8
     weakest = min(one.weakest, other.weakest)
     if one.digits != other.digits:  # Clocks and scores change.
-        if weakest >= _SURE_OF_DIGITS:
+        if weakest >= SURE_OF_DIGITS:
             return 0.0
     elif weakest >= SURE and not _is_slip(one.key, other.key):
         return 0.0
@@ -89,6 +100,8 @@ class Trail:
     is_still: bool = False
     _totals: dict[str, float] = dataclasses.field(default_factory=dict)
     _clearest: dict[str, Vote] = dataclasses.field(default_factory=dict)
+    rests: bool = False
+    """Whether its strokes have been seen to stand still where they are."""
     leader: Vote = dataclasses.field(init=False)
     """The clearest reading of the text that has the most weight."""
 
@@ -119,8 +132,8 @@ def tracks_of(trails: Sequence[Trail]) -> tuple[Track, ...]:
     """The finished tracks, less stray marks and passing misreadings of another word."""
     kept = [trail for trail in trails if _is_text(trail.leader)]
     # Windows and tiles are read as 口, 回 or 田, so it takes one clear word to believe in those.
-    if not any(len(_ideographs(one.leader)) > 1 and one.leader.weakest >= SURE for one in kept):
-        kept = [trail for trail in kept if not _ideographs(trail.leader)]
+    if not any(_is_ideographic_word(trail.leader) for trail in kept):
+        kept = [trail for trail in kept if not _ideographs(trail.leader) or _stands_alone(trail)]
     by_second = collections.defaultdict(list)
     for trail in kept:
         for second in range(int(trail.first.time_s), int(trail.last.time_s) + 1):
@@ -134,11 +147,24 @@ def tracks_of(trails: Sequence[Trail]) -> tuple[Track, ...]:
 
 def _is_text(vote: Vote) -> bool:
     least = _LEAST_CONFIDENCE if len(vote.key) > 1 else _LEAST_FOR_ONE_CHARACTER
-    return vote.sighting.confidence >= least and vote.key not in _BULLETS
+    return (vote.is_in_sentence or vote.sighting.confidence >= least) and vote.key not in _BULLETS
+
+
+def _is_ideographic_word(vote: Vote) -> bool:
+    found = _ideographs(vote)
+    return len(found) > 1 and bool(found - _SHAPES) and vote.weakest >= SURE
+
+
+def _stands_alone(trail: Trail) -> bool:
+    """Whether Chinese or Japanese is read so surely that it needs no other word as a witness."""
+    if _ideographs(trail.leader) <= _SHAPES:
+        return trail.rests and trail.leader.weakest >= _SURE_OF_SHAPE
+    return trail.leader.weakest >= _SURE_OF_IDEOGRAPH
 
 
 def _ideographs(vote: Vote) -> set[str]:
-    return {one for one in vote.key if unicodedata.east_asian_width(one) == "W"}
+    wide = {one for one in vote.key if unicodedata.east_asian_width(one) == "W"}
+    return {one for one in wide if not unicodedata.name(one, "").startswith("HANGUL")}
 
 
 def _interrupts(trail: Trail, other: Trail) -> bool:

@@ -1,0 +1,311 @@
+"""Lines joined into captions and slides, and the files that hold them."""
+
+import csv
+import dataclasses
+import random
+
+import pytest
+
+from benchmarks import subtitled_videos, subtitles, text_videos
+from benchmarks.subtitled_videos import STYLES, Subtitle
+from tests.ask import made_up
+from videotext import api
+from videotext.errors import InputError
+from vitevqa_jax.ocr import Reading, Sighting, Track, caption_files, reader
+from vitevqa_jax.ocr.captions import Caption, captions_of
+
+
+def centred(text, start_s, end_s, top=320, height=24):
+    words = text.split()
+    width = height * (0.5 * sum(map(len, words)) + 0.3 * (len(words) - 1))
+    return text, start_s, end_s, 320 - width / 2, top, height
+
+
+def joined(lines, duration_s=8.0):
+    """The captions with their times, and the texts of the background."""
+    captions = captions_of(made_up.reading(lines, duration_s))
+    front = [
+        (c.text, round(c.start_s, 1), round(c.end_s, 1)) for c in captions if not c.is_background
+    ]
+    return front, [c.text for c in captions if c.is_background]
+
+
+DIALOGUE = [
+    centred("Where is it?", 0, 2),
+    centred("Under the bed,", 2, 4, 294),
+    centred("I think.", 2.2, 4),
+    centred("Thanks.", 5, 8),
+]
+SAID = [("Where is it?", 0, 2), ("Under the bed,\nI think.", 2, 4), ("Thanks.", 5, 8)]
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        ("NOVA TV", 0, 8, 540, 10, 20),
+        ("A sign that goes with the cut", 2, 4, 20, 60, 20),
+        ("A sign in the pause", 4.1, 4.9, 20, 60, 24),
+        ("W", 1.8, 4.3, 260, 252, 40),
+        ("ESTAR BIEN", 5.3, 7.8, 200, 292, 24),
+        centred("12", 6, 6.2, 294),
+        ("12:41", 2, 3, 5, 322, 20),
+        centred("example.org", 0, 8, 345, 20),
+        centred("A headline that stays", 1, 7, 266),
+    ],
+)
+def test_a_logo_or_a_sign_neither_chops_nor_joins_subtitles(other):
+    assert joined([*DIALOGUE, other]) == (SAID, [other[0]])
+
+
+def test_credits_that_scroll_keep_their_order():
+    names = [f"Name{number:02}" for number in range(20)]
+
+    def track(number):
+        def seen(t):
+            top, confidence = 330 - 30 * (t - number), 0.99 if t == 2 * number else 0.9
+            return Sighting(t, 5 * t, (200, top, 300, top + 24), names[number], confidence, number)
+
+        sightings = tuple(map(seen, range(number, number + 11)))
+        return Track(names[number], 0.99, number, number + 10, sightings[0].box, number, sightings)
+
+    captions = captions_of(Reading(640, 360, 30, tuple(map(track, range(20)))))
+    assert [caption.text.split() for caption in captions] == [names[:11], names[11:]]
+
+
+@pytest.mark.parametrize("place", [centred("Ten years later", 0, 0, 150, 50)[3:], (20, 320, 24)])
+def test_a_title_card_or_a_subtitle_that_was_moved_is_a_caption(place):
+    front, _ = joined([*DIALOGUE, ("Ten years later", 4.1, 4.9, *place)])
+    assert front == [*SAID[:2], ("Ten years later", 4.1, 4.9), SAID[2]]
+
+
+def test_a_line_that_two_subtitles_share_is_in_both():
+    lines = [centred("ANNA:", 1, 5, 294), centred("Come in.", 1, 3), centred("Sit down.", 3, 5)]
+    assert joined(lines) == ([("ANNA:\nCome in.", 1, 3), ("ANNA:\nSit down.", 3, 5)], [])
+
+
+def track(start_s, end_s, *seen):
+    """Each sighting is a time, a left edge, a text, a place in its line, and optionally a line."""
+    sightings = tuple(
+        Sighting(time_s, 5 * time_s, (x, 320, x + 40, 344), text, 0.99, sum(line), position)
+        for time_s, x, text, position, *line in seen
+    )
+    first = sightings[0]
+    return Track(
+        first.text,
+        0.99,
+        start_s,
+        end_s,
+        first.box,
+        first.time_s,
+        sightings,
+        round(5 * start_s),
+        int(5 * end_s),
+    )
+
+
+@pytest.mark.parametrize(
+    ("sign", "background"),
+    [
+        (track(0, 9, (0, 600, "EXIT", 0, 1), (3, 360, "EXIT", 2), (8, 20, "EXIT", 0, 1)), ["EXIT"]),
+        (track(3, 3.2, (3, 360, "XIT", 2)), []),
+    ],
+)
+def test_a_sign_that_crosses_a_subtitle_is_left_out_of_it(sign, background):
+    words = (
+        track(1, 5, (1, 280, "Why", 0), (3, 280, "Why", 0)),
+        track(1, 5, (1, 320, "not?", 1), (3, 320, "not?", 1)),
+    )
+    captions = captions_of(Reading(640, 360, 9, (*words, sign)))
+    assert [(c.text, c.start_s, c.end_s) for c in captions if not c.is_background] == [
+        ("Why not?", 1, 5)
+    ]
+    assert [c.text for c in captions if c.is_background] == background
+
+
+def test_a_logo_is_no_part_of_a_clips_only_subtitle():
+    assert joined([centred("Hi.", 0, 8), ("NOVA TV", 0, 8, 540, 10, 20)]) == (
+        [("Hi.", 0, 8)],
+        ["NOVA TV"],
+    )
+
+
+def test_a_word_that_was_tracked_into_the_next_subtitle_keeps_each_spelling_and_time():
+    words = (
+        track(0, 4, (0, 280, "No,", 0), (2, 300, "No!", 0)),
+        track(0, 1.999, (0, 320, "sir.", 1)),
+    )
+    captions = captions_of(Reading(640, 360, 5, words))
+    assert [(c.text, c.start_s, c.end_s) for c in captions] == [
+        ("No, sir.", 0, 1.999),
+        ("No!", 2, 4),
+    ]
+
+
+def test_a_slide_is_one_caption_though_it_is_built_up_and_shares_its_heading():
+    lines = [
+        ("ACME", 0, 30, 560, 335, 16),
+        ("Our plan", 0, 10, 40, 20, 40),
+        ("First we ask", 2, 10, 40, 90, 20),
+        ("Then we build", 5, 10, 40, 120, 20),
+        ("Results", 10, 30, 40, 20, 40),
+        ("Sales have doubled", 10, 20, 40, 90, 20),
+        ("Source: the books", 10, 20, 300, 300, 12),
+        ("Costs have halved", 20, 30, 40, 90, 20),
+    ]
+    assert joined(lines, 30) == (
+        [
+            ("Our plan\nFirst we ask\nThen we build", 0, 10),
+            ("Results\nSales have doubled\nSource: the books", 10, 20),
+            ("Results\nCosts have halved", 20, 30),
+        ],
+        ["ACME"],
+    )
+
+
+def test_the_footers_of_slides_are_not_subtitles_and_a_clock_displaces_nothing():
+    lines = [("A long headline", 0, 8, 40, 40, 30)]
+    lines += [(f"12:0{n}", n, n + 1, 560, 330, 16) for n in range(8)]
+    assert joined(lines)[0][0] == ("A long headline", 0, 8)
+    lines = [centred(f"Part {n} of the talk", 2 * n, 2 * n + 2) for n in range(4)]
+    lines += [(f"Topic number {n}", 2 * n, 2 * n + 2, 40, 40, 30) for n in range(4)]
+    assert [one[0] for one in joined(lines)[0]] == [
+        f"Topic number {n}\nPart {n} of the talk" for n in range(4)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("rows", "text"),
+    [
+        ([("Latte", "$4"), ("Tea", "$3")], "Latte $4\nTea $3"),
+        (
+            [("The left column", "The right column"), ("goes on below it", "is read after it")],
+            "The left column\ngoes on below it\nThe right column\nis read after it",
+        ),
+        ([("עולם", "שלום")], "שלום עולם"),
+    ],
+)
+def test_tables_go_by_row_and_prose_by_column(rows, text):
+    lines = [centred("A title as wide as both columns", 0, 8, 10, 30)]
+    for number, row in enumerate(rows):
+        lines += [
+            (cell, 0, 8, x, 80 + 30 * number, 20) for cell, x in zip(row, (60, 360), strict=True)
+        ]
+    assert joined(lines) == ([(f"A title as wide as both columns\n{text}", 0, 8)], [])
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_no_line_is_lost_and_subtitles_come_back_from_any_clutter(seed):
+    rng, truth = random.Random(seed), subtitled_videos.script(seed, 8, STYLES["boxed"])
+    lines = [
+        centred(text, one.start_s, one.end_s, 320 - 26 * row)
+        for one in truth
+        for row, text in enumerate(reversed(one.text.splitlines()))
+    ]
+    for number in range(15):
+        start_s, place = rng.uniform(0, 12), (rng.uniform(0, 150), rng.uniform(0, 240))
+        lines.append(
+            (f"sign{number}", start_s, start_s + rng.expovariate(0.5), *place, rng.randint(8, 40))
+        )
+    captions = captions_of(made_up.reading(lines, 25))
+    assert {line.text for c in captions for line in c.lines} == {line[0] for line in lines}
+    cues = [Subtitle(c.text, c.start_s, c.end_s) for c in captions if not c.is_background]
+    assert subtitles.count(truth, cues) == (8, 8, 0, [])
+
+
+def test_the_benchmark_counts_a_slip_a_late_cue_and_an_extra_one_as_wrong():
+    truth = [Subtitle(text, n, n + 1) for n, text in enumerate(["a", "b", "c"])]
+    cues = [Subtitle("a", 0.2, 1), Subtitle("b", 1, 1.79), Subtitle("C", 2, 3), Subtitle("a", 5, 6)]
+    assert subtitles.count(truth, cues) == (2, 1, 2, truth[1:])
+
+
+HOSTILE = [
+    "<i>Tom & Jerry</i> <script>",
+    '<font color="red">1 < 2 > 0',
+    r"{\an8}top {Y:b} C:\Nina",
+    "1\n00:00:09,000 --> 00:00:10,000\nnew cue",
+    "&amp; 42",
+    "42",
+    '=HYPERLINK("x")',
+    "Tiếng Việt, 中文",
+]
+CAPTIONS = [
+    Caption(text, 3599.5 + n, 3600.25 + n, (1, 2, 3, 4), False, ())
+    for n, text in enumerate(HOSTILE)
+]
+
+
+@pytest.mark.parametrize("kind", ["srt", "vtt"])
+def test_ffmpeg_reads_back_the_times_and_the_text_as_text(kind, tmp_path):
+    logo = dataclasses.replace(CAPTIONS[0], text="LOGO", is_background=True)
+    caption_files.write(tmp_path / f"a.{kind}", [logo, *CAPTIONS])
+    cues = subtitles.cues_in(tmp_path / f"a.{kind}")
+    assert [(c.start_s, c.end_s) for c in cues] == [(c.start_s, c.end_s) for c in CAPTIONS]
+    # FFmpeg hands on ASS, in which `{\` would start a style. It guards braces in ways of its own.
+    assert not any("{\\a" in cue.text for cue in cues)
+    texts = [cue.text.replace("\\{{}", "{").replace("\\{", "{").replace("\\}", "}") for cue in cues]
+    assert [text.replace("\u2060", "") for text in texts] == HOSTILE
+
+
+def test_a_table_guards_formulas_and_a_text_file_ends_with_the_background(tmp_path):
+    captions = [Caption("LOGO", 0, 9, (5, 6, 7, 8), True, ()), *CAPTIONS[-2:]]
+    for kind in ("csv", "txt"):
+        caption_files.write(tmp_path / f"a.{kind}", captions)
+    with (tmp_path / "a.csv").open(encoding="utf-8-sig", newline="") as file:
+        assert list(csv.reader(file))[:3] == [
+            ["start_s", "end_s", "text", "kind", "left", "top", "right", "bottom"],
+            ["0", "9", "LOGO", "background", "5", "6", "7", "8"],
+            ["3605.5", "3606.25", "'" + HOSTILE[-2], "caption", "1", "2", "3", "4"],
+        ]
+    assert (
+        (tmp_path / "a.txt")
+        .read_text("utf-8")
+        .endswith(
+            "\n\n[01:00:06.500 - 01:00:07.250]\nTiếng Việt, 中文\n\n"
+            "[Background]\n\n[00:00:00.000 - 00:00:09.000]\nLOGO\n"
+        )
+    )
+
+
+@pytest.mark.parametrize(
+    ("kind", "content"), [("srt", ""), ("vtt", "WEBVTT\n\n"), ("txt", ""), ("csv", "start_s,end_s")]
+)
+def test_a_video_with_no_text_gets_a_file_and_a_word(kind, content, tmp_path, monkeypatch):
+    monkeypatch.setattr(reader, "read_video", lambda *_: made_up.reading([]))
+    assert "No text was found" in api.read("a.mp4", tmp_path / f"a.{kind}")
+    assert (tmp_path / f"a.{kind}").read_text()[:13] == content
+
+
+def test_subtitles_over_moving_footage_come_back_through_the_real_reader(tmp_path):
+    footage = text_videos.render(tmp_path / "ground.mp4", [], 1, (320, 180), pan=60)
+    truth = [Subtitle("Is that you?", 0.2, 1), Subtitle("Yes, it is.\nOpen the door!", 1, 2)]
+    subtitled_videos.render(tmp_path / "a.mp4", footage, truth, STYLES["boxed"])
+    api.read(tmp_path / "a.mp4", tmp_path / "a.SRT", region=subtitled_videos.BAND)
+    assert subtitles.count(truth, subtitles.cues_in(tmp_path / "a.SRT")) == (2, 2, 0, [])
+
+
+def test_a_folder_gets_a_file_for_each_video_past_a_bad_one(tmp_path, monkeypatch):
+    def read_video(path, language, region):
+        if path.stem == "bad":
+            raise InputError(f"{path} is empty.")
+        return made_up.reading([(path.stem, 0, 2)])
+
+    monkeypatch.setattr(reader, "read_video", read_video)
+    monkeypatch.chdir(tmp_path)
+    for name in ("a.b", "bad", "c"):
+        (tmp_path / f"{name}.mp4").touch()
+    with pytest.raises(InputError, match=r"1 of 3 videos(.|\n)*bad.mp4 is empty"):
+        api.read(videos=".", output="out", format="srt")
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["a.b.srt", "c.srt"]
+    assert (tmp_path / "out/c.srt").read_text() == "1\n00:00:00,000 --> 00:00:01,999\nc\n\n"
+    (tmp_path / "c.srt").write_text("mine")
+    for flags, message in (
+        ({"videos": ".", "output": ".", "format": "srt"}, "would be overwritten"),
+        ({"videos": ".", "output": "all.srt"}, "a folder as --output, and --format=srt"),
+        ({"videos": ".", "output": "out", "format": "ass"}, "one of json, srt"),
+        ({"videos": ".", "output": "out", "language": "klingon"}, "^--language"),
+        ({"videos": ".", "output": "out", "region": (1, 1, 0, 0)}, "^--region"),
+        ({"video": "c.mp4", "output": "c.vtt", "format": "srt"}, "give a .srt file"),
+    ):
+        with pytest.raises(InputError, match=message):
+            api.read(**flags)
+    assert (tmp_path / "c.srt").read_text() == "mine"

@@ -1,0 +1,120 @@
+"""Scripts that the default recogniser lacks."""
+
+import functools
+import hashlib
+import http.server
+import shutil
+import threading
+
+import pytest
+from PIL import Image, features
+
+from benchmarks.text_videos import Caption
+from videotext.errors import InputError
+from vitevqa_jax.ocr import languages, read_video, recognition, scripts, tesseract, tracking
+from vitevqa_jax.ocr.recognition import Word
+
+LINES = {
+    "vi": "Cửa hàng mở lúc tám giờ",
+    "ru": "Магазин закрыт до среды",
+    "el": "Το μουσείο ανοίγει αύριο",
+    "fa": "هوا امشب خیلی سرد است",
+    "he": "החנות סגורה היום",
+}
+
+
+@pytest.fixture(autouse=True)
+def served(tmp_path_factory, monkeypatch):
+    """The folder from which a loopback server gives RapidOCR's recognisers. It starts empty."""
+    folder = tmp_path_factory.mktemp("served")
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
+    digest = hashlib.sha256(recognition.model_path(recognition.RECOGNISER).read_bytes()).hexdigest()
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}"
+        monkeypatch.setattr(scripts, "_source", lambda name: (f"{address}/{name}", digest))
+        monkeypatch.setenv("VIDEOTEXT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        scripts.line_reader.cache_clear()
+        yield folder
+        server.shutdown()
+    scripts.line_reader.cache_clear()
+
+
+def picture(folder, *rows):
+    image = Image.new("RGB", (480, 50 + 50 * len(rows)), "darkslateblue")
+    for number, row in enumerate(rows):
+        Caption(row, 0, 1, (30, 30 + 50 * number), ink="white").draw(image, 0)
+    image.save(folder / "a.png")
+    return folder / "a.png"
+
+
+@pytest.mark.parametrize("language", LINES)
+def test_without_a_language_it_warns_and_again_from_the_cache(
+    tmp_path, caplog, monkeypatch, language
+):
+    path = picture(tmp_path, LINES[language])
+    assert read_video(path).unread_s == (0,)
+    monkeypatch.delattr(tracking, "scan")
+    read_video(path)
+    read_video(path, "en")
+    assert ["--language" in message for message in caplog.messages] == [True, True]
+
+
+def test_languages_of_the_default_recogniser_get_no_warning(tmp_path, caplog):
+    rows = ["Il a bu du thé à 5 h", "Sí, tú y yo", "Byl v Brně s námi", "Tu n'as pas dû"]
+    assert [line.text for line in read_video(picture(tmp_path, *rows)).lines] == rows
+    assert not caplog.messages
+
+
+@pytest.mark.parametrize("language", ["vi", "ru", "fa"])
+def test_tesseract_reads_in_reading_order_and_leaves_english_alone(tmp_path, caplog, language):
+    if languages.TESSERACT[language] not in tesseract.languages():
+        pytest.skip("Tesseract does not have this language here.")
+    if language == "fa" and not features.check("raqm"):
+        pytest.skip("Pillow cannot join Persian letters here.")
+    rows = [LINES[language], "Channel 4 News"]
+    reading = read_video(picture(tmp_path, *rows), language)
+    assert [line.text for line in reading.lines] == rows and "--language" not in caplog.text
+    assert [track.text for track in reading.tracks] == " ".join(rows).split()
+    lefts = [word.box[0] for word in reading.lines[0].words]
+    assert lefts == sorted(lefts, reverse=language == "fa")
+
+
+def test_a_recogniser_is_downloaded_once_and_used(tmp_path, served, monkeypatch):
+    """The default recogniser stands in for it, since its real host is out of the tests' reach."""
+    name, models = languages.RAPIDOCR["ru"], set()
+    stand_in = shutil.copy(recognition.model_path(recognition.RECOGNISER), served / name)
+    scripts.line_reader("ru")
+    scripts.line_reader.cache_clear()
+    stand_in.unlink()
+    run = recognition._run
+    monkeypatch.setattr(recognition, "_run", lambda model, x: models.add(model) or run(model, x))
+    assert read_video(picture(tmp_path, "METPO"), "ru").lines[0].text == "METPO"
+    assert any(name in str(model) for model in models)
+
+
+def test_rapidocr_lists_each_recogniser(monkeypatch):
+    monkeypatch.undo()
+    for name in set(languages.RAPIDOCR.values()):
+        url, digest = scripts._source(name)
+        assert url.endswith(f"/{name}.onnx") and len(digest) == 64
+    assert languages.RAPIDOCR.keys() <= languages.TESSERACT.keys() - languages.BUILT_IN
+
+
+def test_a_wrong_download_with_no_tesseract_and_a_wrong_code_name_the_cure(
+    tmp_path, served, monkeypatch
+):
+    (served / languages.RAPIDOCR["ko"]).write_text("Please log in")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(InputError, match=r"(?s)could not be downloaded.*tesseract-ocr-kor"):
+        read_video(picture(tmp_path, "a"), "ko")
+    for code in ("russian", "", "../x", 7):
+        with pytest.raises(InputError, match=r"ISO 639-1.* ru, "):
+            read_video(tmp_path / "a.png", code)
+
+
+def test_what_is_recognised_from_the_left_is_put_in_reading_order():
+    seen = ["!" + "است"[::-1], "12.5", "New", "York", "قیمت"[::-1]]
+    words = scripts.in_reading_order(tuple(Word(text, 1, 1, (0, 1)) for text in seen))
+    assert [word.text for word in words] == ["قیمت", "New", "York", "12.5", "است!"]

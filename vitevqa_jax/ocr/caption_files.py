@@ -1,0 +1,72 @@
+"""Writes captions as SubRip, WebVTT, CSV or plain text. What was read never becomes markup."""
+
+import html
+import re
+from collections.abc import Sequence
+
+from videotext.io import files, tables
+from vitevqa_jax.ocr.captions import Caption
+
+FORMATS = ("srt", "vtt", "csv", "txt")
+SUBTITLE_FORMATS = ("srt", "vtt")
+"""A player would show a logo or a sign as a subtitle, so these leave the background out."""
+
+# What starts a tag, a style, a break or a time. SubRip has no escapes, so a word joiner follows.
+_SUBRIP_MARKUP = re.compile(r"<(?=[^<>]*>)|\{(?=[^{}]*\})|\\(?=[Nnh])|--(?=>)|&(?=#?\w+;)")
+_WORD_JOINER = "\u2060"
+_COLUMNS = ("start_s", "end_s", "text", "kind", "left", "top", "right", "bottom")
+
+
+def write(path: files.PathLike, captions: Sequence[Caption]) -> None:
+    """In the one of FORMATS that the file's name ends in."""
+    kind = files.absolute(path).suffix.lower().removeprefix(".")
+    if kind != "csv":
+        files.write_text(path, {"srt": as_srt, "vtt": as_vtt, "txt": as_text}[kind](captions))
+    elif captions:
+        tables.write_table(path, map(_row, captions))
+    else:
+        files.write_text(path, ",".join(_COLUMNS) + "\r\n")
+
+
+def as_srt(captions: Sequence[Caption]) -> str:
+    def escaped(text: str) -> str:
+        return _SUBRIP_MARKUP.sub(lambda mark: mark[0] + _WORD_JOINER, text)
+
+    cues = enumerate((one for one in captions if not one.is_background), start=1)
+    return "".join(f"{number}\n{_times(one, ',')}\n{escaped(one.text)}\n\n" for number, one in cues)
+
+
+def as_vtt(captions: Sequence[Caption]) -> str:
+    cues = (one for one in captions if not one.is_background)
+    body = "".join(f"{_times(one, '.')}\n{html.escape(one.text, quote=False)}\n\n" for one in cues)
+    return f"WEBVTT\n\n{body}"
+
+
+def as_text(captions: Sequence[Caption]) -> str:
+    """A paragraph for each caption under its times, and then those of the background."""
+    front, behind = (
+        [
+            f"[{_times(one, '.', '-')}]\n{one.text}\n"
+            for one in captions
+            if one.is_background == kind
+        ]
+        for kind in (False, True)
+    )
+    return "\n".join(front + ["[Background]\n"] * bool(behind) + behind)
+
+
+def clock(time_s: float, point: str = ".") -> str:
+    """As HH:MM:SS.mmm."""
+    seconds, milliseconds = divmod(round(1000 * time_s), 1000)
+    return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}{point}{milliseconds:03}"
+
+
+def _times(caption: Caption, point: str, arrow: str = "-->") -> str:
+    end_s = max(caption.end_s, caption.start_s + 0.001)  # WebVTT forbids a cue of no length.
+    return f"{clock(caption.start_s, point)} {arrow} {clock(end_s, point)}"
+
+
+def _row(caption: Caption) -> dict[str, object]:
+    kind = "background" if caption.is_background else "caption"
+    cells = (caption.start_s, caption.end_s, caption.text, kind, *map(round, caption.box))
+    return dict(zip(_COLUMNS, cells, strict=True))

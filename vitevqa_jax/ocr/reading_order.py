@@ -1,0 +1,63 @@
+"""The order in which a person reads the lines that are on show together."""
+
+import statistics
+from collections.abc import Iterable, Sequence
+
+from vitevqa_jax.ocr.tracks import Track, is_right_to_left
+
+_PROSE = 12  # characters in a line; shorter ones side by side are a table's cells
+
+
+def rows_of(lines: Iterable[Track]) -> list[list[Track]]:
+    """From the top, and each row from where its script starts. Prose goes column by column."""
+    rows, section = list[list[Track]](), list[Track]()
+    for row in _rows(lines):
+        if section and min(len(_columns(section)), len(_columns(section + row))) < 2:
+            rows, section = rows + _read(section), []
+        section += row
+    return rows + _read(section)
+
+
+def _read(section: Sequence[Track]) -> list[list[Track]]:
+    columns = _columns(section)
+    is_prose = all(
+        len(column) > 1 and statistics.median(len(line.text) for line in column) >= _PROSE
+        for column in columns
+    )
+    if _runs_leftwards(section):
+        columns.reverse()
+    return [row for part in (columns if is_prose else [section]) for row in _rows(part)]
+
+
+def _rows(lines: Iterable[Track]) -> list[list[Track]]:
+    rows: list[list[Track]] = []
+    for line in sorted(lines, key=_middle):
+        if rows and _are_level(rows[-1][0], line):
+            rows[-1].append(line)
+        else:
+            rows.append([line])
+    return [sorted(row, key=lambda line: line.box, reverse=_runs_leftwards(row)) for row in rows]
+
+
+def _columns(lines: Iterable[Track]) -> list[list[Track]]:
+    """The lines, parted wherever a gap runs from top to bottom."""
+    columns, edge = list[list[Track]](), float("-inf")
+    for line in sorted(lines, key=lambda line: line.box):
+        if line.box[0] > edge:
+            columns.append([])
+        columns[-1].append(line)
+        edge = max(edge, line.box[2])
+    return columns
+
+
+def _middle(line: Track) -> float:
+    return (line.box[1] + line.box[3]) / 2
+
+
+def _are_level(one: Track, other: Track) -> bool:
+    least_height = min(line.box[3] - line.box[1] for line in (one, other))
+    return abs(_middle(one) - _middle(other)) < least_height / 2
+
+
+def _runs_leftwards(lines: Iterable[Track]) -> bool:
+    return is_right_to_left("".join(line.text for line in lines))

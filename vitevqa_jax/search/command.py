@@ -1,0 +1,59 @@
+"""`search`: videos and some words in, every place where the words show out."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from videotext.features import ids
+from videotext.io import files, tables
+from videotext.report import frames, page
+from vitevqa_jax.ocr import caption_files, folders
+from vitevqa_jax.search.hits import Hit, hits_in
+from vitevqa_jax.search.matching import Phrase
+
+MOST_FRAMES = 100
+
+_log = logging.getLogger(__name__)
+
+
+def search(
+    videos: files.PathLike,
+    text: str,
+    language: str | None = None,
+    region: Sequence[float] | None = None,
+    report: files.PathLike | None = None,
+) -> list[dict[str, Any]]:
+    """The hits, best first, and then by video and time."""
+    phrase, read_one = Phrase(text), folders.reader_of(language, region)
+    if report is not None:
+        tables.check_output(report, (".html",))
+    found = ids.without_table(videos)
+    by_video, faults = folders.each(found, lambda name, path: hits_in(name, read_one(path), phrase))
+    hits = [hit for some in by_video.values() for hit in some]
+    hits.sort(key=lambda hit: (-hit.score, hit.video_id, hit.start_s))
+    holders = len({hit.video_id for hit in hits})
+    summary = f"Found {len(hits):,} place(s), in {holders:,} of {len(by_video):,} video(s)."
+    _log.info("%s", summary)
+    if report is not None and by_video:
+        cards = _cards(hits[:MOST_FRAMES], found)
+        values = {"text": text, "summary": summary, "cards": cards, "faults": faults}
+        html = page.render("search.html.jinja", left_out=len(hits) - len(cards), **values)
+        files.write_text(report, html)
+        _log.info("Wrote %s.", report)
+    rows = [hit.to_json() for hit in hits]
+    folders.raise_faults(faults, len(found), "The others were searched.", rows)
+    return rows
+
+
+def _cards(hits: Sequence[Hit], paths: Mapping[str, Path]) -> list[tuple[Hit, frames.Still, str]]:
+    """Each hit with its frame and its times."""
+    stills = {
+        name: frames.stills(paths[name], (hit.time_s for hit in hits if hit.video_id == name))
+        for name in {hit.video_id for hit in hits}
+    }
+    clock = caption_files.clock
+    return [
+        (hit, stills[hit.video_id][hit.time_s], f"{clock(hit.start_s)} to {clock(hit.end_s)}")
+        for hit in hits
+    ]
