@@ -1,6 +1,7 @@
 """T5-ViteVQA. With no option it trains a tiny model on the demo set.
 
 task1split1, task1split2, task2   these splits of M4-ViteVQA, at the paper's size and settings
+newsvideoqa                       NewsVideoQA's text, with no pictures, boxes or times
 custom                            your own questions and videos, named by data.source
 small                             MiniLM and narrow layers, for a CPU
 """

@@ -7,13 +7,15 @@ from videotext.settings import base_config, parse_options
 from vitevqa_jax.models.base import AnsweringSettings, ClassifierSettings, ModelSettings
 
 DEMO = "m4_vitevqa_demo"
-REAL_DATA = ("task1split1", "task1split2", "task2", "custom")
+NEWS = "newsvideoqa"
+REAL_DATA = ("task1split1", "task1split2", "task2", NEWS, "custom")
 
 
-def _paper_config(model: str, settings: AnsweringSettings, options: str) -> tuple[ConfigDict, str]:
+def paper_config(model: str, settings: AnsweringSettings, options: str) -> tuple[ConfigDict, str]:
     """The paper's schedule on the data that `options` names, and the size that they ask for."""
     split, small = parse_options(options, REAL_DATA, ("small",))
-    config = base_config("vitevqa_jax", model, settings, f"m4_vitevqa/{split}" if split else DEMO)
+    name = {"": DEMO, NEWS: NEWS}.get(split, f"m4_vitevqa/{split}")
+    config = base_config("vitevqa_jax", model, settings, name)
     with config.data.unlocked():
         config.data.fasttext = ""  # a .bin or .vec file of word vectors; "": learned n-grams
 
@@ -33,7 +35,7 @@ def _paper_config(model: str, settings: AnsweringSettings, options: str) -> tupl
 
 def make_config(model: str, settings: ModelSettings, options: str) -> tuple[ConfigDict, str]:
     """The config for `options`, and its size: "paper", "small" or "demo"."""
-    config, size = _paper_config(model, settings, options)
+    config, size = paper_config(model, settings, options)
     real = config.data.name != DEMO
     if not real:
         # The demo's made-up words hardly recur, and a head over all of them slows the pointer.
@@ -56,14 +58,14 @@ def make_config(model: str, settings: ModelSettings, options: str) -> tuple[Conf
         )
         config.train.update(batch_size=32, steps=1_500, eval_every=250, eval_batch_size=64)
         config.optimizer.update(learning_rate=2e-3, decay="linear", drops=())
-    return config, size
+    return _fitted_to_news(config), size
 
 
 def make_classifier_config(
     model: str, settings: ClassifierSettings, options: str
 ) -> tuple[ConfigDict, str]:
     """`make_config` for a model that chooses from a list of answers."""
-    config, size = _paper_config(model, settings, options)
+    config, size = paper_config(model, settings, options)
     real = config.data.name != DEMO
     if not real:
         # The demo's answers hardly recur, and a longer list would only add ones to guess among.
@@ -77,4 +79,13 @@ def make_classifier_config(
         config.train.update(batch_size=32, steps=300, eval_every=100, log_every=10)
         config.train.eval_batch_size = 64
         config.optimizer.update(learning_rate=3e-3, decay="linear", drops=())
-    return config, size
+    return _fitted_to_news(config), size
+
+
+def _fitted_to_news(config: ConfigDict) -> ConfigDict:
+    """NewsVideoQA has only text, and far too few questions for the paper's schedule."""
+    if config.data.name == NEWS:
+        unread = ("use_appearance", "use_boxes", "use_time", "use_video")
+        config.model.update({key: False for key in unread if key in config.model})
+        config.train.update(steps=0, epochs=8, eval_every=0)
+    return config

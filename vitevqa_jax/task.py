@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from flax import nnx
@@ -14,6 +14,7 @@ from tfds_builders import m4_vitevqa
 from videotext.engine import task as engine
 from videotext.errors import InputError, listing
 from videotext.layers.dropout import Dropout
+from videotext.layers.ragged import PADDING
 from videotext.pretrained.hub import Weights
 from videotext.pretrained.text import TextModel
 from videotext.report.sections import Section
@@ -21,13 +22,17 @@ from videotext.settings import model_module, settings_from, suggestion
 from vitevqa_jax import models
 from vitevqa_jax.data import encoded
 from vitevqa_jax.data.examples import QuestionExamples
-from vitevqa_jax.data.packs import NO_WORD, Pack
+from vitevqa_jax.data.packs import NO_WORD, Pack, SpanPack
+from vitevqa_jax.data.passages import PassageExamples
 from vitevqa_jax.data.sources import QuestionsOnly
 from vitevqa_jax.data.synthetic import SyntheticData
 from vitevqa_jax.evaluation import report, scoring
+from vitevqa_jax.models import text_reader
 from vitevqa_jax.models.base import AnsweringModel, AnsweringSettings, Assets
 
 _log = logging.getLogger(__name__)
+
+AnyExamples = QuestionExamples | PassageExamples
 
 
 class Task(engine.Task):
@@ -37,7 +42,7 @@ class Task(engine.Task):
         super().__init__(config, assets)
         self._module = model_module(models, config.model.name)
         self.settings: AnsweringSettings = settings_from(self._module.Settings, config.model)
-        self._examples: dict[tuple[str, bool], QuestionExamples] = {}
+        self._examples: dict[tuple[str, bool], AnyExamples] = {}
 
     @classmethod
     def config_to_resume(cls, config: ConfigDict, stored: ConfigDict) -> ConfigDict:
@@ -77,9 +82,20 @@ class Task(engine.Task):
                 f"{self.config.data.name} has no object features, which {self.config.model.name} "
                 "reads. Add Feature/OBJ to its folder, or set model.objects=0."
             )
-        if reads.ocr != "none" and data.fasttext_width:
+        if settings.reads_appearance() and not data.appearance_width:
+            raise InputError(
+                f"{self.config.data.name} has no appearance features of its text. Add "
+                "Feature/OCR_FRCN to its folder, or set model.use_appearance=False."
+            )
+        if reads.frames and not data.frame_side:
+            raise InputError(
+                f"{self.config.data.name} has no pictures, which {self.config.model.name} reads. "
+                "Choose another model, or set T5-ViteVQA's model.use_video=False."
+            )
+        embeds_words = reads.ocr in ("tracks", "frame")
+        if embeds_words and data.fasttext_width:
             _log.info("OCR words are embedded with the fastText vectors prepared with the data.")
-        elif reads.ocr != "none":
+        elif embeds_words:
             _log.info("OCR words are embedded with learned n-grams: data.fasttext names no file.")
         encodes_each_step = reads.frames and not self.config.model.get("freeze_video_encoder")
         if reads.shares_frames and encodes_each_step and self.config.train.group_size == 1:
@@ -87,7 +103,13 @@ class Task(engine.Task):
                 "Few questions of a batch share a video. Set train.group_size to 2 or more."
             )
         questions = data.questions("train")
-        text = TextModel.load(settings.text_encoder, lambda: (one.question for one in questions))
+
+        def training_texts() -> Iterator[str]:
+            for one in questions:
+                yield one.question
+                yield from data.track_texts(one.video_id) if reads.ocr == "transcript" else ()
+
+        text = TextModel.load(settings.text_encoder, training_texts)
         assets = Assets(
             text=text.first_layers(settings.question_layers),
             vocabulary=settings.vocabulary(questions),
@@ -103,19 +125,19 @@ class Task(engine.Task):
     def data_fingerprint(self) -> str:
         return self.data.fingerprint
 
-    def examples(self, split: str) -> QuestionExamples:
+    def examples(self, split: str) -> AnyExamples:
         return self._examples_of(split, to_train_on=split == "train")
 
     def precomputed(
         self, predictor_of: Callable[[engine.Task], engine.Predictor]
     ) -> engine.Examples:
         examples, size = self.examples("train"), self.settings.frozen_video_size(self.model_assets)
-        if size is None:
+        if size is None or not isinstance(examples, QuestionExamples):
             return examples
         encoding = self.predicting(lambda model, pack: {"features": model.encode_video(pack)})
         return encoded.with_encoded_frames(examples, predictor_of(encoding), size)
 
-    def _examples_of(self, split: str, to_train_on: bool) -> QuestionExamples:
+    def _examples_of(self, split: str, to_train_on: bool) -> AnyExamples:
         """Training may leave out questions that the model cannot learn from. Scores count all."""
         if (split, to_train_on) not in self._examples:
             present = split in self.data.splits
@@ -124,20 +146,27 @@ class Task(engine.Task):
                 raise InputError(f"{self.config.data.name} has no split {split!r}. {advice}")
             self._check_data_fits()
             questions: Sequence[m4_vitevqa.Question] = self.data.questions(split) if present else []
-            if to_train_on:
-                questions = self.model_assets.vocabulary.training_questions(questions)
-            self._examples[split, to_train_on] = QuestionExamples(
-                questions, self.data, self.settings, self.model_assets
-            )
+            self._examples[split, to_train_on] = self.asking(questions, self.data, to_train_on)
         return self._examples[split, to_train_on]
+
+    def asking(
+        self, questions: Sequence[m4_vitevqa.Question], videos: Any, to_train_on: bool = False
+    ) -> AnyExamples:
+        """The questions as this model's examples. `videos` is read as a `m4_vitevqa.Dataset` is."""
+        settings, assets = self.settings, self.model_assets
+        if isinstance(settings, text_reader.Settings):
+            return PassageExamples(questions, videos, settings, assets, to_train_on)
+        if to_train_on:
+            questions = assets.vocabulary.training_questions(questions)
+        return QuestionExamples(questions, videos, settings, assets)
 
     def _check_data_fits(self) -> None:
         """A trained model may be given other data than its own."""
         trained, reads = self.model_assets, self.settings.reads()
         named = trained.appearance_extractor and self.data.appearance_extractor
         matters = {
-            "appearance_width": self.settings.ocr_tokens,
-            "appearance_extractor": self.settings.ocr_tokens and named,
+            "appearance_width": self.settings.reads_appearance(),
+            "appearance_extractor": self.settings.reads_appearance() and named,
             "fasttext_width": trained.fasttext_width,
             "object_width": reads.objects,
             "clip_width": reads.clips,
@@ -168,30 +197,28 @@ class Task(engine.Task):
     ) -> dict[str, Float[Array, ""]]:
         return {"answer": engine.over_packs(model.loss, packs, dropout).sum()}
 
-    def loss_counts(self, packs: Pack) -> dict[str, Array]:
+    def loss_counts(self, packs: Pack | SpanPack) -> dict[str, Array]:
+        if isinstance(packs, SpanPack):
+            return {"answer": (packs.slots[..., 0] != PADDING).sum()}
         assert packs.targets is not None
         return {"answer": (packs.targets.words != NO_WORD).sum()}
 
     def predict(self, model: AnsweringModel, pack: Pack) -> dict[str, Array]:
         return model.answer(pack)._asdict()
 
-    def answer(
-        self, predictor: engine.Predictor, examples: QuestionExamples
-    ) -> list[dict[str, Any]]:
+    def answer(self, predictor: engine.Predictor, examples: AnyExamples) -> list[dict[str, Any]]:
         """For each question in order: its answer, a confidence, and each copied word's source."""
-        vocabulary, reader, found = self.model_assets.vocabulary, examples.reader, {}
-        for indices, outputs in predictor(examples):
-            for row, index in enumerate(indices):
-                question = examples.questions[index]
-                classes = outputs["classes"][row].tolist()
-                answer, copied = vocabulary.read(classes, reader.texts(question.video_id))
-                found[index] = {
-                    "question_id": scoring.written_id(question.question_id),
-                    "answer": answer,
-                    "confidence": round(float(outputs["confidence"][row]), 4),
-                    "sources": [reader.source(question.video_id, at) for at in copied],
-                }
-        return [found[index] for index in range(len(examples))]
+        return [
+            {
+                "question_id": scoring.written_id(question.question_id),
+                "answer": answer,
+                "confidence": round(confidence, 4),
+                "sources": sources,
+            }
+            for question, (answer, confidence, sources) in zip(
+                examples.questions, examples.answers(predictor), strict=True
+            )
+        ]
 
     def evaluate(self, predictor: engine.Predictor, split: str) -> engine.Evaluation:
         examples = self._examples_of(split, to_train_on=False)

@@ -71,7 +71,9 @@ def training(
         model.video.forward = lambda *_: features  # type: ignore[method-assign]
     trained = [weight for weight in model.parameters() if weight.requires_grad]
     optimizer = torch.optim.Adam(trained, settings.learning_rate, fused=True)
-    load = functools.partial(collate, task, task.examples("train"), True)
+    examples = task.examples("train")
+    assert isinstance(examples, QuestionExamples)
+    load = functools.partial(collate, task, examples, True)
     batches = running.load_ahead(load, tasks.training_batches(task))
     loss = running.autocast(precision or options.best_precision)(model.loss)
     work = running.train(model, loss, batches, optimizer, clip_norm=settings.clip_norm)

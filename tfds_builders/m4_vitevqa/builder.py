@@ -15,7 +15,7 @@ from etils import epath
 
 from tfds_builders import array_records, base, fingerprints
 from tfds_builders.m4_vitevqa.demo import scenes
-from tfds_builders.m4_vitevqa.source import annotations, fasttext, release
+from tfds_builders.m4_vitevqa.source import annotations, fasttext, rates, release
 from tfds_builders.m4_vitevqa.source.folder import Source
 from tfds_builders.m4_vitevqa.storage import staging, store
 from videotext.errors import InputError
@@ -90,9 +90,8 @@ class M4Vitevqa(base.SourcedBuilder):
         return tfds.core.DatasetInfo(
             builder=self,
             features=tfds.features.FeaturesDict(features),
-            homepage="https://github.com/bytedance/VTVQA",
             disable_shuffling=True,
-            **self._credits(),
+            **{"homepage": "https://github.com/bytedance/VTVQA", **self._credits()},
         )
 
     def _credits(self) -> dict[str, str]:
@@ -144,6 +143,13 @@ class M4Vitevqa(base.SourcedBuilder):
                 self._workers,
                 self._beam_options,
             )
+            if not content.extractor:  # `read` names one, and numbers the video's own frames
+                rates.check(
+                    [one.video_id for one in summaries if one.ends_early],
+                    [one.video_id for one in summaries if one.lists_every_frame],
+                    sum(bool(one.texts) for one in summaries),
+                    any(found.ocr_fps for found in content.videos),
+                )
             facts = [content.questions_digest, content.extractor, self.frame_side]
             fingerprint = fingerprints.of_values([*facts, *(one.digest for one in summaries)])
             store.write(

@@ -1,18 +1,21 @@
 """Reads a prepared set, with neither TensorFlow nor JAX."""
 
 import dataclasses
+import functools
 from collections.abc import Iterator
+from typing import Any
 
 import tensorflow_datasets as tfds
 
 from tfds_builders import array_records, fingerprints, preparing, rows
 from tfds_builders.m4_vitevqa.builder import M4Vitevqa
 from tfds_builders.m4_vitevqa.source import annotations
-from tfds_builders.m4_vitevqa.storage import encoding, records, store
+from tfds_builders.m4_vitevqa.storage import encoding, records, store, transcripts
 from videotext.errors import InputError
 from videotext.io import files
 
 _SPLIT_ORDER = ("train", "validation", "test", "extra")
+_WHOLE_SETS = ("m4_vitevqa_demo", "newsvideoqa")
 
 
 def load(
@@ -21,12 +24,12 @@ def load(
     data_dir: files.PathLike | None = None,
     fasttext: files.PathLike | None = None,
 ) -> "Dataset":
-    """Opens "m4_vitevqa/CONFIG" or "m4_vitevqa_demo", preparing it first if need be."""
+    """Opens "m4_vitevqa/CONFIG", "m4_vitevqa_demo" or "newsvideoqa", preparing it if need be."""
     family, _, config = name.partition("/")
     with_videos = [one.name for one in M4Vitevqa.BUILDER_CONFIGS if one.has_videos]
-    if name != "m4_vitevqa_demo" and (family != "m4_vitevqa" or config not in with_videos):
-        known = ", ".join(f"m4_vitevqa/{one}" for one in with_videos)
-        raise InputError(f"{name!r} is no set with videos. Choose m4_vitevqa_demo, {known}.")
+    if name not in _WHOLE_SETS and (family != "m4_vitevqa" or config not in with_videos):
+        known = ", ".join([*_WHOLE_SETS, *(f"m4_vitevqa/{one}" for one in with_videos)])
+        raise InputError(f"{name!r} is no set with videos. Choose {known}.")
     builder = preparing.prepare(name, source, data_dir, fasttext=fasttext)
     assert isinstance(builder, M4Vitevqa)
     return Dataset(name, builder)
@@ -90,6 +93,17 @@ class Dataset:
     def middle_texts(self, video_id: str) -> tuple[str, ...]:
         """`video(video_id).middle.texts`, from the index."""
         return tuple(self._index.middle_texts[self._known(video_id)])
+
+    def transcript(self, video_id: str) -> transcripts.Transcript:
+        """All of the video's text, however many tracks it has, in time and reading order."""
+        if self._known(video_id) in self._transcripts:
+            return transcripts.from_json(self._transcripts[video_id])
+        return transcripts.of_record(self.video(video_id).tracks)
+
+    @functools.cached_property
+    def _transcripts(self) -> dict[str, Any]:
+        path = self._builder.videos_path / store.TRANSCRIPTS
+        return files.read_json(path) if path.exists() else {}
 
     def video(self, video_id: str) -> records.Video:
         """Reads one record. Its arrays are read-only."""

@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike
 from tfds_builders import m4_vitevqa
 from tfds_builders.m4_vitevqa import FrameText, Question, Tracks, Video
 from tfds_builders.m4_vitevqa.storage.records import SAMPLED_FRAMES
-from videotext.engine.task import NO_EXAMPLE, Examples, PlannedBatch, ReadAhead
+from videotext.engine.task import NO_EXAMPLE, Examples, PlannedBatch, Predictor, ReadAhead
 from videotext.errors import InputError
 from vitevqa_jax.data import shapes, spelling
 from vitevqa_jax.data.packs import (
@@ -64,6 +64,7 @@ class VideoReader:
         self.reads = settings.reads()
         self._videos, self._assets = videos, assets
         self._most_tokens = 0 if self.reads.ocr == "none" else settings.ocr_tokens
+        self._appearance_width = assets.appearance_width if settings.reads_appearance() else 0
         self._by_frame = self.reads.ocr == "frame"
         rough_size = 3 * SAMPLED_FRAMES * assets.frame_side**2 + 1024 * assets.appearance_width
         cached = functools.lru_cache(max(8, _CACHE_BYTES // max(1, rough_size)))
@@ -116,7 +117,7 @@ class VideoReader:
             if vectors
             else np.full((slots, spelling.NGRAMS), spelling.NO_NGRAM, np.int32),
             phoc=np.zeros((slots, spelling.PHOC_WIDTH), bool),
-            appearance=np.zeros((slots, self._assets.appearance_width), np.float32),
+            appearance=np.zeros((slots, self._appearance_width), np.float32),
             times=np.zeros((slots, 2), np.int32),
             boxes=np.zeros((slots, 4 if self._by_frame else 8), np.float32),
         )
@@ -136,7 +137,7 @@ class VideoReader:
         features = (
             tokens.fasttext if self._assets.fasttext_width else _each(spelling.ngram_hashes, texts),
             _each(spelling.phoc, texts),
-            tokens.appearance,
+            tokens.appearance if self._appearance_width else np.zeros((len(texts), 0), np.float32),
             times,
             boxes,
         )
@@ -269,6 +270,17 @@ class QuestionExamples(Examples):
             self._targets(real, len(examples), shape, seed) if shape.answer_steps else None,
             self._clips(videos, len(examples)) if self.reader.reads.clips else None,
         )
+
+    def answers(self, predictor: Predictor) -> list[tuple[str, float, list[dict[str, Any]]]]:
+        """For each question: its answer, a confidence, and each copied word's source."""
+        found = {}
+        for indices, outputs in predictor(self):
+            for row, index in enumerate(indices):
+                video_id, classes = self.questions[index].video_id, outputs["classes"][row].tolist()
+                answer, copied = self._assets.vocabulary.read(classes, self.reader.texts(video_id))
+                sources = [self.reader.source(video_id, at) for at in copied]
+                found[index] = answer, float(outputs["confidence"][row]), sources
+        return [found[index] for index in range(len(self))]
 
     @functools.cached_property
     def _answer_steps(self) -> int:

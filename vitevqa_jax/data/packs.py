@@ -22,7 +22,7 @@ TIME_IDS = 1024
 class Reads:
     """The parts of a video that a model reads. A pack holds no others."""
 
-    ocr: str = "tracks"  # or "frame", the middle frame's own tokens; or "none"
+    ocr: str = "tracks"  # or "frame", the middle frame's own tokens; "transcript"; or "none"
     frames: bool = False
     objects: int = 0  # the most that are kept
     clips: int = 0  # the most S3D vectors that are kept
@@ -93,6 +93,20 @@ class Pack(NamedTuple):
     objects: Objects | None = None
     targets: Targets | None = None
     clips: Clips | None = None
+
+
+class SpanTargets(NamedTuple):
+    spans: Int[Array, "rows places 2"]
+    """The first and last token of each place that has the answer, then NO_WORD."""
+
+
+class SpanPack(NamedTuple):
+    """What the text reader takes for a `Pack`: each row is a question and a window of text."""
+
+    ids: Int[Array, " slots"]
+    types: Int[Array, " slots"]
+    slots: Int[Array, "rows length"]
+    targets: SpanTargets | None = None
 
 
 def slots_end_to_end(

@@ -1,9 +1,13 @@
 """Made-up questions and videos of M4-ViteVQA's sizes, to compile and measure without the data."""
 
+import collections
+import functools
+
 import numpy as np
 
 from tfds_builders.m4_vitevqa import FrameText, Objects, Question, Tracks, Video
 from tfds_builders.m4_vitevqa.storage.records import MAX_TRACKS, SAMPLED_FRAMES
+from tfds_builders.m4_vitevqa.storage.transcripts import Transcript, Word
 
 _QUESTIONS = {"train": 17_869, "validation": 1_971, "test": 3_183}
 _VIDEOS = 1024
@@ -51,6 +55,18 @@ class SyntheticData:
 
     def middle_texts(self, video_id: str) -> tuple[str, ...]:
         return self.track_texts(video_id)[:_FRAME_TOKENS]
+
+    @functools.cached_property
+    def _answers(self) -> dict[str, list[str]]:
+        answers: dict[str, list[str]] = collections.defaultdict(list)
+        for one in self.questions("train"):
+            answers[one.video_id] += one.answers
+        return answers
+
+    def transcript(self, video_id: str) -> Transcript:
+        """The answers about the video come last, so that a reader can train on every question."""
+        texts = [*self.track_texts(video_id), *self._answers[video_id]]
+        return [[Word(text, str(at))] for at, text in enumerate(texts)]
 
     def video(self, video_id: str) -> Video:
         rng, texts = np.random.default_rng(int(video_id)), self.track_texts(video_id)

@@ -20,14 +20,16 @@ SUBSETS = ("easy", "hard", "text", "vision", "knowledge")
 _LAYOUT = '[{"question_id": ..., "answer": "..."}, ...]'
 
 
-def score(annotations: files.PathLike, predictions: files.PathLike) -> dict[str, Any]:
+def score(
+    annotations: files.PathLike, predictions: files.PathLike, encoding: str | None = None
+) -> dict[str, Any]:
     """`accuracy`, `anls` and `examples`, overall and under `subsets`, and the ids at fault.
 
     A question that is `missing` counts as wrong, one that is `repeated` counts by its first
-    answer, and an id that is `unknown` is left out.
+    answer, and an id that is `unknown` is left out. `encoding` is that of `annotations`.
     """
     annotations, predictions = files.absolute(annotations), files.absolute(predictions)
-    questions = read_questions(annotations)
+    questions = read_questions(annotations, video_id="", encoding=encoding)  # ids alone count
     if not any(question.answers for question in questions):
         raise InputError(f"{annotations} has no answers to score against. Give a labelled split.")
     known = {question.question_id for question in questions}

@@ -69,6 +69,10 @@ class AnsweringSettings:
         """The parts of a video that the model's packs must hold."""
         raise NotImplementedError
 
+    def reads_appearance(self) -> bool:
+        """Whether the model needs the OCR tokens' visual features."""
+        return self.reads().ocr in ("tracks", "frame") and getattr(self, "use_appearance", True)
+
     def vocabulary(self, questions: Sequence[Question]) -> Vocabulary:
         """What the model may answer with, from the training questions."""
         raise NotImplementedError

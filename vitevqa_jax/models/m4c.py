@@ -18,6 +18,7 @@ from vitevqa_jax.models.embeddings import NormedProjection, unit_length
 @dataclasses.dataclass(frozen=True)
 class Settings(ModelSettings):
     objects: int = 100  # the most detected objects that are read of the frame; 0: none
+    use_appearance: bool = True  # the OCR tokens' visual features
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -46,14 +47,21 @@ class OcrEmbedding(nnx.Module):
     def __init__(self, settings: Settings, assets: Assets, *, rngs: nnx.Rngs) -> None:
         self.dropout_rate = settings.dropout
         self.words = word_embedding(settings, assets, rngs=rngs)
-        self.appearance = linear(assets.appearance_width, settings.width, init_std=0.02, rngs=rngs)
+        self.appearance = (
+            linear(assets.appearance_width, settings.width, init_std=0.02, rngs=rngs)
+            if settings.use_appearance
+            else None
+        )
         self.norm = layer_norm(settings.width, 1e-5, rngs=rngs)
         self.boxes = NormedProjection(4, settings.width, rngs=rngs)
 
     def __call__(self, ocr: OcrTokens, dropout: Dropout) -> Ragged:
         features = ocr.features
-        x = self.norm(self.words(features) + self.appearance(unit_length(features.appearance)))
-        return Ragged(dropout(x + self.boxes(features.boxes), self.dropout_rate), ocr.slots)
+        x = self.words(features)
+        if self.appearance is not None:
+            x += self.appearance(unit_length(features.appearance))
+        x = self.norm(x) + self.boxes(features.boxes)
+        return Ragged(dropout(x, self.dropout_rate), ocr.slots)
 
 
 class Model(PointerModel):

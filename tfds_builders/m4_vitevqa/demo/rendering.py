@@ -156,7 +156,7 @@ def _encode(pictures: Sequence[Image.Image], path: Path) -> None:
     with av.open(str(path), "w") as container:
         options = {"preset": "ultrafast", "crf": "20", "threads": "1"}
         stream = container.add_stream("libx264", rate=FPS, options=options)
-        stream.width, stream.height = SIZE
+        stream.codec_context.width, stream.codec_context.height = SIZE
         for picture in pictures:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.asarray(picture), "rgb24")))
         container.mux(stream.encode())

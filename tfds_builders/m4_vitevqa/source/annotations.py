@@ -1,22 +1,30 @@
-"""Reads question files: M4-ViteVQA's, and RoadTextVQA's and NewsVideoQA's, whose keys differ."""
+"""Reads question files: M4-ViteVQA's, RoadTextVQA's and NewsVideoQA's, and a user's own table."""
 
+import ast
 import dataclasses
 import json
+import logging
 import math
+import os
 import re
 import unicodedata
+import warnings
 from typing import Any
 
-from etils import epath
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from videotext.errors import InputError, listing
-from videotext.io import files
+from videotext.io import files, tables
 from videotext.io.video import VIDEO_SUFFIXES
 
+logger = logging.getLogger(__name__)
+
 # Best first: in RoadTextVQA `video` names the file, and `videoId` may differ from it.
-_VIDEO_KEYS = ("video", "uniclippedid", "videoid")
+_VIDEO_KEYS = ("video", "uniclippedid", "videoid", "videofile", "videoname", "clipid", "filename")
+_ID_KEYS = ("questionid", "qid", "id")
+_LIST_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[-\d.]++""")
+_LIST = re.compile(rf"\[\s*(?:(?:{_LIST_ITEM.pattern})[\s,]*)*\]")
 _DIFFICULTIES = {"singleframe": "easy", "multiframe": "hard", "easy": "easy", "hard": "hard"}
 _KINDS = {"text": "text", "visual": "vision", "vision": "vision", "knowledge": "knowledge"}
 
@@ -45,50 +53,90 @@ class _Decimal(float):
         self.written = written
 
 
-def _read_json(path: files.PathLike) -> Any:
-    try:
-        return json.loads(epath.Path(path).read_bytes(), parse_float=_Decimal)
-    except (OSError, ValueError, RecursionError):
-        return files.read_json(path)  # which puts the fault into words
+def read_questions(
+    path: files.PathLike, *, video_id: str | None = None, encoding: str | None = None
+) -> list[Question]:
+    """The questions of a JSON, JSON Lines, CSV or xlsx file, in its order.
 
-
-def read_questions(path: files.PathLike) -> list[Question]:
-    """The questions of a file, in its order. All faulty rows are reported together."""
-    document = _read_json(path)
-    rows = _with_plain_keys(document).get("data") if isinstance(document, dict) else document
-    if not isinstance(rows, list) or not rows:
+    `video_id` is the video of questions that name none. With it, a .txt file may also just have a
+    question on each line. If no question has an id, they are numbered from 1. A text file's
+    `encoding` is detected unless it is given. All faulty rows are reported together.
+    """
+    allows_lines = video_id is not None and os.fspath(path).lower().endswith(".txt")
+    placed, is_json = tables.read_unchecked(
+        path, "question", encoding=encoding, allows_lines=allows_lines, parse_float=_Decimal
+    )
+    rows = [_with_plain_keys(row) if isinstance(row, dict) else row for _, row in placed]
+    objects = [row for row in rows if isinstance(row, dict)]
+    if not rows or (len(objects) == len(rows) == 1 and not {"question", *_ID_KEYS} & {*rows[0]}):
         raise InputError(
-            f'{path} holds no questions. It should be {{"data": [{{"question_id": ..., '
-            '"video_id": ..., "question": ..., "answers": [...]}, ...]}.'
+            f"{path} holds no questions. Give a table with the columns video_id and question, or "
+            '{"data": [{"question_id": ..., "video_id": ..., "question": ...}, ...]}.'
         )
+    if video_id is None and not is_json and not any(row.keys() & _VIDEO_KEYS for row in rows):
+        raise InputError(
+            f"{path} does not say which video a question is on. Add a column video_id."
+        )
+    id_key = next((key for key in _ID_KEYS if any(key in row for row in objects)), None)
+    if id_key is None and video_id is None:
+        logger.info("%s has no question_id, so its questions are numbered from 1.", path)
     questions, faults = [], []
-    first_rows: dict[str, int] = {}
-    for number, row in enumerate(rows, start=1):
+    first_places: dict[str, str] = {}
+    for number, ((place, _), row) in enumerate(zip(placed, rows, strict=True), start=1):
+        place = f"row {number}" if is_json else place
         try:
-            question = _parse_row(row)
+            if not isinstance(row, dict):
+                raise ValueError(f"expected an object with a question, found {row!r:.40}")
+            fields = row if is_json else _from_cells(row)
+            question = _parse_row(fields, fields.get(id_key) if id_key else number, video_id)
         except ValueError as error:
-            faults.append(f"row {number}: {error}")
+            faults.append(f"{place}: {str(error).removeprefix(': ')}")
             continue
-        first = first_rows.setdefault(question.question_id, number)
-        if first != number:
-            faults.append(f"row {number}: question_id {question.question_id} repeats row {first}")
+        first = first_places.setdefault(question.question_id, place)
+        if first != place:
+            faults.append(f"{place}: question_id {question.question_id} repeats {first}")
         questions.append(question)
     if faults:
         raise InputError(f"Correct or remove these rows of {path}:\n{listing(faults)}")
     return questions
 
 
-def _parse_row(row: Any) -> Question:
-    if not isinstance(row, dict):
-        raise ValueError(f"expected an object with a question, found {row!r:.40}")
-    fields = _with_plain_keys(row)
+def _from_cells(cells: dict[str, str]) -> dict[str, Any]:
+    """A row of a spreadsheet, which has only text, as JSON would hold it."""
+    fields: dict[str, Any] = {key: cell for key, cell in cells.items() if cell.strip()}
+    for key in fields.keys() & {*_ID_KEYS, *_VIDEO_KEYS}:
+        fields[key] = re.sub(r"^(\d{1,15})\.0$", r"\1", cells[key].strip())  # pandas' 7.0
+    columns = [key for key in fields if re.fullmatch(r"answers?\d*", key)]
+    fields["answers"] = [one for key in columns for one in _listed(cells[key], key == "answers")]
+    return fields
+
+
+def _listed(cell: str, is_plural: bool) -> list[str]:
+    """The answers in a cell: a list as JSON, Python or NumPy print one, or `a|b` or `a;b`."""
+    if _LIST.fullmatch(cell.strip()):
+        return [_unquoted(item) for item in _LIST_ITEM.findall(cell)]
+    parts = cell.split("|" if "|" in cell else ";") if is_plural else [cell]
+    return [part for part in parts if part.strip()]
+
+
+def _unquoted(item: str) -> str:
+    try:
+        if item.startswith('"'):
+            return json.loads(item, strict=False)
+        with warnings.catch_warnings(action="ignore"):  # about a backslash that escapes nothing
+            return ast.literal_eval(item) if item.startswith("'") else item
+    except (ValueError, SyntaxError):
+        return item[1:-1]
+
+
+def _parse_row(fields: dict[str, Any], question_id: Any, video_id: str | None) -> Question:
     question = fields.get("question")
     if not isinstance(question, str) or not question.strip():
         raise ValueError("question is missing or is not text")
     video = next((fields[key] for key in _VIDEO_KEYS if key in fields), None)
     return Question(
-        question_id=identifier(fields.get("questionid"), "question_id"),
-        video_id=_video_id(video),
+        question_id=identifier(question_id, "question_id"),
+        video_id=video_id if video is None and video_id is not None else _video_id(video),
         question=clean_text(question),
         answers=_answers(fields.get("answers", fields.get("answer", []))),
         difficulty=_label(fields.get("source1"), _DIFFICULTIES, "source1"),
@@ -129,8 +177,8 @@ def identifier(value: Any, key: str) -> str:
 def _video_id(value: Any) -> str:
     name = identifier(value, "video_id")
     stem, dot, suffix = name.rpartition(".")
-    if stem and dot + suffix.lower() in VIDEO_SUFFIXES:
-        name = stem
+    is_file = stem and dot + suffix.lower() in VIDEO_SUFFIXES
+    name = stem if is_file else tables.video_id_of(name, "")
     if name in (".", "..") or re.search(r"[/\\\0]", name):
         raise ValueError(f"video_id {name!r} must be a file's name, without a folder")
     return name

@@ -9,9 +9,10 @@ from collections.abc import Callable, Collection, Iterator
 from etils import epath
 
 from tfds_builders import fingerprints
+from tfds_builders.m4_vitevqa.source import rates
 from videotext.errors import InputError, listing
 from videotext.io import files
-from videotext.io.video import VIDEO_SUFFIXES
+from videotext.io.video import PICTURE_SUFFIXES, VIDEO_SUFFIXES
 
 USUAL_PATHS = {
     "video": "Video/{}.mp4",
@@ -24,7 +25,9 @@ USUAL_PATHS = {
 FOLDER_ROLES = ("frames", "appearance", "objects")
 
 _MAX_DEPTH = 6
-_PART_OF_LAYOUT = re.compile("video|frame|ocr|feat|frcn|appearance|obj|s3d|annot", re.IGNORECASE)
+_PART_OF_LAYOUT = re.compile(
+    "video|frame|img|ocr|feat|frcn|appearance|obj|s3d|annot", re.IGNORECASE
+)
 _FILE_SUFFIXES = (*VIDEO_SUFFIXES, ".json", ".npy", ".jpg", ".png")
 
 
@@ -36,6 +39,11 @@ class VideoFiles:
     paths: dict[str, str]
     sizes: tuple[tuple[int, int], ...] = ()
     """Each different width and height that the video's questions give."""
+    lacks: tuple[str, ...] = ()
+    """Of "video" and "appearance", those that the source has for none of its videos."""
+    ocr_fps: int = 0
+    frames_fps: int = 0
+    """The rates that the names of the OCR's and the frames' folders give; 0 where they do not."""
 
     def get(self, role: str) -> epath.Path | None:
         return files.absolute(self.paths[role]) if role in self.paths else None
@@ -50,6 +58,8 @@ class VideoFiles:
                 stamps.append([role, [name for name, _ in entries(path)]])
             else:
                 stamps.append([role, [(one, _stat(f"{path}/{one}")) for one, _ in entries(path)]])
+        if self.ocr_fps:
+            stamps.append([self.ocr_fps, self.frames_fps])
         return fingerprints.of_values([self.video_id, *stamps])
 
 
@@ -69,7 +79,8 @@ def entries(folder: files.PathLike) -> list[tuple[str, bool]]:
 
 def json_files(source: epath.Path) -> list[epath.Path]:
     """The JSON files that could be annotations. Folders of per-video data are not searched."""
-    bulky = re.compile(r"[0-9]+|frames?|ocr.*|features?|obj.*|s3d", re.IGNORECASE)
+    # ViTXT-GQA's ground_annotation has parts of the splits, under names like the whole ones'.
+    bulky = re.compile(r"[0-9]+|frames?|ocr.*|features?|obj.*|s3d|ground_ann.*", re.IGNORECASE)
     walk = _walk(source, (), lambda names: [name for name in names if not bulky.fullmatch(name)])
     return [
         source.joinpath(*parts)
@@ -93,33 +104,50 @@ def find_videos(source: epath.Path, video_ids: Collection[str], task: str) -> li
     }
     for parts, is_folder in _walk(source, (), worth_entering):
         video_id, suffix = (parts[-1], "/") if is_folder else os.path.splitext(parts[-1])
-        if video_id in wanted and (role := _role(parts[:-1], suffix.lower())):
+        role = _role(parts[:-1], suffix.lower()) if video_id in wanted else None
+        if role and not _holds_other_data(source.joinpath(*parts), role):
             found[video_id][role].append(parts)
-    if not any("video" in roles or "frames" in roles for roles in found.values()):
+    present = {role for roles in found.values() for role in roles}
+    if present.isdisjoint({"video", "frames", "ocr"}):
         examples = (path.format(next(iter(video_ids))) for path in USUAL_PATHS.values())
         raise InputError(
             f"{source} has none of the {len(wanted):,} videos that the questions name. For the "
             f"questions alone, prepare m4_vitevqa/{task}_annotations. Else name the folder of the "
             f"unpacked download, with paths like these:\n{listing(examples)}"
         )
-    return _choose(source, found)
+    has = {"video": present & {"video", "frames"}, "appearance": "appearance" in present}
+    return _choose(source, found, tuple(role for role in has if not has[role]))
+
+
+def _holds_other_data(path: epath.Path, role: str) -> bool:
+    """Names mislead: TEA's hier_ocr has no appearance, and fps10_video_vit_feat no frames."""
+    suffixes = {"appearance": (".npy",), "frames": PICTURE_SUFFIXES}.get(role)
+    if suffixes is None:
+        return False
+    names = [name.lower() for name, _ in entries(path)]
+    return bool(names) and not any(name.endswith(suffixes) for name in names)
 
 
 def _choose(
-    source: epath.Path, found: dict[str, dict[str, list[tuple[str, ...]]]]
+    source: epath.Path, found: dict[str, dict[str, list[tuple[str, ...]]]], lacks: tuple[str, ...]
 ) -> list[VideoFiles]:
     videos, doubles = [], []
     for video_id, roles in found.items():
         if "video" in roles:
             roles.pop("frames", None)
-        paths = {}
+        paths, fps = {}, {}
         for role, candidates in roles.items():
             best = max(map(_preference, candidates))
-            chosen = [str(source.joinpath(*one)) for one in candidates if _preference(one) == best]
-            paths[role] = chosen[0]
+            chosen = [one for one in candidates if _preference(one) == best]
+            paths[role], fps[role] = (
+                str(source.joinpath(*chosen[0])),
+                rates.named_in(chosen[0][:-1]),
+            )
             if len(chosen) > 1:
-                doubles.append(" and ".join(chosen))
-        videos.append(VideoFiles(video_id, paths))
+                doubles.append(" and ".join(str(source.joinpath(*one)) for one in chosen))
+        videos.append(
+            VideoFiles(video_id, paths, (), lacks, fps.get("ocr", 0), fps.get("frames", 0))
+        )
     if doubles:
         raise InputError(
             f"These could each be meant. Move all but one out of {source}:\n{listing(doubles)}"
@@ -127,10 +155,12 @@ def _choose(
     return videos
 
 
-def _preference(parts: tuple[str, ...]) -> tuple[bool, bool]:
-    """Prefers a file in a folder that says what it holds, then anything to a pickle."""
+def _preference(parts: tuple[str, ...]) -> tuple[bool, ...]:
+    """Prefers a folder that says what it holds, anything to a pickle, and then the release's own
+    rate and recogniser to ViTXT-GQA's 10 frames a second and CLIP-OCR."""
     named = any(re.search("ocr|video|frame", part, re.IGNORECASE) for part in parts[-2:-1])
-    return named, not parts[-1].lower().endswith(".npy")
+    is_pickle, is_clips = parts[-1].lower().endswith(".npy"), "clipocr" in "/".join(parts).lower()
+    return named, not is_pickle, not rates.named_in(parts[:-1]), not is_clips
 
 
 def _role(folders: tuple[str, ...], suffix: str) -> str | None:
@@ -139,7 +169,7 @@ def _role(folders: tuple[str, ...], suffix: str) -> str | None:
     if suffix == ".json":
         return "ocr"
     patterns = {
-        "/": {"objects": "obj", "appearance": "ocr|frcn|appearance", "frames": "frame|video"},
+        "/": {"objects": "obj", "appearance": "ocr|frcn|appearance", "frames": "frame|video|img"},
         ".npy": {"clips": "s3d", "ocr": "ocr"},
     }.get(suffix, {})
     for folder in reversed(folders):

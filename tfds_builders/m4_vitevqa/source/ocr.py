@@ -118,7 +118,12 @@ def merge_tracks(readings: Iterable[Reading]) -> list[Track]:
 
 
 def reading_order(boxes: Sequence[Box]) -> list[int]:
-    """Indices of the boxes, line by line from the top and then from the left.
+    """Indices of the boxes, line by line from the top and then from the left."""
+    return [index for line in lines_of(boxes) for index in line]
+
+
+def lines_of(boxes: Sequence[Box]) -> list[list[int]]:
+    """Indices of the boxes: the lines from the top, each from the left.
 
     Two boxes share a line if each one's middle is level with the other, so that a tall box
     does not swallow the lines beside it.
@@ -134,4 +139,4 @@ def reading_order(boxes: Sequence[Box]) -> list[int]:
             lines[-1].append(index)
         else:
             lines.append([index])
-    return [index for line in lines for index in sorted(line, key=boxes.__getitem__)]
+    return [sorted(line, key=boxes.__getitem__) for line in lines]

@@ -37,6 +37,10 @@ SPLIT_FILES = {
     CUSTOM: {"train": "train", "validation": "val(?:idation)?", "test": "test"},
 }
 
+_QUESTIONS_TABLE = re.compile(
+    r"(?!~\$).*questions.*\.(csv|tsv|xlsx|jsonl)", re.I
+)  # not Excel's lock
+
 HELD_OUT_SHARE = 0.1  # of the videos for validation, and again for test
 
 
@@ -57,7 +61,7 @@ def find(source: epath.Path, task: str) -> dict[str, epath.Path]:
     if task == CUSTOM and not found and not find_unsplit(source):
         raise InputError(
             f"{source} has no questions.json, and no train.json, val.json or test.json. "
-            "Add your questions."
+            "Add your questions. A questions.csv will do."
         )
     if task != CUSTOM and found and missing:
         raise InputError(f"Add these annotation files to {source}:\n{listing(missing)}")
@@ -88,8 +92,10 @@ def _download(name: str, folder: epath.Path) -> epath.Path:
 
 
 def find_unsplit(source: epath.Path) -> epath.Path | None:
-    """The one JSON file with "questions" in its name, for data that has no splits."""
-    named = [path for path in layout.json_files(source) if "questions" in path.name.lower()]
+    """The one JSON file, or else table, named for "questions": for data that has no splits."""
+    named = [path for path in layout.json_files(source) if "questions" in path.name.lower()] or [
+        source / name for name, _ in layout.entries(source) if _QUESTIONS_TABLE.fullmatch(name)
+    ]
     if len(named) > 1:
         raise InputError(f"Several files could be the questions. Keep one:\n{listing(named)}")
     return named[0] if named else None

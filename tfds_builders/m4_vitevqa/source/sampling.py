@@ -47,6 +47,16 @@ def preview_frames(tracks_by_frame: Mapping[int, Collection[str]]) -> list[int]:
     return sorted(chosen)
 
 
+def probe(path: epath.Path) -> video.VideoInfo:
+    with _local_copy(path) as local:
+        return video.probe(local)
+
+
+def no_pictures(size: tuple[int, int], frame_count: int) -> Sample:
+    """Stands for a video that the source lacks."""
+    return Sample(*size, frame_count, np.zeros((0, 0, 0, 3), np.uint8), {}, "")
+
+
 def sample(path: epath.Path, side: int, previews: Collection[int]) -> Sample:
     """Decodes the whole video, which also proves it whole."""
     with _local_copy(path) as local:

@@ -8,16 +8,14 @@ import numpy as np
 from etils import epath
 from jaxtyping import Float32
 
-from tfds_builders.m4_vitevqa.source import arrays, layout, ocr, sampling, sizes
-from tfds_builders.m4_vitevqa.storage import records
+from tfds_builders.m4_vitevqa.source import arrays, layout, ocr, rates, sampling, sizes
+from tfds_builders.m4_vitevqa.storage import records, transcripts
 from videotext.errors import InputError
 
 Matrix = Float32[np.ndarray, "rows width"]
 Frames = dict[int, list[ocr.Reading]]
 
 _EMPTY = np.zeros((0, 0), np.float32)
-# Decoders disagree about a video's last few frames.
-_SPARE_FRAMES = 3
 
 
 class FaultyFilesError(InputError):
@@ -35,6 +33,10 @@ class Assembled:
     """Of the video file."""
     is_resized: bool
     boxes_outside: int
+    transcript: transcripts.Transcript = ()
+    ends_early: bool = False
+    """Whether the OCR's last frame comes by about the video's middle."""
+    lists_every_frame: bool = False
 
 
 def assemble(found: layout.VideoFiles, side: int, expected: Collection[str]) -> Assembled:
@@ -55,35 +57,40 @@ def assemble(found: layout.VideoFiles, side: int, expected: Collection[str]) -> 
     frames: Frames = {}
     with noting_faults():
         frames = ocr.read_ocr(_required(found, "ocr"))
-    if faults and "appearance" not in found.paths:
+    if faults and "appearance" not in (*found.paths, *found.lacks):
         folder = layout.USUAL_PATHS["appearance"].format(found.video_id)
         faults.append(f"{folder} is missing. Add it, unless the video has no text.")
     first = 0 if 0 in frames else 1
-    tracks = ocr.merge_tracks(one for frame in frames.values() for one in frame)
-    tracks = tracks[: records.MAX_TRACKS]
+    all_tracks = ocr.merge_tracks(one for frame in frames.values() for one in frame)
+    tracks = all_tracks[: records.MAX_TRACKS]
     kept = {track.readings[0].track_id for track in tracks}
-    shown = {
-        number - first: [one for one in frame if one.track_id in kept]
-        for number, frame in frames.items()
-    }
-    previews = sampling.preview_frames(
-        {frame: [one.track_id for one in readings] for frame, readings in shown.items()}
-    )
+    listed = max(frames, default=first) - first + 1
+    count, step = listed, 1.0  # Guesses, for checking on if the video is bad.
 
-    count = max(frames, default=first) - first + 1  # A guess, for checking on if the video is bad.
+    def frame_of(number: int) -> int:
+        return round((number - first) * step)
+
     with noting_faults():
-        path = found.get("frames") or _required(found, "video")
-        sample = sampling.sample(path, side, previews)
-        if count > sample.frame_count + _SPARE_FRAMES:
+        if found.ocr_fps and "video" not in found.lacks:
+            step = rates.step(
+                found.ocr_fps, listed, sampling.probe(_video(found)), found.frames_fps
+            )
+        shown = {
+            frame_of(number): [one for one in frame if one.track_id in kept]
+            for number, frame in frames.items()
+        }
+        sample = _sample(found, side, shown, listed)
+        if listed * step > sample.frame_count + rates.SPARE_FRAMES * step:
+            rate = f" at {found.ocr_fps} a second" if found.ocr_fps else ""
             raise InputError(
-                f"{found.get('ocr')} goes on to frame {max(frames)}, but {path} has only "
-                f"{sample.frame_count} frames. Use the video that the OCR was made from."
+                f"{found.get('ocr')} goes on to frame {max(frames)}{rate}, but {_video(found)} "
+                f"has only {sample.frame_count} frames. Use the video that the OCR was made from."
             )
         count = sample.frame_count
         size = sizes.of_boxes(found, (sample.width, sample.height))
         all_boxes = [one.box for frame in frames.values() for one in frame]
         outside = sizes.count_outside(found, all_boxes, size)
-    middle = [one for one in frames.get(count // 2 + first, []) if one.text]
+    middle = [one for one in frames.get(round(count // 2 / step) + first, []) if one.text]
     middle = [middle[index] for index in ocr.reading_order([one.box for one in middle])]
     middle = middle[: records.MAX_TRACKS]
     best = [track.best for track in tracks]
@@ -100,7 +107,7 @@ def assemble(found: layout.VideoFiles, side: int, expected: Collection[str]) -> 
     if faults:
         raise FaultyFilesError(faults)
 
-    def fractions(boxes: Sequence[ocr.Box] | Matrix) -> Float32[np.ndarray, "boxes 4"]:
+    def fractions(boxes: Sequence[Sequence[float]] | Matrix) -> Float32[np.ndarray, "boxes 4"]:
         scaled = np.reshape(boxes, (-1, 4)) / (size * 2)
         return scaled.clip(0, 1).astype(np.float32)
 
@@ -109,7 +116,7 @@ def assemble(found: layout.VideoFiles, side: int, expected: Collection[str]) -> 
         return float((boxes[:, 2:] - boxes[:, :2]).prod(axis=1).max())
 
     def frame_indices(readings: Sequence[ocr.Reading]) -> np.ndarray:
-        return np.array([min(one.number - first, count - 1) for one in readings], np.int32)
+        return np.array([min(frame_of(one.number), count - 1) for one in readings], np.int32)
 
     starts, ends = ([track.readings[end] for track in tracks] for end in (0, -1))
     video = records.Video(
@@ -150,7 +157,33 @@ def assemble(found: layout.VideoFiles, side: int, expected: Collection[str]) -> 
         objects=records.Objects(fractions(objects[0]), objects[1]) if objects else None,
         clips=clips,
     )
-    return Assembled(video, sample.digest, size != (sample.width, sample.height), outside)
+
+    def placed(word: transcripts.Word) -> transcripts.Word:
+        box = [round(edge, 4) for edge in fractions([word.box])[0].tolist()]
+        return word._replace(frames=[min(frame_of(one), count - 1) for one in word.frames], box=box)
+
+    lines = [list(map(placed, line)) for line in transcripts.of_tracks(all_tracks)]
+    is_resized = size != (sample.width, sample.height)
+    ends_early = bool(tracks) and listed * step < rates.EARLY * count
+    return Assembled(
+        video, sample.digest, is_resized, outside, lines, ends_early, len(frames) == listed
+    )
+
+
+def _video(found: layout.VideoFiles) -> epath.Path:
+    return found.get("frames") or _required(found, "video")
+
+
+def _sample(found: layout.VideoFiles, side: int, shown: Frames, listed: int) -> sampling.Sample:
+    if "video" not in found.lacks:
+        ids = {frame: [one.track_id for one in readings] for frame, readings in shown.items()}
+        return sampling.sample(_video(found), side, sampling.preview_frames(ids))
+    if not found.sizes:
+        usual = layout.USUAL_PATHS["video"].format(found.video_id)
+        raise InputError(
+            f"{usual} is missing. Add it, or give its questions video_width and video_height."
+        )
+    return sampling.no_pictures(found.sizes[0], listed)
 
 
 def _required(found: layout.VideoFiles, role: str) -> epath.Path:
@@ -173,6 +206,8 @@ def _appearance(found: layout.VideoFiles, frames: Frames, wanted: list[ocr.Readi
     """One row for each wanted reading. Only their frames' files are opened."""
     if not any(frames.values()):
         return _EMPTY
+    if "appearance" in found.lacks:
+        return np.zeros((len(wanted), 0), np.float32)
     folder = _required(found, "appearance")
     names = _numbered_files(folder)
     rows: dict[ocr.Reading, np.ndarray] = {}
@@ -206,6 +241,11 @@ def _objects(folder: epath.Path, number: int) -> tuple[Matrix, Matrix]:
         raise InputError(f"{folder} has no files such as {number}.npy. Add them.")
     path = folder / names[min(names, key=lambda other: (abs(other - number), other))]
     content = arrays.read_npy(path)
+    if isinstance(content, dict) and "objects_id" in content and "features" not in content:
+        return (
+            _EMPTY,
+            _EMPTY,
+        )  # Names and boxes are all that TEA needs, and no model here reads them.
     if not isinstance(content, dict) or not {"boxes", "features"} <= content.keys():
         raise InputError(f"{path} is not a dict with boxes and features. Extract it again.")
     boxes, features = (arrays.as_matrix(content[key], path) for key in ("boxes", "features"))

@@ -42,7 +42,7 @@ class Widths:
             arrays["objects/features"] = (np.float32, (self.objects,))
         if self.clips:
             arrays["clips"] = (np.float32, (self.clips,))
-        return arrays
+        return {name: kind for name, kind in arrays.items() if all(kind[1])}
 
 
 def features(widths: Widths) -> tfds.features.FeaturesDict:
@@ -91,6 +91,10 @@ def decode(record: bytes, widths: Widths) -> records.Video:
         flat[name] = tuple(map(bytes.decode, stored[name].bytes_list.value[:]))
     for name, (dtype, shape) in widths.arrays().items():
         flat[name] = np.frombuffer(stored[name].bytes_list.value[0], dtype).reshape(-1, *shape)
+    flat.setdefault("frames", np.zeros((0, 0, 0, 3), np.uint8))
+    for group in ("tracks", "middle"):
+        blank = np.zeros((len(flat[f"{group}/texts"]), 0), np.float32)
+        flat.setdefault(f"{group}/appearance", blank)
     fields = _nested(flat)
     shown = json.loads(stored["previews/tracks"].bytes_list.value[0])
     jpegs = stored["previews/jpegs"].bytes_list.value

@@ -14,7 +14,7 @@ from etils import epath
 from tfds_builders import fingerprints
 from tfds_builders.m4_vitevqa import workers
 from tfds_builders.m4_vitevqa.source import layout
-from tfds_builders.m4_vitevqa.storage import assembly, encoding
+from tfds_builders.m4_vitevqa.storage import assembly, encoding, transcripts
 from videotext import extras
 from videotext.errors import InputError, listing
 from videotext.io import files
@@ -23,6 +23,7 @@ logger = logging.getLogger(__name__)
 
 _PAPER_APPEARANCE_WIDTH = 2048
 _FAULTS_SHOWN = 50
+_VERSION = 2  # of what is staged for a video
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,6 +40,9 @@ class Summary:
     """By role; 0 where the video has no such rows."""
     is_resized: bool
     boxes_outside: int
+    transcript: transcripts.Transcript = ()
+    ends_early: bool = False
+    lists_every_frame: bool = False
 
 
 def stage(
@@ -87,12 +91,19 @@ def stage(
         )
     _warn_of_oddities(summaries)
     appearance = widths["appearance"] or _PAPER_APPEARANCE_WIDTH
+    if any("appearance" in found.lacks for found in videos):
+        logger.warning("The source has no Feature/OCR_FRCN. Train with model.use_appearance=False.")
+        appearance = 0
+    if any("video" in found.lacks for found in videos):
+        logger.warning("The source has no videos or frames. Train with model.use_video=False.")
+        side = 0
     return summaries, encoding.Widths(side, appearance, widths["objects"], widths["clips"])
 
 
 def _key(found: layout.VideoFiles, stamp: str, side: int, optional: Sequence[str]) -> str:
     """Names a staged video by all that its record depends on."""
-    return "-".join([fingerprints.of_values([stamp, found.sizes])[:32], str(side), *optional])
+    digest = fingerprints.of_values([_VERSION, stamp, found.sizes, found.lacks])
+    return "-".join([digest[:32], str(side), *optional])
 
 
 def _warn_of_oddities(summaries: Sequence[Summary]) -> None:
@@ -121,8 +132,13 @@ def _stage_one(
     except assembly.FaultyFilesError as error:
         files.write_json(epath.Path(folder) / f"{key}.faults", error.faults)
         return
+    keep(made, epath.Path(folder), key)
+
+
+def keep(made: assembly.Assembled, folder: epath.Path, key: str) -> Summary:
+    """Writes one video's record and summary into the staging folder."""
     video = made.video
-    with files.atomic_writer(epath.Path(folder) / f"{key}.record") as file:
+    with files.atomic_writer(folder / f"{key}.record") as file:
         file.write(encoding.encode(video))
     without_pixels = dataclasses.replace(video, frames=np.zeros(0, np.uint8), previews=())
     features = {
@@ -139,9 +155,13 @@ def _stage_one(
         widths={role: 0 if rows is None else rows.shape[1] for role, rows in features.items()},
         is_resized=made.is_resized,
         boxes_outside=made.boxes_outside,
+        transcript=made.transcript,
+        ends_early=made.ends_early,
+        lists_every_frame=made.lists_every_frame,
     )
     # Written last: it is what marks the video as finished.
-    files.write_json(epath.Path(folder) / f"{key}.json", dataclasses.asdict(summary))
+    files.write_json(folder / f"{key}.json", vars(summary))
+    return summary
 
 
 def _common_widths(

@@ -2,6 +2,7 @@
 
 import dataclasses
 import io
+import json
 import os
 from collections.abc import Sequence
 
@@ -17,6 +18,7 @@ from videotext.io import files
 
 FORMAT = 1
 SPLIT = "videos"
+TRANSCRIPTS = "transcripts.json"  # apart from the index, since one model alone reads it
 _NAME = "m4_vitevqa_videos"
 _VIDEOS_PER_SHARD = 256
 
@@ -67,6 +69,8 @@ def write(
     for path, group in zip(index.shards(folder), groups, strict=True):
         array_records.write_records(path, ((staged / one.record).read_bytes() for one in group))
     write_metadata(folder, index, "array_record")
+    lines = {one.video_id: one.transcript for one in summaries}
+    files.write_text(folder / TRANSCRIPTS, json.dumps(lines))
     files.write_json(folder / "index.json", {"format": FORMAT, **dataclasses.asdict(index)})
 
 

@@ -1,0 +1,210 @@
+"""Questions and their videos' transcripts, as the windows that the text reader takes."""
+
+import functools
+import itertools
+import logging
+import re
+from collections.abc import Hashable, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+from jaxtyping import Int
+from rapidfuzz import process
+from rapidfuzz.distance import Levenshtein
+
+from tfds_builders.m4_vitevqa import Question
+from tfds_builders.m4_vitevqa.storage.transcripts import Transcript, Word
+from videotext.engine.task import NO_EXAMPLE, Examples, PlannedBatch, Predictor
+from videotext.errors import InputError
+from vitevqa_jax.data import shapes, windows
+from vitevqa_jax.data.packs import NO_WORD, SpanPack, SpanTargets
+from vitevqa_jax.data.shapes import Shape
+from vitevqa_jax.models.base import Assets
+from vitevqa_jax.models.text_reader import Settings
+
+_log = logging.getLogger(__name__)
+_MOST_PLACES = 8  # of an answer in one window
+# A word's edges. Chinese has no spaces, and the point in a number is no edge.
+_STARTS = r"(?<![^\W\u3040-\u9fff])(?!(?<=\d[.,])\d)"
+_ENDS = r"(?![^\W\u3040-\u9fff])(?!(?<=\d)[.,]\d)"
+_NUMBER = re.compile(r"\d+")
+_LEAST_LIKENESS = 0.75  # of a span that the OCR misread to the answer, for it to be a target
+
+Place = tuple[int, int]
+
+
+class Transcripts(Protocol):
+    def transcript(self, video_id: str) -> Transcript: ...
+
+
+class Passage:
+    """A transcript as one text: the choices and then the lines, with semicolons between them."""
+
+    def __init__(self, transcript: Transcript, choices: Sequence[str]) -> None:
+        self._choices = len(choices)
+        self._words: list[tuple[int, int, Word]] = []
+        self.text, self._line_ends = "", list[int]()
+        for line in [*([Word(choice, "")] for choice in choices), *transcript]:
+            for at, word in enumerate(line):
+                self.text += (" " if at else "; ") * bool(self.text)
+                self._words.append((len(self.text), len(self.text) + len(word.text), word))
+                self.text += word.text
+            self._line_ends.append(len(self.text))
+
+    def breaks(self, join_lines: bool) -> list[int]:
+        """Where an answer must end. A choice always stands alone."""
+        return self._line_ends[: self._choices if join_lines else None]
+
+    def read(self, start: int, end: int) -> tuple[str, list[Word]]:
+        """What a span says, without the marks between lines, and the words that it lies in."""
+        inside = [one for one in self._words if one[0] < end and start < one[1]]
+        said = " ".join(self.text[max(start, left) : min(end, right)] for left, right, _ in inside)
+        return said, [word for *_, word in inside if word.track]
+
+    def places(self, answers: Sequence[str]) -> list[Place]:
+        """Where the text gives an answer: as a choice, else as written, else most nearly."""
+        wanted = {answer.casefold() for answer in answers}
+        offered = self._words[: self._choices]
+        if chosen := [(a, b) for a, b, word in offered if word.text.casefold() in wanted]:
+            return chosen
+        begin = offered[-1][1] if offered else 0
+        patterns = ("[ ;]*".join(map(re.escape, one.split())) for one in answers if one.strip())
+        written = [
+            match.span()
+            for pattern in patterns
+            for match in re.compile(_STARTS + pattern + _ENDS, re.I).finditer(self.text, begin)
+        ]
+        return sorted(set(written)) or self._nearest(answers, begin)
+
+    def _nearest(self, answers: Sequence[str], begin: int) -> list[Place]:
+        words = [match.span() for match in re.compile(r"\w+").finditer(self.text, begin)]
+        most = 2 + max((len(re.findall(r"\w+", answer)) for answer in answers), default=0)
+        runs = [(a, b) for at, (a, _) in enumerate(words) for _, b in words[at : at + most]]
+        numbers = [_NUMBER.findall(answer) for answer in answers]  # 2019 is no slip for 2018.
+        if all(numbers):
+            whole = [(a, b) for a, b in runs if _is_whole(self.text, a, b)]
+            runs = [(a, b) for a, b in whole if _NUMBER.findall(self.text[a:b]) in numbers]
+        likeness = process.cdist(
+            [_letters(answer) for answer in answers],
+            [_letters(self.text[start:end]) for start, end in runs],
+            scorer=Levenshtein.normalized_similarity,
+        ).max(0, initial=0)
+        least = likeness.max(initial=_LEAST_LIKENESS)
+        return [runs[at] for at in np.flatnonzero(likeness >= least)]
+
+
+def _is_whole(text: str, start: int, end: int) -> bool:
+    return bool(re.compile(_STARTS).match(text, start) and re.compile(_ENDS).match(text, end))
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"\W", "", text.casefold())
+
+
+class PassageExamples(Examples):
+    """An example is one window of one question's passage."""
+
+    def __init__(
+        self,
+        questions: Sequence[Question],
+        videos: Transcripts,
+        settings: Settings,
+        assets: Assets,
+        to_train_on: bool = False,
+    ) -> None:
+        """Training leaves out a question whose answer, unless that is "", is not in the text."""
+        length = min(settings.window, assets.text.settings.max_tokens)
+        cut = windows.Windows(assets.text.tokenizer.definition, length, settings.lowercase)
+        passage_of = functools.cache(lambda key: Passage(videos.transcript(key), settings.choices))
+        self.questions: list[Question] = []
+        self._settings, self._passages = settings, list[Passage]()
+        self._windows: list[windows.Window] = []
+        self._targets: list[list[Place]] = []
+        self._starts = [0]  # of each question's windows
+        for question in questions:
+            passage = passage_of(question.video_id)
+            parts = cut(question.question, passage.text)
+            if to_train_on:
+                places = passage.places(question.answers)
+                targets = [_tokens_of(places, part) for part in parts]
+                if not any(targets) and "" not in question.answers:
+                    continue
+                self._targets += [found[:_MOST_PLACES] or [(0, 0)] for found in targets]
+            self.questions.append(question)
+            self._passages.append(passage)
+            self._windows += parts
+            self._starts.append(len(self._windows))
+        if questions and not self.questions:
+            raise InputError(
+                "No training question has its answer in its video's text, so the text reader has "
+                "nothing to learn. Give `answers` as the videos spell them."
+            )
+        if to_train_on:
+            message = "%d of %d training questions have their answer in the video's text."
+            _log.info(message, len(self.questions), len(questions))
+        # As `shapes` counts them, a window is a question that has no OCR tokens.
+        self._lengths = np.array([[len(one), 0] for one in self._windows], int).reshape(-1, 2)
+
+    def __len__(self) -> int:
+        return len(self._windows)
+
+    def sizes(self, sets: Int[np.ndarray, "*sets rows"]) -> Int[np.ndarray, "*sets 1"]:
+        return shapes.totals(self._lengths, sets)[..., :1]
+
+    def token_slots(self, shape: Shape) -> int:
+        return shape.question_slots
+
+    def shapes_that_fit(
+        self, batches: Int[np.ndarray, "batches packs rows"]
+    ) -> Sequence[tuple[Hashable, np.ndarray]]:
+        return shapes.training_shapes(self._lengths, batches, 1)
+
+    def plan_evaluation(self, packs: int, rows: int) -> list[PlannedBatch]:
+        return shapes.evaluation_batches(self._lengths, packs, rows)
+
+    def pack(
+        self, examples: Int[np.ndarray, " rows"], shape: Shape, seed: Sequence[int]
+    ) -> SpanPack:
+        rows = [None if one == NO_EXAMPLE else self._windows[one] for one in examples]
+        pack = windows.packed(rows, shape.question_slots, shape.question_length)
+        if not shape.answer_steps:
+            return pack
+        spans = np.full((len(rows), _MOST_PLACES, 2), NO_WORD, np.int32)
+        for row in np.flatnonzero(examples != NO_EXAMPLE):
+            found = self._targets[examples[row]]
+            spans[row, : len(found)] = found
+        return pack._replace(targets=SpanTargets(spans))
+
+    def answers(self, predictor: Predictor) -> list[tuple[str, float, list[dict[str, Any]]]]:
+        """For each question: its answer, a confidence, and each of its words' source."""
+        logits = {
+            int(index): ends
+            for indices, outputs in predictor(self)
+            for index, ends in zip(indices, outputs["ends"], strict=True)
+        }
+        found = []
+        for passage, (first, end) in zip(
+            self._passages, itertools.pairwise(self._starts), strict=True
+        ):
+            best = windows.best_spans(
+                passage.text,
+                self._windows[first:end],
+                [logits[index] for index in range(first, end)],
+                self._settings.answer_tokens,
+                may_be_empty=True,
+                breaks=passage.breaks(self._settings.join_lines),
+            )[0]
+            said, words = passage.read(best.start, best.end)
+            found.append((said, best.probability, [word._asdict() for word in words]))
+        return found
+
+
+def _tokens_of(places: Sequence[Place], window: windows.Window) -> list[Place]:
+    """The first and last tokens of those places that the window holds."""
+    firsts, lasts = (
+        {int(window.offsets[at, end]): int(at) for at in np.flatnonzero(window.edges[:, end])}
+        for end in (0, 1)
+    )
+    return [
+        (firsts[start], lasts[end]) for start, end in places if start in firsts and end in lasts
+    ]
