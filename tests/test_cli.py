@@ -8,7 +8,7 @@ from unittest import mock
 import pytest
 
 from tests.support import ROOT, launch
-from videotext import cli
+from videotext import api, cli
 from videotext.cli import flags, reference, scores
 from videotext.configs import load_config
 from videotext.errors import InputError
@@ -35,6 +35,10 @@ VC_CSA = "--config=configs/vc_csa.py"
         (["--config=configs/vccsa.py"], "Did you mean configs/vc_csa.py?"),
         (["trian", VC_CSA], "invalid choice: 'trian'"),
         (["prepare", "--dataset=csvm"], "csvm"),
+        (["search", "--videos=v", "--text=a", "--text=b"], "--text is given twice"),
+        (["read", "--video=v", "--output=o", "--language=vi", "--language=ru"], "given twice"),
+        (["read", "--video=v", "--output=o.srt", "--region=0,1,1"], "is not four numbers"),
+        (["read", "--video=v", "--output=o.srt", "--region=0,nan,1,1"], "must be four numbers"),
         (["eval", "--workdir=nowhere"], "is not a workdir"),
         (["eval", "--workdir=x", "--config.seed=1"], "`eval` takes no config"),
         (["import", "--state_dict=no.pt", "--text_encoder=x", "--workdir=w"], "no file no.pt"),
@@ -162,6 +166,31 @@ def test_predict_hands_an_encoding_to_the_table_reader(given, tmp_path, monkeypa
     with pytest.raises(SystemExit):
         cli.main([*words, *(f"--{flag}={value}" for flag, value in given.items())])
     assert f"The reader got {given}." in capsys.readouterr().err
+
+
+def test_a_repeated_flag_is_honoured_or_named_in_a_warning(monkeypatch, capsys):
+    for name in ("predict", "controls"):
+        monkeypatch.setattr(api, name, mock.Mock())
+    words = "predict --comments=a --column=comment=Text --comments=b --column video_id=Clip"
+    cli.main([*words.split(), "--output=o", "--output=o", "--videos=v", "--videos=w"])
+    columns = ["comment=Text", "video_id=Clip"]
+    api.predict.assert_called_once_with(comments="b", output="o", videos="w", column=columns)
+    cli.main(["controls", VC_CSA, "--config.seed=1", "--config.seed=2"])
+    assert api.controls.call_args.kwargs["overrides"] == {"seed": "2"}
+    assert capsys.readouterr().err.splitlines() == [
+        f"Warning: {flag} is given twice. The last one counts, and {dropped} is ignored."
+        for flag, dropped in (("--comments", "a"), ("--videos", "v"), ("--config.seed", "1"))
+    ]
+
+
+def test_predict_hands_the_columns_headers_to_the_table_reader(tmp_path, monkeypatch):
+    reader = mock.Mock(side_effect=InputError)
+    monkeypatch.setattr("videotext.io.tables.spool_table", reader)
+    monkeypatch.setattr("videotext.loading.open_run", lambda _: ())
+    monkeypatch.setattr("csmv_jax.predict.model.CommentModel", mock.MagicMock())
+    with pytest.raises(SystemExit):
+        cli.main(["predict", "--comments=a", f"--output={tmp_path}/b.csv", "--column=comment=A=B"])
+    assert reader.call_args.kwargs == {"headers": {"comment": "A=B"}}
 
 
 def test_overrides_take_the_type_of_their_key():

@@ -66,8 +66,7 @@ def test_stored_task_names_are_still_tasks(task):
     assert loading.make_task(load_config("configs/vc_csa.py", {"task": task})).config.task == task
 
 
-def test_readings_that_the_first_release_cached_are_found_until_the_reader_changes(monkeypatch):
-    assert reader._key() == "ff7a396d32f3"
+def test_cached_readings_are_kept_apart_by_the_readers_version_and_models(monkeypatch):
     keys = {reader._key()}
     monkeypatch.setitem(reader.SETTINGS, "recogniser", "another.onnx")
     keys.add(reader._key())

@@ -146,11 +146,13 @@ def predict(
     report: PathLike | None = None,
     encoding: str | None = None,
     precision: str = "float32",
+    column: Sequence[str] | Mapping[str, str] | None = None,
 ) -> int:
     """Writes the table of `comments` to `output` with their labels added, and returns its length.
 
     With no `workdir`, the built-in model labels them, and a report is written beside the output.
     `encoding` names the text encoding of `comments`, such as `cp1252`.
+    `column` says which header is which column, as `{"comment": "Text"}` or `["comment=Text"]`.
     `precision` is as in `videotext.load`.
     """
     from csmv_jax.predict import command
@@ -165,7 +167,9 @@ def predict(
     command.check_targets(comments, output, report)
     runtime.configure()
     model = CommentModel(*loading.open_run(workdir), precision)
-    return command.predict(model, comments, output, features, videos, backbone, report, encoding)
+    return command.predict(
+        model, comments, output, features, videos, backbone, report, encoding, column
+    )
 
 
 def export(workdir: PathLike, output: PathLike) -> None:
@@ -189,16 +193,40 @@ def read(
     video: PathLike | None = None,
     output: PathLike | None = None,
     videos: PathLike | None = None,
+    language: str | None = None,
+    region: Sequence[float] | None = None,
+    format: str | None = None,
 ) -> Any:
-    """The text tracks of a video, or a folder of videos written in M4-ViteVQA's OCR layout."""
+    """Writes the text of a `video`, or of a folder of `videos`. With no `output`, returns it.
+
+    For one video, `output` is a .json file for its tracks, or a .srt, .vtt, .csv or .txt file for
+    its captions. For a folder, it is a folder that gets a file in `format` for each video, or else
+    M4-ViteVQA's OCR layout. `language` and `region` are as in `vitevqa_jax.ocr.read_video`.
+    """
     from vitevqa_jax.ocr import command
 
-    return command.read(video, output, videos)
+    return command.read(video, output, videos, language, region, format)
+
+
+def search(
+    videos: PathLike,
+    text: str,
+    language: str | None = None,
+    region: Sequence[float] | None = None,
+    report: PathLike | None = None,
+) -> list[dict[str, Any]]:
+    """Every place where `text` shows in a video or a folder of them, best first.
+
+    If some videos cannot be read, it raises an InputError whose `result` has the others' places.
+    """
+    from vitevqa_jax.search import command
+
+    return command.search(videos, text, language, region, report)
 
 
 def ask(
     video: PathLike | None = None,
-    question: str | None = None,
+    question: str | Sequence[str] | None = None,
     videos: PathLike | None = None,
     questions: PathLike | None = None,
     output: PathLike | None = None,
@@ -206,8 +234,15 @@ def ask(
     model: str | None = None,
     report: PathLike | None = None,
     precision: str = "float32",
+    encoding: str | None = None,
+    guess: bool = False,
 ) -> Any:
-    """Answers one question about `video`, or a file of `questions` about a folder of `videos`."""
+    """Answers questions about a `video`, or a file of `questions` about a folder of `videos`.
+
+    One `question` gives its answer. A list of them, or a file of `questions` about one `video`,
+    gives a list with each question beside its answer. `encoding` is that of the file.
+    Without a `workdir`, the answer is "" where the video seems not to show one, unless `guess`.
+    """
     from vitevqa_jax.ask import command
 
     def open_model() -> command.Answerer:
@@ -217,12 +252,12 @@ def ask(
 
         runtime.configure()
         if workdir is None:
-            return Answerer(model, precision)
+            return Answerer(model, precision, guess)
         return loading.open_answerer(workdir, precision)
 
     if workdir is not None and model is not None:
         raise InputError("Give --workdir for a trained run or --model for a SmolVLM, not both.")
-    return command.ask(open_model, video, question, videos, questions, output, report)
+    return command.ask(open_model, video, question, videos, questions, output, report, encoding)
 
 
 def import_weights(state_dict: PathLike, text_encoder: str, workdir: PathLike) -> None:
@@ -232,11 +267,16 @@ def import_weights(state_dict: PathLike, text_encoder: str, workdir: PathLike) -
     importing.import_checkpoint(state_dict, text_encoder, workdir)
 
 
-def score(annotations: PathLike, predictions: PathLike) -> dict[str, Any]:
-    """Accuracy and ANLS of a file of answers, overall and by subset. It does not load JAX."""
+def score(
+    annotations: PathLike, predictions: PathLike, encoding: str | None = None
+) -> dict[str, Any]:
+    """Accuracy and ANLS of a file of answers, overall and by subset. It does not load JAX.
+
+    `encoding` names the text encoding of `annotations`.
+    """
     from vitevqa_jax.evaluation import scoring
 
-    return scoring.score(annotations, predictions)
+    return scoring.score(annotations, predictions, encoding)
 
 
 def compile_steps(config: "ConfigDict", topology: str) -> dict[str, Any]:

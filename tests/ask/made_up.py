@@ -30,7 +30,7 @@ def write_video(path, seconds=8.0, size=SIZE):
     """With no text. Frame n is grey at level 4n."""
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", FPS, {"preset": "ultrafast", "threads": "1"})
-        stream.width, stream.height = size
+        stream.codec_context.width, stream.codec_context.height = size
         for number in range(round(seconds * FPS)):
             pixels = np.full((size[1], size[0], 3), 4 * number % 256, np.uint8)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))

@@ -33,7 +33,7 @@ def write_questions(path, video_ids, question="What does the sign say?"):
 
 def test_a_video_with_no_text_gets_an_answer_and_is_encoded_once(tiny, videos, monkeypatch):
     def ask(question):
-        return api.ask(videos / "plain.mp4", question, model=str(tiny[0]))
+        return api.ask(videos / "plain.mp4", question, model=str(tiny[0]), guess=True)
 
     answer = ask("What is this?")
     assert isinstance(answer["answer"], str) and 0 <= answer["confidence"] <= 1
@@ -74,7 +74,10 @@ def test_an_id_cannot_leave_the_folder(videos, tmp_path, video_id):
     [
         ({}, "Give either"),
         ({"video": "v.mp4"}, "Give either"),
-        ({"video": "v.mp4", "questions": "q.json"}, "Give either"),
+        ({"video": "v.mp4", "question": "Why?", "questions": "q.json"}, "Give either"),
+        ({"video": "v.mp4", "question": "Why?", "encoding": "gbk"}, "--encoding is that of"),
+        ({"video": "v.mp4", "question": ["Why?", ""]}, "has 0 characters"),
+        ({"video": "v.mp4", "question": []}, "has 0 characters"),
         ({"videos": "videos", "question": "Why?"}, "Give either"),
         ({"videos": "videos", "questions": "q.json"}, "as --output"),
         ({"videos": "videos", "questions": "q.json", "output": "./q.json"}, "Give a new file"),

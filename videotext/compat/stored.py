@@ -13,6 +13,3 @@ TASKS = {
     "csmv_jax.controls.shuffled": f"{_CONTROLS}:Shuffled",
 }
 """Any other `config.task` is a package whose module `task` has a class `Task`."""
-
-OCR_CACHE_KEYS = {"v1-1833b920": "ff7a396d32f3"}
-"""The first release cached the same readings under a hash of its source files."""

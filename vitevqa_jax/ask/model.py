@@ -12,6 +12,7 @@ import numpy as np
 from tfds_builders.m4_vitevqa import Question, Video
 from tfds_builders.m4_vitevqa.source import annotations, fasttext, layout
 from tfds_builders.m4_vitevqa.storage import assembly
+from tfds_builders.m4_vitevqa.storage.transcripts import Transcript
 from videotext.engine import task as engine
 from videotext.engine.prediction import TrainedModel
 from videotext.engine.workdir import Workdir
@@ -19,7 +20,6 @@ from videotext.errors import InputError
 from videotext.io import files
 from vitevqa_jax.ask import spans
 from vitevqa_jax.ask.answers import Answer, clean_question
-from vitevqa_jax.data.examples import QuestionExamples
 from vitevqa_jax.ocr import appearance, reader, release_layout
 from vitevqa_jax.ocr.tracks import Reading, Track
 from vitevqa_jax.task import Task
@@ -43,6 +43,10 @@ class TrainedAnswer:
 @dataclasses.dataclass(frozen=True)
 class _OneVideo:
     record: Video
+    lines: Transcript
+
+    def transcript(self, video_id: str) -> Transcript:
+        return self.lines
 
     def track_texts(self, video_id: str) -> tuple[str, ...]:
         return self.record.tracks.texts
@@ -70,10 +74,9 @@ class QuestionModel(TrainedModel):
         super().__init__(task, workdir, precision)
         self.name = f"the run in {workdir.path}"
         self._assets, settings = task.model_assets, task.settings
-        self._reads_text = settings.reads().ocr != "none"
-        self._reads_appearance = self._reads_text and getattr(settings, "use_appearance", True)
+        self._reads_appearance = settings.reads_appearance()
         self._fasttext = None
-        if self._reads_text and self._assets.fasttext_width:
+        if settings.reads().ocr != "none" and self._assets.fasttext_width:
             self._fasttext = files.absolute(task.config.data.fasttext)
 
     def answer(self, video: files.PathLike, question: str) -> dict[str, Any]:
@@ -117,8 +120,9 @@ class QuestionModel(TrainedModel):
             Question(str(number), _ID, annotations.clean_text(question))
             for number, question in enumerate(questions)
         ]
-        videos = _OneVideo(self._with_word_vectors(self._record(video_path, reading)))
-        examples = QuestionExamples(asked, videos, self.task.settings, self._assets)
+        made = self._assembled(video_path, reading)
+        videos = _OneVideo(self._with_word_vectors(made.video), made.transcript)
+        examples = self.task.asking(asked, videos)
         return [
             TrainedAnswer(
                 row["answer"],
@@ -128,7 +132,7 @@ class QuestionModel(TrainedModel):
             for row in self.task.answer(self.predictor, examples)
         ]
 
-    def _record(self, path: files.PathLike, reading: Reading) -> Video:
+    def _assembled(self, path: files.PathLike, reading: Reading) -> assembly.Assembled:
         """Goes through the release's layout and the builder, so nothing differs from training."""
         if self._reads_appearance:
             features = appearance.features(path, reading)
@@ -138,7 +142,7 @@ class QuestionModel(TrainedModel):
         with tempfile.TemporaryDirectory() as folder:
             paths = release_layout.write(Path(folder), _ID, reading, features)
             found = layout.VideoFiles(_ID, paths | {"video": os.path.expanduser(path)})
-            return assembly.assemble(found, max(1, self._assets.frame_side), ()).video
+            return assembly.assemble(found, max(1, self._assets.frame_side), ())
 
     def _with_word_vectors(self, record: Video) -> Video:
         if self._fasttext is None:

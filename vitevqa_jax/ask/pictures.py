@@ -1,16 +1,15 @@
-"""Finds a video's frames by time, and shows pictures to SmolVLM, caching their encodings."""
+"""Shows pictures to SmolVLM, and caches their encodings."""
 
 import contextlib
 import functools
 import hashlib
-import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 
 import jax
 import numpy as np
 from PIL import Image
 
-from videotext.io import files, video
+from videotext.io import files
 from videotext.pretrained.smolvlm.chat import Chat
 from videotext.pretrained.smolvlm.sequences import Embeddings, Prefix
 
@@ -19,26 +18,13 @@ _KEPT_PREFIXES = 8
 _BRIEFLY = "Give a very brief answer."
 
 
-def frames_at(path: files.PathLike, times: Iterable[float]) -> Iterator[tuple[float, video.Frame]]:
-    """Each time, in order, with the frame that is on show then. It holds two frames at most."""
-    waiting = sorted(set(times), reverse=True)
-    with contextlib.closing(video.read_frames(path)) as frames:
-        for frame, following in itertools.pairwise(itertools.chain(frames, [None])):
-            assert frame is not None
-            # The tracks' times are rounded to milliseconds.
-            while waiting and (following is None or waiting[-1] < following.time_s - 0.0006):
-                yield waiting.pop(), frame
-            if not waiting:
-                return
-
-
 class Viewer:
     """Puts questions about pictures to the model, and encodes each picture only once."""
 
     def __init__(self, chat: Chat) -> None:
         self._chat = chat
         self._shown = functools.lru_cache(_KEPT_PREFIXES)(self._show)
-        self._asked = functools.lru_cache(1)(self._ask)
+        self._asked = functools.lru_cache(_KEPT_PREFIXES)(self._ask)
         self._weights = hashlib.sha256(f"{FORMAT} {chat.model.settings}".encode())
         for weight in jax.tree.leaves(chat.model.vision):
             self._weights.update(np.asarray(weight).ravel()[::101].tobytes())

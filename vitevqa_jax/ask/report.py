@@ -1,21 +1,16 @@
 """The page of answers: each with its frame and box, and a timeline of each video's text."""
 
 import dataclasses
-import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from PIL import Image
-
 from videotext.io import files
-from videotext.report import page
-from vitevqa_jax.ask import pictures
+from videotext.report import frames, page
 from vitevqa_jax.ask.answers import Answer
 from vitevqa_jax.ocr import Reading
 
 MOST_QUESTIONS = 300
-_FRAME_SIZE = (640, 480)
 
 
 @dataclasses.dataclass
@@ -34,12 +29,7 @@ class Report:
         shown = list(zip(questions, answers, strict=True))[:room]
         if not shown:
             return
-        jpegs = {}
-        for time_s, frame in pictures.frames_at(path, (answer.time_s for _, answer in shown)):
-            picture, jpeg = Image.fromarray(frame.rgb()), io.BytesIO()
-            picture.thumbnail(_FRAME_SIZE)
-            picture.save(jpeg, "JPEG", quality=80)
-            jpegs[time_s] = jpeg.getvalue()
+        stills = frames.stills(path, (answer.time_s for _, answer in shown))
         marks: dict[float, list[int]] = {}
         for number, (_, answer) in enumerate(shown, start=1):
             marks.setdefault(answer.time_s, []).append(number)
@@ -51,7 +41,7 @@ class Report:
                 "duration_s": reading.duration_s or 1.0,
                 "lines": [(line.text, line.start_s, line.end_s) for line in reading.lines],
                 "marks": marks,
-                "cards": [(question, one, jpegs[one.time_s]) for question, one in shown],
+                "cards": [(question, one, stills[one.time_s].jpeg) for question, one in shown],
             }
         )
 

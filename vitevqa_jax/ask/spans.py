@@ -20,6 +20,11 @@ def bare(text: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", text).casefold())
 
 
+def identity(text: str) -> str:
+    """The `bare` text, but with a point wherever a mark parts digits, so that 1.5 is not 15."""
+    return ".".join(map(bare, re.split(r"(?<=\d)[.,:](?=\d)", text)))
+
+
 def likeness(one: str, other: str) -> float:
     """How alike two texts' letters and digits are, from 0 to 1."""
     return Indel.normalized_similarity(bare(one), bare(other)) if bare(one) else 0.0

@@ -1,78 +1,172 @@
-"""Answers with no training: the tracks say where to look, and SmolVLM what is there."""
+"""Answers with no training run: the OCR and SmolVLM propose answers, and a ranker picks one."""
 
+import dataclasses
 import functools
+import logging
+import math
 from collections.abc import Sequence
+from pathlib import Path
 
 import jax
+import numpy as np
 from PIL import Image
+from scipy.special import expit
 
 from videotext.engine import precision as precisions
 from videotext.errors import InputError
 from videotext.io import files
 from videotext.pretrained.smolvlm.chat import Chat
-from videotext.pretrained.smolvlm.settings import DEFAULT_MODEL
+from videotext.report.frames import frames_at
 from vitevqa_jax.ask import pictures, spans
 from vitevqa_jax.ask.answers import Answer
-from vitevqa_jax.ask.zero_shot import intent, lookups, moments, views, voting
-from vitevqa_jax.ask.zero_shot.scenes import Scene, Timeline
+from vitevqa_jax.ask.spans import Word
+from vitevqa_jax.ask.zero_shot import candidates, cues, finalists, ranking, transcript, views
+from vitevqa_jax.ask.zero_shot.candidates import Candidate
+from vitevqa_jax.ask.zero_shot.finalists import Finalist
+from vitevqa_jax.ask.zero_shot.ranking import Facts, Ranker
+from vitevqa_jax.ask.zero_shot.readers import Readers
+from vitevqa_jax.ask.zero_shot.scenes import Timeline
 from vitevqa_jax.ocr import read_video
 
-_QUESTIONS_A_PASS = 4  # They share a pass over the video, and their frames are held together.
+_READERS_SPANS = 12
+_KEPT_FRAMES = 8
+_NARROWED = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}  # full-width forms, to ASCII
+_UNSEEN = "%s seems not to show the answer to: %s"
+_log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+    smolvlm: str
+    views: int
+    has_readers: bool
+
+
+RECIPES = {
+    "default": Recipe("HuggingFaceTB/SmolVLM-500M-Instruct", 2, True),
+    "quick": Recipe("HuggingFaceTB/SmolVLM-256M-Instruct", 1, False),
+}
+
+
+class Clip:
+    """A video's text, and its frames as they are asked for."""
+
+    def __init__(self, path: files.PathLike) -> None:
+        self.path, self.timeline = path, Timeline(read_video(path))
+        self.lines = transcript.lines_of(self.timeline)
+        self._frames: dict[float, tuple[int, float, Image.Image]] = {}
+
+    def frames(self, times: Sequence[float]) -> dict[float, tuple[int, float, Image.Image]]:
+        """For each time, the number, the time and the picture of the frame that is on show."""
+        if missing := set(times) - self._frames.keys():
+            kept = [*list(self._frames)[-_KEPT_FRAMES:], *set(times) - missing]
+            self._frames = {time_s: self._frames[time_s] for time_s in kept}
+            for time_s, frame in frames_at(self.path, missing):
+                self._frames[time_s] = frame.index, frame.time_s, Image.fromarray(frame.rgb())
+        return self._frames
+
+
+@dataclasses.dataclass(frozen=True)
+class Proposals:
+    """What a clip's text alone offers as answers to a question."""
+
+    asked: cues.Asked
+    candidates: list[Candidate]
+    mentioned: dict[transcript.Line, float]
 
 
 class Answerer:
-    """Answers questions about a video with the OCR and a SmolVLM."""
+    """Answers questions about a video.
 
-    def __init__(self, model: str | None = None, precision: str = "float32") -> None:
+    `model` is "default", "quick", or another SmolVLM by hub name or folder. With `guess`, it gives
+    its best answer even where the video seems not to show one.
+    """
+
+    def __init__(
+        self, model: str | None = None, precision: str = "float32", guess: bool = False
+    ) -> None:
         if precision not in ("float32", "bfloat16", "auto"):
             raise InputError(f"SmolVLM runs in float32 or bfloat16, and not in {precision}.")
         half = precisions.resolve(precision, jax.devices()[0]) == "bfloat16"
-        self.name = model or DEFAULT_MODEL
+        model = model or "default"
+        self._recipe = RECIPES.get(model, Recipe(model, RECIPES["default"].views, False))
+        self._ranker_name = model if model in RECIPES else "quick"
+        self.name, self._guess = self._recipe.smolvlm, guess
         self._viewer = pictures.Viewer(Chat(self.name, bfloat16=half))
+        self._readers = Readers(half) if self._recipe.has_readers else None
+
+    @functools.cached_property
+    def ranker(self) -> Ranker:
+        return Ranker.named(self._ranker_name)
 
     def answer(self, path: files.PathLike, questions: Sequence[str]) -> list[Answer]:
-        timeline, answers = Timeline(read_video(path)), []
-        for start in range(0, len(questions), _QUESTIONS_A_PASS):
-            answers += self._answer(path, timeline, questions[start : start + _QUESTIONS_A_PASS])
-        return answers
+        clip = Clip(path)
+        return [self.answer_about(clip, question) for question in questions]
 
     def answer_all(self, video: files.PathLike, questions: Sequence[str]) -> list[Answer]:
         return self.answer(video, questions)
 
-    def _answer(
-        self, path: files.PathLike, timeline: Timeline, questions: Sequence[str]
-    ) -> list[Answer]:
-        find_event = functools.partial(self._find_event, path, timeline)
-        intents = [intent.parse(question) for question in questions]
-        chosen = [moments.choose(asked, timeline, find_event) for asked in intents]
-        times = (moment.scene.time_s for group in chosen for moment in group)
-        shots = {
-            time_s: views.Shot(frame.index, frame.time_s, Image.fromarray(frame.rgb()))
-            for time_s, frame in pictures.frames_at(path, times)
+    def answer_about(self, clip: Clip, question: str) -> Answer:
+        proposals = self.propose(clip, question)
+        found = self.examine(clip, proposals, self.ranker.spans)
+        reading = clip.timeline.reading
+        if not found:
+            _log.warning(_UNSEEN, Path(clip.path).name, question)
+            return Answer("", 0.0, 0.0, (0, 0, reading.width, reading.height))
+        chances = ranking.log_chances(self.ranker.finalists, [one.facts for one in found])
+        best = found[chances.argmax()]
+        facts = finalists.of_winner(proposals.asked, best, chances.max(), clip.lines)
+        confidence = float(expit(ranking.scores(self.ranker.confidence, [facts])[0]))
+        answers = self._guess or confidence >= self.ranker.least_confidence
+        if not answers:
+            _log.warning(_UNSEEN, Path(clip.path).name, question)
+        text = best.text.translate(_NARROWED).strip(" ,;:•·") if answers else ""
+        at_s = best.read.line.scene.time_s if best.read else best.view.scene.time_s
+        frame, time_s, _ = clip.frames([at_s])[at_s]
+        box = best.read.span.box if best.read else best.view.crop
+        return Answer(text, confidence, time_s, box, frame)
+
+    def propose(self, clip: Clip, question: str) -> Proposals:
+        """The runs of words that might be the answer, from the text that bears on it."""
+        asked, readers = cues.parse(question), self._readers if clip.lines else None
+        mentioned = transcript.mentions(asked.keys, clip.lines)
+        texts = [line.span.text for line in clip.lines]
+        cosines = readers.nearness(question, texts) if readers else np.zeros(len(texts))
+        nearness = dict(zip(clip.lines, cosines, strict=True))
+        ends = np.linspace(asked("early"), asked("late"), len(texts)) ** 16
+        worth = ends + cosines + [mentioned.get(line, 0.0) for line in clip.lines]
+        lines = transcript.excerpt(clip.lines, worth.tolist())
+        mentioned = {line: mentioned[line] for line in lines if line in mentioned}
+        passage = transcript.Passage(lines)
+        picked = readers.spans(question, passage.text, _READERS_SPANS) if readers else ()
+        placed = [passage.at(one.start, one.end) for one in picked]
+        found = candidates.candidates(asked, clip.timeline, lines, mentioned, placed)
+        by_text = {spans.identity(one.text): one for one in reversed(picked)}
+        for one in found:
+            one.facts["nearness in meaning"] = nearness[one.line]
+            if pick := by_text.get(spans.identity(one.span.text)):
+                one.facts["reader's chance"] = pick.probability
+                one.facts["reader's log-chance"] = math.log(1 + 1e3 * pick.probability)
+                one.facts["reader's logit"] = max(pick.logit, 0.0)
+        return Proposals(asked, found, mentioned)
+
+    def examine(self, clip: Clip, proposals: Proposals, weights: ranking.Weights) -> list[Finalist]:
+        """Looks where the likeliest candidates are, by `weights`, and scores them."""
+        rows: list[Facts] = [one.facts for one in proposals.candidates]
+        likely = np.exp(ranking.log_chances(weights, rows)).tolist()
+        chances = dict(zip(proposals.candidates, likely, strict=True))
+        by_word: dict[Word, float] = {}
+        for span, chance in (
+            *((one.span, chance) for one, chance in chances.items()),
+            *((line.span, weight / 4) for line, weight in proposals.mentioned.items()),
+        ):
+            for word in span.words:
+                by_word[word] = by_word.get(word, 0.0) + chance / len(span.words)
+        chosen = views.choose(proposals.asked, clip.timeline, by_word, self._recipe.views)
+        frames = clip.frames([view.scene.time_s for view in chosen])
+        prompts = [views.prompt(proposals.asked.question, view, by_word) for view in chosen]
+        shown = {
+            view: (frames[view.scene.time_s][2].crop(view.crop), prompt)
+            for view, prompt in zip(chosen, prompts, strict=True)
         }
-        answers = []
-        for asked, group in zip(intents, chosen, strict=True):
-            stills = views.stills(asked, group, shots)
-            if found := lookups.look_up(asked, timeline, stills):
-                answers.append(_placed(path, *found))
-            else:
-                answers.append(voting.elect(asked, views.choose(stills, timeline), self._viewer))
-        return answers
-
-    def _find_event(self, path: files.PathLike, timeline: Timeline, phrase: str) -> float:
-        """Of a few frames, the earliest that the model is about as sure as any to show it."""
-        text, odds = lookups.named_text(f" {phrase}"), {}
-        for time_s, frame in pictures.frames_at(path, timeline.samples(moments.MOST_SAMPLES)):
-            shown = [Image.fromarray(frame.rgb())]
-            if text:  # which the OCR has missed
-                [odds[time_s]] = self._viewer.scores(shown, "What does the text say?", [text])
-            else:
-                yes, no = self._viewer.scores(shown, f"Does this show {phrase}?", ("yes", "no"))
-                odds[time_s] = yes - no
-        return next(time_s for time_s, one in odds.items() if one >= max(odds.values()) - 0.5)
-
-
-def _placed(path: files.PathLike, text: str, scene: Scene, span: spans.Span | None) -> Answer:
-    [(_, frame)] = pictures.frames_at(path, [scene.time_s])
-    box = span.box if span else (0, 0, frame.width, frame.height)
-    return Answer(text, span.confidence if span else 0.5, frame.time_s, box, frame.index)
+        return finalists.finalists(proposals.asked, chances, shown, self._viewer)

@@ -6,10 +6,10 @@ import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 
+from videotext.compat.rules import placing, values
+from videotext.compat.rules.intent import Intent
 from vitevqa_jax.ask import spans
 from vitevqa_jax.ask.spans import Span, Word
-from vitevqa_jax.ask.zero_shot import placing, values
-from vitevqa_jax.ask.zero_shot.intent import Intent
 from vitevqa_jax.ask.zero_shot.scenes import Scene, Timeline
 
 MOST_SCENES = 3

@@ -8,13 +8,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from videotext.compat.rules import intent, placing
+from videotext.compat.rules.intent import Intent
+from videotext.compat.rules.views import View
 from vitevqa_jax.ask import spans
 from vitevqa_jax.ask.answers import Answer
 from vitevqa_jax.ask.pictures import Viewer
 from vitevqa_jax.ask.spans import Span
-from vitevqa_jax.ask.zero_shot import intent, placing
-from vitevqa_jax.ask.zero_shot.intent import Intent
-from vitevqa_jax.ask.zero_shot.views import View
 
 MOST_SPANS = 10
 _ALIKE = 0.7

@@ -1,4 +1,4 @@
-"""What the tracks contribute, with a stand-in for the model that has no opinion."""
+"""The first release's rules, with a stand-in for the model that has no opinion."""
 
 import random
 
@@ -7,8 +7,10 @@ import pytest
 from PIL import Image, ImageDraw
 
 from tests.ask import made_up
+from videotext.compat.rules import colours, intent, model
+from videotext.report.frames import frames_at
 from vitevqa_jax.ask import pictures
-from vitevqa_jax.ask.zero_shot import colours, intent, model, scenes
+from vitevqa_jax.ask.zero_shot import scenes
 
 TALK = [
     ("Channel 9", 0, 8, 560, 335, 14),
@@ -170,9 +172,7 @@ def test_text_in_a_question_is_not_taken_for_a_cue():
 
 
 def test_frames_are_those_on_show_at_each_time(video):
-    found = {
-        time_s: frame.rgb().mean() for time_s, frame in pictures.frames_at(video, [99, 0, 1.1])
-    }
+    found = {time_s: frame.rgb().mean() for time_s, frame in frames_at(video, [99, 0, 1.1])}
     np.testing.assert_allclose([found[0], found[1.1], found[99]], [0, 4 * 5, 4 * 39], atol=1.5)
 
 

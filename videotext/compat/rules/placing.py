@@ -7,10 +7,10 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from PIL import Image
 
+from videotext.compat.rules import colours, intent, values
+from videotext.compat.rules.intent import Intent
 from vitevqa_jax.ask import spans
 from vitevqa_jax.ask.spans import Span, Word
-from vitevqa_jax.ask.zero_shot import colours, intent, values
-from vitevqa_jax.ask.zero_shot.intent import Intent
 from vitevqa_jax.ask.zero_shot.scenes import Scene
 
 _ALIKE = 0.8

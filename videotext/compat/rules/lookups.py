@@ -3,12 +3,12 @@
 import re
 from collections.abc import Sequence
 
+from videotext.compat.rules import colours, intent, moments, placing
+from videotext.compat.rules.intent import Intent
+from videotext.compat.rules.views import Still
 from vitevqa_jax.ask import spans
 from vitevqa_jax.ask.spans import Span
-from vitevqa_jax.ask.zero_shot import colours, intent, moments, placing
-from vitevqa_jax.ask.zero_shot.intent import Intent
 from vitevqa_jax.ask.zero_shot.scenes import Scene, Timeline
-from vitevqa_jax.ask.zero_shot.views import Still
 
 Found = tuple[str, Scene, Span | None]
 """An answer, with the scene and the text that show it."""

@@ -3,7 +3,7 @@
 import dataclasses
 import re
 
-from vitevqa_jax.ask.zero_shot import colours, values
+from videotext.compat.rules import colours, values
 
 _ORDINALS = {
     **dict.fromkeys(("second to last", "second-to-last", "second last", "penultimate"), -2),

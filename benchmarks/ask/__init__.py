@@ -1,0 +1,1 @@
+"""The benchmark of `ask`: questions about real clips, plain baselines, and fitting the rankers."""

@@ -1,0 +1,79 @@
+"""Several questions about one video."""
+
+import json
+
+import pytest
+
+from tests.ask import made_up
+from videotext import api, cli, loading
+from videotext.errors import InputError
+from vitevqa_jax.ask.answers import Answer
+
+ASKED = ["Which café, and where?", "How much?"]
+
+
+class Echo:
+    name = "echo"
+
+    def __init__(self, *_):
+        pass
+
+    def answer_all(self, video, questions):
+        return [Answer(question.upper(), 0.5, 0, (0, 0, 1, 1)) for question in questions]
+
+
+@pytest.fixture(autouse=True)
+def clip(tmp_path, monkeypatch):
+    monkeypatch.setattr(loading, "open_answerer", Echo)
+    monkeypatch.chdir(tmp_path)
+    made_up.write_video(tmp_path / "Town [abc].mp4", 0.2, (64, 48))
+
+
+def ask(capsys, *flags):
+    cli.main(["ask", "--video=Town [abc].mp4", "--workdir=run", *flags])
+    out, err = capsys.readouterr()
+    return json.loads(out), err
+
+
+def pairs(rows):
+    return [(row["question"], row["answer"]) for row in rows]
+
+
+def test_each_question_stands_beside_its_answer_and_one_alone_keeps_its_keys(capsys, tmp_path):
+    rows, _ = ask(capsys, *(f"--question={text}" for text in ASKED * 2), "--output=a.json")
+    assert pairs(rows) == [(text, text.upper()) for text in ASKED * 2]
+    assert json.loads((tmp_path / "a.json").read_text()) == rows
+    assert list(ask(capsys, "--question=Why?")[0]) == ["answer", "confidence", "evidence"]
+    assert pairs(api.ask("Town [abc].mp4", ["Why?"], workdir="run")) == [("Why?", "WHY?")]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("q.txt", "{}\r\n\r\n{}"),
+        ("q.csv", 'question\n"{}"\n{}\n'),
+        ("q.csv", "video_id;question\nabc;{}\nTown [abc].mp4;{}\n"),
+        ("q.jsonl", '{{"question": "{}"}}\n{{"question": "{}"}}\n'),
+    ],
+)
+def test_a_file_of_questions_needs_no_ids(name, content, capsys, tmp_path):
+    (tmp_path / name).write_bytes(content.format(*ASKED).encode("cp850"))
+    rows, _ = ask(capsys, f"--questions={name}", "--encoding=cp850")
+    assert pairs(rows) == [(text, text.upper()) for text in ASKED]
+    assert [row["question_id"] for row in rows] == [1, 2]
+
+
+def test_the_same_table_scores_the_answers(capsys, tmp_path):
+    (tmp_path / "q.csv").write_bytes("question,answer\nCafé?,café?\nWhy?,no\n".encode("cp850"))
+    ask(capsys, "--questions=q.csv", "--encoding=cp850", "--output=a.json")
+    cli.main(["score", "--annotations=q.csv", "--predictions=a.json", "--encoding=cp850"])
+    scores = json.loads(capsys.readouterr().out)
+    assert (scores["accuracy"], scores["examples"], scores["missing"]) == (0.5, 2, [])
+
+
+def test_questions_about_other_videos_are_not_put_to_this_one(capsys, tmp_path):
+    (tmp_path / "q.csv").write_text("video_id,question\nother,Who?\nabc,Why?\n")
+    rows, warning = ask(capsys, "--questions=q.csv")
+    assert pairs(rows) == [("Why?", "WHY?")] and "1 question(s) of q.csv are about other" in warning
+    with pytest.raises(InputError, match="such as other, but none about new"):
+        api.ask("new.mp4", questions="q.csv")
