@@ -48,6 +48,7 @@ nav:
       - how-to/own-labels.md
       - how-to/python.md
       - how-to/extract.md
+      - how-to/read.md
       - how-to/ask.md
       - how-to/share.md
       - how-to/add-dataset.md
@@ -56,6 +57,7 @@ nav:
   - Results:
       - results/comments.md
       - results/questions.md
+      - results/reading.md
       - results/speed.md
       - results/checks.md
   - Models:
@@ -64,11 +66,14 @@ nav:
       - models/csmv-baselines.md
       - models/t5-vitevqa.md
       - models/vitevqa-baselines.md
+      - models/text-reader.md
+      - models/ocr.md
       - models/zero-shot.md
   - Datasets:
       - datasets/csmv.md
       - datasets/multiclimate.md
       - datasets/m4-vitevqa.md
+      - datasets/newsvideoqa.md
   - Reference:
       - reference/commands.md
       - reference/configs.md
