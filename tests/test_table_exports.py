@@ -154,6 +154,32 @@ def test_a_reply_takes_its_parents_video_and_split_but_not_its_label(read):
     ]
 
 
+@pytest.mark.parametrize("key", ["children", "comments", "sub_comments", "topReplies"])
+def test_plain_texts_are_replies_and_ids_are_not(read, key, caplog):
+    export = [{"comment": "a", key: ["me too", "lol"]}, {"comment": "b", key: ["t1_x9", "kq2"]}]
+    rows = read(json.dumps(export), **ANY_VIDEO).rows
+    wanted = [("a", None), ("me too", "a"), ("lol", "a"), ("b", None)]
+    assert [(row["comment"], row["parent_comment"]) for row in rows] == wanted
+    assert "no rows" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("held", "warnings"),
+    [
+        ({"replies": '[{"text": "me too"}]'}, 1),
+        ({"replies": {"r1": {"words": "me too"}}}, 1),
+        ({"reply_list": [{"words": "同意"}]}, 1),
+        ({"replies": "3 replies"}, 0),
+        ({"replies": {"count": 0, "edges": [], "cursor": "QVFE"}}, 0),
+    ],
+)
+def test_replies_that_get_no_rows_are_named_once(read, held, warnings, caplog):
+    assert len(read(json.dumps([{"text": "a", **held}] * 2), **ANY_VIDEO).rows) == 2
+    [key] = held
+    assert caplog.text.count(f"item 1: the replies under {key} get no rows") == warnings
+    assert caplog.text.count("no rows") == warnings
+
+
 def test_tables_under_keys_are_videos_or_are_refused(read):
     rows = read('{"a": [{"text": "x"}], "b": {"comments": [{"text": "y"}]}}').rows
     assert rows == [{"video_id": "a", "comment": "x"}, {"video_id": "b", "comment": "y"}]

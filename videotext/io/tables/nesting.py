@@ -15,6 +15,8 @@ _SHELLS = ("snippet", "toplevelcomment", "node", "data", "comment")  # around on
 _ENVELOPES = ("data", "items", "results", "entries", "questions")
 _LISTS = re.compile(r".*comments?(list)?|data|items|entries|results|children|edges|questions")
 _REPLIES = re.compile(r".*(replies|reply(comments?|list)?|comments|children|answers|responses)")
+_SURELY_REPLIES = re.compile(r".*replies|reply(comments?|list)|(sub|child)?comments|children")
+_PROSE = re.compile(r"\S\s+\S|[^\x00-\x7f]")  # which no id or cursor is
 _NOT_ROWS = re.compile(r"errors?|meta(data)?|.*caption")
 _VERSIONS = re.compile(r".*(translat|histor|edit|revision|version).*")  # of the comment itself
 _IDS = ("commentid", "cid", "id", "pk")
@@ -168,7 +170,8 @@ class Finder:
             value = [_as_comment(item, text) for item in value if not isinstance(item, int)]
             return [record for item in value for record in self._item(item, context)]
         if _REPLIES.fullmatch(key):  # Plain texts may be ids here.
-            value = [x if isinstance(x, str) else _as_comment(x, text) for x in value]
+            has_texts = _SURELY_REPLIES.fullmatch(key) and _holds_prose(value)
+            value = [_as_comment(x, text) if has_texts or isinstance(x, dict) else x for x in value]
             return self._inside(value, context)
         # Under any other key, replies are told from tags or badges by being like their parent.
         like = (item.keys() & row.keys() for item in value if isinstance(item, dict))
@@ -186,6 +189,21 @@ def _as_comment(reply: Any, text: str) -> Any:
     )
     name = next(own, None)
     return {text if key == name else key: x for key, x in reply.items()}
+
+
+def unread_replies(row: Row) -> list[str]:
+    """The keys of a found row that still hold replies, in a form that gave no rows."""
+    return [key for key in row if _SURELY_REPLIES.fullmatch(key_of(key)) and _holds_prose(row[key])]
+
+
+def _holds_prose(value: Any) -> bool:
+    waiting = [value]
+    while waiting:
+        if isinstance(held := waiting.pop(), dict | list):
+            waiting += held.values() if isinstance(held, dict) else held
+        elif isinstance(held, str) and _PROSE.search(held.lstrip("0123456789")):  # not "3 replies"
+            return True
+    return False
 
 
 def is_cell(key: str, value: Any) -> bool:

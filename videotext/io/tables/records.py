@@ -13,7 +13,7 @@ import numpy as np
 from videotext.errors import InputError
 from videotext.io.tables.columns import Columns, Layout, key_of
 from videotext.io.tables.json_stream import JsonStream
-from videotext.io.tables.nesting import PARENT, Finder, Record, is_cell
+from videotext.io.tables.nesting import PARENT, Finder, Record, is_cell, unread_replies
 from videotext.io.tables.table import SpooledTable, video_id_of
 
 logger = logging.getLogger(__name__)
@@ -56,6 +56,7 @@ def _add_records(
     layouts: dict[tuple[str, ...], Layout] = {}
     names: dict[str, None] = {}
     guessed: dict[tuple[str, str], None] = {}
+    unread: dict[str, str] = {}
     for place, (record, context) in placed:
         where = table.line(place)
         if not isinstance(record, dict):
@@ -72,11 +73,15 @@ def _add_records(
             raise columns.error(list(record), where, missing)
         if "parent_comment" in context:
             table.padding = [name for name in PARENT if name in context or name in table.padding]
+        if columns.text == "comment":
+            unread = dict.fromkeys(unread_replies(row), where) | unread
         names |= dict.fromkeys(row)
         table.add(place, row | {name: _text(row[name], name, where) for name in columns.required})
     table.columns = list(names or columns.required)
     for known, key in guessed:
         logger.info("%s: the key %s is read as %s.", table.path, key, known)
+    for key, where in unread.items():
+        logger.warning("%s: the replies under %s get no rows. List them as comments.", where, key)
 
 
 def placed_records(stream: JsonStream, columns: Columns, path: str) -> Iterator[tuple[str, Record]]:
