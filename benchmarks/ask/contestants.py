@@ -10,8 +10,8 @@ import numpy as np
 from PIL import Image
 
 from videotext.compat.rules import model as rules
+from videotext.io.video import frames_at
 from videotext.pretrained.smolvlm.chat import Chat
-from videotext.report.frames import frames_at
 from vitevqa_jax.ask import pictures
 from vitevqa_jax.ask.span_reader import SpanReader
 from vitevqa_jax.ask.zero_shot import transcript

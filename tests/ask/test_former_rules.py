@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 
 from tests.ask import made_up
 from videotext.compat.rules import colours, intent, model
-from videotext.report.frames import frames_at
+from videotext.io.video import frames_at
 from vitevqa_jax.ask import pictures
 from vitevqa_jax.ask.zero_shot import scenes
 

@@ -205,7 +205,7 @@ NAMES = {
     "vitevqa_jax.asking.command.LONGEST_QUESTION": "vitevqa_jax.ask.answers.LONGEST_QUESTION",
     "vitevqa_jax.asking.command.ask": "videotext.compat.retired.ask",
     "vitevqa_jax.asking.mentions.find": "videotext.compat.rules.placing.find_mention",
-    "vitevqa_jax.asking.pictures.frames_at": "videotext.report.frames.frames_at",
+    "vitevqa_jax.asking.pictures.frames_at": "videotext.io.video.frames_at",
     "vitevqa_jax.asking.trained.Answerer": "videotext.compat.retired.Answerer",
     "vitevqa_jax.ragged.NOWHERE": "videotext.layers.ragged.PADDING",
     "vitevqa_jax.reading.following.find": "vitevqa_jax.ocr.regions.follow",

@@ -1,8 +1,9 @@
 """Shows a video file's pictures as a player does: timed, upright, in shape, opaque, not HDR."""
 
+import contextlib
 import dataclasses
 import functools
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from pathlib import Path
 
 import av
@@ -10,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from videotext.errors import InputError
-from videotext.io import containers, display
+from videotext.io import containers, display, seeking
 from videotext.io.display import Check, Draw, Pixels, Size
 from videotext.io.surveys import Clock, PixelAspect, survey
 
@@ -59,12 +60,28 @@ class _Shown:
     own: Size
     canvas: Size
 
+    def draw(self, size: Size) -> Pixels:
+        draw = functools.partial(self.look.draw, self.picture)
+        return display.fitted(draw, self.own, self.canvas, size)
+
 
 def play(path: Path, check: Check) -> Generator[tuple[float, Size, Draw], None, None]:
     """Each frame's time, the size that all of them share, and a function that draws it."""
     for one in _show(path, check):
-        draw = functools.partial(one.look.draw, one.picture)
-        yield one.time_s, one.canvas, functools.partial(display.fitted, draw, one.own, one.canvas)
+        yield one.time_s, one.canvas, one.draw
+
+
+def jump(
+    path: Path, check: Check, times: Sequence[float]
+) -> Generator[tuple[int, float, Size, Draw], None, None]:
+    """What `play` gives at each of these rising times, with its number, as far as seeking works."""
+    with contextlib.closing(_show(path, check)) as shown:
+        first = next(shown)
+    if survey(path, check).later_sizes or _has_alpha(first.picture.format.name):
+        return
+    for index, picture in seeking.pictures_at(path, first.picture.pts, times):
+        one = dataclasses.replace(first, picture=picture)
+        yield index, picture.time - first.picture.time, one.canvas, one.draw
 
 
 def is_adjusted(path: Path, check: Check) -> bool:

@@ -3,7 +3,8 @@
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Callable, Generator
+import itertools
+from collections.abc import Callable, Generator, Iterable, Iterator
 from pathlib import Path
 from types import ModuleType
 
@@ -37,6 +38,7 @@ __all__ = [
     "VideoInfo",
     "content_hash",
     "find_videos",
+    "frames_at",
     "is_adjusted",
     "is_picture",
     "pictures_in",
@@ -46,6 +48,7 @@ __all__ = [
 ]
 
 FOLDER_FPS = 30.0
+_ROUNDING_S = 0.0006  # Stored times are rounded to milliseconds.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -122,6 +125,24 @@ def read_frames(
     if local.is_dir():
         return _read_folder(local, limits, folder_fps)
     return _read_still(local, limits) if is_picture(local) else _read_file(local, limits)
+
+
+def frames_at(path: files.PathLike, times: Iterable[float]) -> Iterator[tuple[float, Frame]]:
+    """Each time, in order, with the frame that is on show then. It holds two frames at most."""
+    local, waiting = local_path(path), sorted(set(times), reverse=True)
+    if not local.is_dir() and not is_picture(local):
+        wanted = [time_s + _ROUNDING_S for time_s in reversed(waiting)]
+        for index, time_s, size, pixels in _playback().jump(local, DEFAULT_LIMITS.check, wanted):
+            yield waiting.pop(), Frame(index, time_s, size[0], size[1], pixels)
+        if not waiting:
+            return
+    with contextlib.closing(read_frames(path)) as frames:
+        for frame, following in itertools.pairwise(itertools.chain(frames, [None])):
+            assert frame is not None
+            while waiting and (following is None or waiting[-1] + _ROUNDING_S < following.time_s):
+                yield waiting.pop(), frame
+            if not waiting:
+                return
 
 
 def is_adjusted(path: files.PathLike) -> bool:

@@ -10,9 +10,9 @@ from videotext.compat.rules import intent, lookups, moments, views, voting
 from videotext.engine import precision as precisions
 from videotext.errors import InputError
 from videotext.io import files
+from videotext.io.video import frames_at
 from videotext.pretrained.smolvlm.chat import Chat
 from videotext.pretrained.smolvlm.settings import DEFAULT_MODEL
-from videotext.report.frames import frames_at
 from vitevqa_jax.ask import pictures, spans
 from vitevqa_jax.ask.answers import Answer
 from vitevqa_jax.ask.zero_shot.scenes import Scene, Timeline

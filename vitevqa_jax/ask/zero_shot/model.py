@@ -15,8 +15,8 @@ from scipy.special import expit
 from videotext.engine import precision as precisions
 from videotext.errors import InputError
 from videotext.io import files
+from videotext.io.video import frames_at
 from videotext.pretrained.smolvlm.chat import Chat
-from videotext.report.frames import frames_at
 from vitevqa_jax.ask import pictures, spans
 from vitevqa_jax.ask.answers import Answer
 from vitevqa_jax.ask.spans import Word
