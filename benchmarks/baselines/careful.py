@@ -94,7 +94,10 @@ class CarefulVcCsa(VcCsa):
         steps, lengths = torch.cat(attended).to(features.dtype), is_step.sum(1).repeat(len(scales))
         if len(features) > 1:
             steps = nn.utils.rnn.pack_padded_sequence(steps, lengths.cpu(), True, False)
-        cells = self.ground_lstm(steps)[1][1][0].relu()[:, : is_step.shape[1]]
+        # Without AVX-512, PyTorch has no LSTM in bfloat16 for a CPU.
+        is_half = torch.is_autocast_enabled("cpu") and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+        with torch.autocast("cpu", enabled=is_half):
+            cells = self.ground_lstm(steps)[1][1][0].relu()[:, : is_step.shape[1]]
         weights = cells.unflatten(0, (len(scales), -1)) * is_step
         golden = [w[:, None] @ scale.features for w, scale in zip(weights, scales, strict=True)]
         fused = self._fuse(text, torch.cat(golden, 1), is_word)

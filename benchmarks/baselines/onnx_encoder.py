@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from videotext import extras
+from videotext.io import cpu
 
 
 class _Traceable(nn.Module):
@@ -61,7 +62,10 @@ def int8_encoder(roberta: nn.Module) -> Callable[[Tensor, Tensor], Tensor]:
         sizes = roberta.config.num_attention_heads, roberta.config.hidden_size
         optimizer.optimize_model(plain, "bert", *sizes, opt_level=0).save_model_to_file(plain)
         floats = {"DefaultTensorType": onnx.TensorProto.FLOAT}
-        quantize_dynamic(plain, rounded, per_channel=True, extra_options=floats)
+        narrow = not cpu.sums_int8_safely()
+        quantize_dynamic(
+            plain, rounded, per_channel=True, reduce_range=narrow, extra_options=floats
+        )
         session = runtime.InferenceSession(rounded, options, ["CPUExecutionProvider"])
 
     def encode(ids: Tensor, is_word: Tensor) -> Tensor:

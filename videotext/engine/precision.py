@@ -1,8 +1,6 @@
 """Prediction in a precision that the user chooses."""
 
 import logging
-import re
-from pathlib import Path
 from typing import Any
 
 import einops
@@ -18,19 +16,13 @@ from videotext.engine.devices import Devices, choose_precision
 from videotext.engine.model_spec import ModelSpec, Weights
 from videotext.engine.task import Task
 from videotext.errors import InputError
+from videotext.io.cpu import cpu_features
 from videotext.layers import adapters
 from videotext.pretrained.int8 import Int8Transformer
 
 PRECISIONS = ("float32", "bfloat16", "float16", "int8", "auto")
 _STACK = "text_encoder.transformer."
 _log = logging.getLogger(__name__)
-
-
-def cpu_features() -> set[str] | None:
-    """The processor's instruction sets, where the system lists them."""
-    facts = Path("/proc/cpuinfo")
-    listed = facts.exists() and re.search(r"(?:flags|Features)\s*: (.*)", facts.read_text())
-    return set(listed[1].split()) if listed else None
 
 
 def pays(precision: str, device: jax.Device) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Float32
 
 from videotext import extras
+from videotext.io import cpu
 from videotext.layers.dropout import NO_DROPOUT
 from videotext.layers.transformer import EncoderBlock, gelu
 from videotext.pretrained.hub import Weights
@@ -39,6 +40,7 @@ class Int8Transformer:
     def __init__(self, encoder: TextEncoder, weights: Weights, tokenizer: Tokenizer) -> None:
         openvino, settings = extras.openvino(), encoder.settings
         self._ops, self._settings, self._weights = openvino.opset13, settings, weights
+        self._levels = 127 if cpu.sums_int8_safely() else 64
         # An encoder's few huge channels are the same for any text, so random words find them.
         ids = np.random.default_rng(0).integers(min(3000, tokenizer.size), size=(8, 16))
         ids[:, [0, -1]] = tokenizer.encode([""], 2)[0]
@@ -96,7 +98,7 @@ class Int8Transformer:
         for name in names:
             kernel = self._weight(f"{name}.kernel")
             bias, kernel = self._weight(f"{name}.bias") + centre @ kernel, kernel.T * smoothing
-            step = np.maximum(np.abs(kernel).max(1, keepdims=True), 1e-12) / 127
+            step = np.maximum(np.abs(kernel).max(1, keepdims=True), 1e-12) / self._levels
             whole = ops.constant(np.rint(kernel / step).astype(np.int8, order="C"))
             product = ops.matmul(rounded, ops.convert(whole, "f32") * step, False, True)
             results.append(product * largest + bias)
