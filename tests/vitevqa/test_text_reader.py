@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
+import tokenizers
 
 from tests.vitevqa.made_up_news import write_news
 from tfds_builders import m4_vitevqa
@@ -122,6 +123,17 @@ def test_spans_are_whole_words_and_equal_answers_add_up():
     assert [one.probability for one in spans[:2]] == pytest.approx([3 / 4.5, 1.5 / 4.5])
     logits[0] = math.log(9)
     assert windows.best_spans(text, [window], [logits], 1, may_be_empty=True)[0].text == ""
+
+
+def test_a_byte_level_tokenizers_spans_may_end_between_two_marks_and_are_never_empty():
+    text = "72%; it's  (4%)."
+    tokenizer = tokenizers.ByteLevelBPETokenizer(trim_offsets=True)
+    tokenizer.train_from_iterator([text], min_frequency=1, show_progress=False)
+    assert "%;" in tokenizer.encode(text).tokens
+    [window] = windows.Windows(tokenizer.to_str(), 64, True)("who", text)
+    starts, ends = (window.offsets[window.edges[:, end], end] for end in (0, 1))
+    words = [text[start:end] for start, end in zip(starts, ends, strict=True)]
+    assert words == ["72", "%", ";", "it", "'s", "(", "4", "%", ")", "."]
 
 
 @pytest.mark.parametrize(("join_lines", "longest"), [(True, "red team; won"), (False, "red team")])

@@ -12,6 +12,9 @@ from vitevqa_jax import metrics
 from vitevqa_jax.data.packs import SpanPack, slots_end_to_end
 
 _CANDIDATES = 32  # of each window; the rest hold next to no probability
+# RoBERTa takes the "%;" of "72%;" for one word, at whose middle no answer could end. The two
+# letters are tokenizers' marks for a space.
+_JOINED_PUNCTUATION = r"(?<![Ġ▁])[!-&(-/:-@]"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,6 +53,10 @@ class Windows:
         self._backend.no_padding()
         self._backend.no_truncation()
         self._backend.encode_special_tokens = True  # a "[SEP]" on screen is only text
+        splits = tokenizers.pre_tokenizers
+        apart = splits.Split(tokenizers.Regex(_JOINED_PUNCTUATION), "isolated")
+        first = self._backend.pre_tokenizer
+        self._backend.pre_tokenizer = splits.Sequence(list(filter(None, [first, apart])))
         if lowercase:
             steps = [tokenizers.normalizers.Lowercase(), self._backend.normalizer]
             self._backend.normalizer = tokenizers.normalizers.Sequence(list(filter(None, steps)))
@@ -60,14 +67,15 @@ class Windows:
         pair = self._backend.encode(question, text)
         part = np.array([-1 if one is None else one for one in pair.sequence_ids])
         words = np.array([-1 if one is None else one for one in pair.word_ids])
-        words[part != 1] = -1
+        offsets = np.array(pair.offsets)
+        words[(part != 1) | (offsets[:, 0] == offsets[:, 1])] = -1  # a spare space is no word
         edges = (
             np.stack([words != np.roll(words, step) for step in (1, -1)], 1) & (words >= 0)[:, None]
         )
         columns = (
             np.array(pair.ids, np.int32),
             np.array(pair.type_ids, np.int32),
-            np.array(pair.offsets),
+            offsets,
             edges,
         )
         always = np.append(np.flatnonzero(part < 0), np.flatnonzero(part == 0)[: self._length // 4])
