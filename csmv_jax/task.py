@@ -20,7 +20,7 @@ from csmv_jax.models import auxiliary, base
 from csmv_jax.models.base import LABELS, head_of
 from tfds_builders import csmv
 from tfds_builders.csmv.source.classes import warn_of_rare
-from videotext import compat, settings
+from videotext import settings
 from videotext.engine import task
 from videotext.errors import InputError
 from videotext.layers import adapters
@@ -259,6 +259,3 @@ class Task(task.Task):
 
 def _listed(classes: csmv.Classes) -> list[tuple[str, ...]]:
     return [(label, *names) for label, names in classes.items()]
-
-
-compat.serve(__name__)

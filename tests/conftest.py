@@ -11,12 +11,21 @@ os.environ.update(TPU_SKIP_MDS_QUERY="1", NO_GCE_CHECK="true", HF_HUB_DISABLE_TE
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(ROOT / ".pytest_cache" / "jax"))
 os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+# Most programs here run too briefly to repay their optimisation; see the fixture `optimised`.
+os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
 
-# Former names are errors in the programs that tests start, too. A message starts with the name.
-os.environ["PYTHONWARNINGS"] = ",".join(
-    f"error:{package}.:DeprecationWarning"
-    for package in ("videotext", "csmv_jax", "vitevqa_jax", "tfds_builders")
-)
+
+@pytest.fixture(scope="module")
+def optimised():
+    """Compiles as for users, in a module whose runs are long or whose subject is the numerics."""
+    import jax
+
+    before = jax.config.values["jax_disable_most_optimizations"]
+    jax.config.update("jax_disable_most_optimizations", False)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", "0")
+        yield
+    jax.config.update("jax_disable_most_optimizations", before)
 
 
 @pytest.fixture(scope="session", autouse=True)

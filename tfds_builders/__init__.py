@@ -4,13 +4,9 @@ from tensorflow_datasets.core.utils import gcs_utils
 
 from tfds_builders import csmv, m4_vitevqa, multiclimate, newsvideoqa
 from tfds_builders.preparing import prepare
-from videotext import compat
 
 # These sets are not in TFDS's public bucket, and asking it stalls on a machine that is offline.
 gcs_utils._is_gcs_disabled = True
 
 # A subclass of base.SourcedBuilder is known to `prepare` once its package is imported above.
 __all__ = ["csmv", "m4_vitevqa", "multiclimate", "newsvideoqa", "prepare"]
-
-
-compat.serve(__name__)

@@ -6,8 +6,6 @@
 import os
 from typing import Any
 
-from videotext import compat
-
 
 def load(workdir: str | os.PathLike[str] | None = None, precision: str = "float32") -> Any:
     """The trained model in a workdir or an export; with no argument, the built-in one.
@@ -19,6 +17,3 @@ def load(workdir: str | os.PathLike[str] | None = None, precision: str = "float3
     from videotext import loading  # only now, since it imports JAX
 
     return loading.open_model(workdir, precision)
-
-
-compat.serve(__name__)

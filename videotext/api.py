@@ -155,7 +155,7 @@ def predict(
     `column` says which header is which column, as `{"comment": "Text"}` or `["comment=Text"]`.
     `precision` is as in `videotext.load`.
     """
-    from csmv_jax.predict import command
+    from csmv_jax.predict import table_files
     from csmv_jax.predict.model import CommentModel
     from videotext import loading
     from videotext.engine import runtime
@@ -164,10 +164,10 @@ def predict(
         raise TypeError("predict() needs comments and output.")
     if workdir is None:
         report = report or files.absolute(output).with_suffix(".html")
-    command.check_targets(comments, output, report)
+    table_files.check_targets(comments, output, report)
     runtime.configure()
     model = CommentModel(*loading.open_run(workdir), precision)
-    return command.predict(
+    return table_files.predict(
         model, comments, output, features, videos, backbone, report, encoding, column
     )
 
@@ -196,16 +196,18 @@ def read(
     language: str | None = None,
     region: Sequence[float] | None = None,
     format: str | None = None,
+    overwrite: bool = False,
 ) -> Any:
     """Writes the text of a `video`, or of a folder of `videos`. With no `output`, returns it.
 
     For one video, `output` is a .json file for its tracks, or a .srt, .vtt, .csv or .txt file for
     its captions. For a folder, it is a folder that gets a file in `format` for each video, or else
     M4-ViteVQA's OCR layout. `language` and `region` are as in `vitevqa_jax.ocr.read_video`.
+    A file that `read` did not write is replaced only with `overwrite`.
     """
-    from vitevqa_jax.ocr import command
+    from vitevqa_jax.ocr.read import read
 
-    return command.read(video, output, videos, language, region, format)
+    return read(video, output, videos, language, region, format, overwrite)
 
 
 def search(
@@ -219,9 +221,9 @@ def search(
 
     If some videos cannot be read, it raises an InputError whose `result` has the others' places.
     """
-    from vitevqa_jax.search import command
+    from vitevqa_jax.search.search import search
 
-    return command.search(videos, text, language, region, report)
+    return search(videos, text, language, region, report)
 
 
 def ask(
@@ -236,16 +238,17 @@ def ask(
     precision: str = "float32",
     encoding: str | None = None,
     guess: bool = False,
+    column: Sequence[str] | Mapping[str, str] | None = None,
 ) -> Any:
     """Answers questions about a `video`, or a file of `questions` about a folder of `videos`.
 
     One `question` gives its answer. A list of them, or a file of `questions` about one `video`,
-    gives a list with each question beside its answer. `encoding` is that of the file.
+    gives a list with each question beside its answer. `encoding` and `column` describe the file.
     Without a `workdir`, the answer is "" where the video seems not to show one, unless `guess`.
     """
-    from vitevqa_jax.ask import command
+    from vitevqa_jax.ask import ask as asking
 
-    def open_model() -> command.Answerer:
+    def open_model() -> asking.Answerer:
         from videotext import loading
         from videotext.engine import runtime
         from vitevqa_jax.ask.zero_shot.model import Answerer
@@ -257,7 +260,9 @@ def ask(
 
     if workdir is not None and model is not None:
         raise InputError("Give --workdir for a trained run or --model for a SmolVLM, not both.")
-    return command.ask(open_model, video, question, videos, questions, output, report, encoding)
+    return asking.ask(
+        open_model, video, question, videos, questions, output, report, encoding, column
+    )
 
 
 def import_weights(state_dict: PathLike, text_encoder: str, workdir: PathLike) -> None:
@@ -268,15 +273,18 @@ def import_weights(state_dict: PathLike, text_encoder: str, workdir: PathLike) -
 
 
 def score(
-    annotations: PathLike, predictions: PathLike, encoding: str | None = None
+    annotations: PathLike,
+    predictions: PathLike,
+    encoding: str | None = None,
+    column: Sequence[str] | Mapping[str, str] | None = None,
 ) -> dict[str, Any]:
     """Accuracy and ANLS of a file of answers, overall and by subset. It does not load JAX.
 
-    `encoding` names the text encoding of `annotations`.
+    `encoding` and `column` describe `annotations`, as they do `predict`'s comments.
     """
     from vitevqa_jax.evaluation import scoring
 
-    return scoring.score(annotations, predictions, encoding)
+    return scoring.score(annotations, predictions, encoding, column)
 
 
 def compile_steps(config: "ConfigDict", topology: str) -> dict[str, Any]:
@@ -300,9 +308,9 @@ def compile_steps(config: "ConfigDict", topology: str) -> dict[str, Any]:
 
 def check(output: PathLike | None = None) -> dict[str, Any]:
     """Tests and times this machine's devices. The report's `passed` says whether all is well."""
-    from videotext.checking import command
+    from videotext.checking.check import check
 
-    return command.check(output)
+    return check(output)
 
 
 def reproduce(

@@ -5,12 +5,19 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from videotext.compat import stored
 from videotext.engine.task import Task
 from videotext.engine.workdir import Workdir
 from videotext.errors import InputError
 from videotext.io.files import PathLike
 from videotext.studies.definitions import Table
+
+STORED_TASKS = {
+    "csmv_jax.controls.identity": "csmv_jax.evaluation.controls:Identity",
+    "csmv_jax.controls.no_text": "csmv_jax.evaluation.controls:NoText",
+    "csmv_jax.controls.no_video": "csmv_jax.evaluation.controls:NoVideo",
+    "csmv_jax.controls.shuffled": "csmv_jax.evaluation.controls:Shuffled",
+}
+"""Names that workdirs hold. Any other `config.task` is a package whose `task.py` has a `Task`."""
 
 
 def open_model(workdir: PathLike | None, precision: str = "float32") -> Any:
@@ -47,7 +54,7 @@ def open_answerer(workdir: PathLike, precision: str = "float32") -> Any:
 def task_class(config: ConfigDict) -> type[Task]:
     """The class that `config.task` names."""
     try:
-        return pkgutil.resolve_name(stored.TASKS.get(config.task, f"{config.task}.task:Task"))
+        return pkgutil.resolve_name(STORED_TASKS.get(config.task, f"{config.task}.task:Task"))
     except (ModuleNotFoundError, ValueError) as error:
         if not f"{config.task}.task".startswith(getattr(error, "name", "")):
             raise
@@ -65,7 +72,9 @@ def open_task(workdir: Workdir, config: ConfigDict | None = None) -> Any:
     """The task of a stored run, with its own config or with another."""
     config = config or workdir.config()
     workdir.import_model()
-    return task_class(config)(config, workdir.assets())
+    task = task_class(config)(config, workdir.assets())
+    task.trained_on = workdir.manifest()["data_fingerprint"]
+    return task
 
 
 def paper_table(name: str, options: str = "") -> Table:

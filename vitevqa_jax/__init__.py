@@ -2,7 +2,3 @@
 
 Importing this package, `metrics` or `evaluation.scoring` does not load JAX.
 """
-
-from videotext import compat
-
-compat.serve(__name__)

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from videotext.compat.rules import model as rules
 from videotext.io.video import frames_at
 from videotext.pretrained.smolvlm.chat import Chat
 from vitevqa_jax.ask import pictures
@@ -40,20 +39,6 @@ def _ours(model: str) -> Contestant:
         return Reply(one.text, one.confidence, one.confidence < answerer.ranker.least_confidence)
 
     return lambda path: functools.partial(reply, Clip(path))
-
-
-def _rules() -> Contestant:
-    answerer = rules.Answerer()
-
-    def reply(path: Path, question: str) -> Reply:
-        [one] = answerer.answer(path, [question])
-        return Reply(one.text, one.confidence)
-
-    def about(path: Path) -> Callable[[str], Reply]:
-        read_video(path)
-        return functools.partial(reply, path)
-
-    return about
 
 
 def _even_frames(model: str) -> Contestant:
@@ -99,7 +84,6 @@ _SMOLVLMS = ("SmolVLM-256M-Instruct", "SmolVLM-500M-Instruct", "SmolVLM2-500M-Vi
 CONTESTANTS: dict[str, Callable[[], Contestant]] = {
     "default": functools.partial(_ours, "default"),
     "quick": functools.partial(_ours, "quick"),
-    "rules": _rules,
     **{name: functools.partial(_even_frames, name) for name in _SMOLVLMS},
     "distilbert-squad": _distilbert,
     "flan-t5-base": _flan_t5,

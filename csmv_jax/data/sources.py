@@ -20,9 +20,9 @@ def load(config: ConfigDict) -> csmv.Dataset:
     name, backbone = config.data.name, config.data.get("backbone")
 
     def open_backbone() -> Backbone:
-        from videotext.features import choosing
+        from videotext.features import backbone_kinds
 
-        return choosing.open_backbone(backbone)
+        return backbone_kinds.open_backbone(backbone)
 
     own: dict[str, Any] = {"open_backbone": open_backbone, "prefers_videos": bool(backbone)}
     if labels := config.data.get("labels"):

@@ -10,7 +10,6 @@ from jaxtyping import Array, Bool, Float, Int
 
 from csmv_jax.data.packs import Pack
 from tfds_builders.csmv import LABELS, Classes
-from videotext import compat
 
 _POLES = {"positive": 1.0, "support": 1.0, "negative": -1.0, "oppose": -1.0}
 
@@ -98,6 +97,3 @@ def counts(kind: type[nnx.Module], packs: Pack) -> dict[str, Array]:
 def norm(x: Float[Array, "*rows width"]) -> Float[Array, "*rows"]:
     """Euclidean length, with a finite gradient at zero."""
     return jnp.sqrt((x**2).sum(-1) + 1e-12)
-
-
-compat.serve(__name__)

@@ -15,7 +15,7 @@ from csmv_jax.task import Task
 from tfds_builders import csmv
 from tfds_builders.csmv.storage.features import file_names
 from videotext.errors import InputError, listing
-from videotext.features import choosing, ids
+from videotext.features import backbone_kinds, ids
 from videotext.features.backbone import Backbone
 from videotext.io import tables
 from videotext.io.files import PathLike
@@ -160,7 +160,7 @@ def from_videos(
     videos: Videos,
     backbone: PathLike | None,
     wanted: Collection[str],
-    open_backbone: Callable[[PathLike | None], Backbone] = choosing.open_backbone,
+    open_backbone: Callable[[PathLike | None], Backbone] = backbone_kinds.open_backbone,
 ) -> FeatureSource:
     """Decodes each wanted video that the cache lacks, as far as the model keeps it."""
     if not task.settings.reads_video:

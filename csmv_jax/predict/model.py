@@ -20,7 +20,7 @@ from videotext.engine import task as engine
 from videotext.engine.prediction import TrainedModel
 from videotext.engine.workdir import Workdir
 from videotext.errors import InputError
-from videotext.features import choosing
+from videotext.features import backbone_kinds
 from videotext.io import tables
 from videotext.io.files import PathLike
 from videotext.io.tables.table import Columns, Row
@@ -48,7 +48,7 @@ class CommentModel(TrainedModel):
             name = task.config.model.name
             raise InputError(f"{workdir.path} holds {name}, which reads no comments.")
         super().__init__(_with_inner_outputs(task), workdir, precision)
-        self._open_backbone: Any = functools.cache(choosing.open_backbone)
+        self._open_backbone: Any = functools.cache(backbone_kinds.open_backbone)
         self._shapes: dict[Any, Any] = {}
         _warn_of_limits(self.task)
 

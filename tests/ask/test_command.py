@@ -8,7 +8,8 @@ from tests.ask import made_up
 from videotext import api, loading
 from videotext.errors import InputError
 from videotext.pretrained.smolvlm.chat import Chat
-from vitevqa_jax.ask import command, model, report
+from vitevqa_jax.ask import ask as command
+from vitevqa_jax.ask import model, report
 from vitevqa_jax.ask.model import TrainedAnswer
 from vitevqa_jax.ask.zero_shot import model as zero_shot
 from vitevqa_jax.evaluation import scoring

@@ -11,7 +11,7 @@ from tfds_builders import csmv
 from tfds_builders.csmv.source import labelled
 from videotext import api
 from videotext.errors import InputError
-from videotext.features import choosing
+from videotext.features import backbone_kinds
 
 SPLITS = ("train", "validation", "test")
 
@@ -32,7 +32,9 @@ def read(tmp_path):
 
 
 def load(source, model, name="csmv_custom/videos", **options):
-    return csmv.load(name, source, open_backbone=lambda: choosing.open_backbone(model), **options)
+    return csmv.load(
+        name, source, open_backbone=lambda: backbone_kinds.open_backbone(model), **options
+    )
 
 
 def test_labels_in_any_case_with_gaps_and_a_split_column(read, caplog):
@@ -93,7 +95,7 @@ def test_videos_and_their_extracted_features_give_the_same_data(tmp_path):
     write_project(source := tmp_path / "mine", videos=4)
     model = write_model(source / "means.onnx")
     from_videos = load(source, model)
-    assert from_videos.features.extractor == choosing.open_backbone(model).extractor
+    assert from_videos.features.extractor == backbone_kinds.open_backbone(model).extractor
     assert from_videos.features.read("v1").shape == (3, 3)
     by_video = load(source / "labels.csv", model, "csmv_custom/videos_by_video")
     assert [len(set(by_video.comments(split).video_ids)) for split in SPLITS] == [2, 1, 1]

@@ -14,7 +14,7 @@ import tfds_builders
 from tests.features.made_up import write_model
 from tfds_builders import csmv, multiclimate
 from videotext.errors import InputError
-from videotext.features import choosing
+from videotext.features import backbone_kinds
 
 TABLES = {
     "ACCC": 'label,text\n1," Act, now."\n2,\n',
@@ -43,7 +43,7 @@ def rows_of(data, split):
 
 
 def test_rows_splits_and_features(source, tmp_path):
-    backbone = functools.partial(choosing.open_backbone, write_model(tmp_path / "means.onnx"))
+    backbone = functools.partial(backbone_kinds.open_backbone, write_model(tmp_path / "means.onnx"))
     data = csmv.load("multiclimate/videos", source, tmp_path / "data", open_backbone=backbone)
     assert data.classes == {"stance": ["neutral", "support", "oppose"]}
     assert rows_of(data, "train") == [

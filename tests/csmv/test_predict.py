@@ -7,7 +7,7 @@ import shutil
 import numpy as np
 import pytest
 
-from csmv_jax.predict import command
+from csmv_jax.predict import table_files as command
 from csmv_jax.predict.model import CommentModel
 from tests.support import read_lines
 from tfds_builders import csmv

@@ -14,7 +14,7 @@ from onnx import TensorProto, helper, numpy_helper
 from tests.features.made_up import write_model, write_video
 from videotext import api
 from videotext.errors import InputError
-from videotext.features import choosing
+from videotext.features import backbone_kinds
 from videotext.features.backbone import IMAGENET_MEAN, IMAGENET_STD, digest_of
 
 SIZES = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "patch_size": 4}
@@ -46,7 +46,9 @@ def test_dinov2_agrees_with_transformers_at_another_size(tmp_path, kind, trained
     config = transformers.Dinov2Config(image_size=trained_side, **SIZES)
     model = saved(tmp_path, kind, config, crop_size={"height": 12, "width": 12}, **scaling)
     theirs = model.base_model(pixels(CLIP[:1], *scaling.values())).pooler_output[0]
-    np.testing.assert_allclose(choosing.open_backbone(tmp_path).encode(CLIP[:1]), theirs, atol=1e-4)
+    np.testing.assert_allclose(
+        backbone_kinds.open_backbone(tmp_path).encode(CLIP[:1]), theirs, atol=1e-4
+    )
 
 
 @pytest.mark.parametrize(
@@ -60,25 +62,25 @@ def test_videomae_agrees_with_transformers(tmp_path, kind, pools):
     model = saved(tmp_path, kind, config)
     theirs = model.base_model(pixels(CLIP)[None]).last_hidden_state.mean(1)[0]
     theirs = model.fc_norm(theirs) if pools else theirs
-    ours = choosing.open_backbone(tmp_path)
+    ours = backbone_kinds.open_backbone(tmp_path)
     np.testing.assert_allclose(ours.encode(CLIP), theirs, atol=1e-4)
     assert ours.features(write_video(tmp_path / "a.mkv", range(33))).shape == (2, 16)
 
 
 def test_a_folder_is_recorded_by_content_and_checked(tmp_path):
     saved(tmp_path / "a", transformers.Dinov2Model, transformers.Dinov2Config(**SIZES))
-    first = choosing.open_backbone(tmp_path / "a").extractor
+    first = backbone_kinds.open_backbone(tmp_path / "a").extractor
     assert str(tmp_path) not in json.dumps(first.to_json())
     copy = shutil.copytree(tmp_path / "a", tmp_path / "b")
-    assert choosing.open_backbone(copy).extractor == first
+    assert backbone_kinds.open_backbone(copy).extractor == first
     (copy / "preprocessor_config.json").write_text('{"image_mean": [0, 0, 0]}')
-    assert choosing.open_backbone(copy).extractor != first
+    assert backbone_kinds.open_backbone(copy).extractor != first
     (copy / "model.safetensors").write_bytes(b"cut")
     with pytest.raises(InputError, match=r"^\S+ is not a whole safetensors"):  # not a video's fault
         api.extract(write_video(tmp_path / "a.mkv", [COLOUR]), tmp_path / "out", copy)
     (copy / "config.json").write_text('{"model_type": "bert"}')
     with pytest.raises(InputError, match="is a bert model"):
-        choosing.open_backbone(copy)
+        backbone_kinds.open_backbone(copy)
 
 
 @pytest.mark.parametrize(
@@ -97,17 +99,17 @@ def test_a_folder_is_recorded_by_content_and_checked(tmp_path):
     ids=str,
 )
 def test_an_onnx_models_layout_is_told_from_its_shape(tmp_path, model):
-    backbone = choosing.open_backbone(write_model(tmp_path / "m.onnx", **model))
+    backbone = backbone_kinds.open_backbone(write_model(tmp_path / "m.onnx", **model))
     features = backbone.features(write_video(tmp_path / "a.mkv", [COLOUR] * 32))
     np.testing.assert_allclose(features, [[0.2, 0.4, 0.8]] * 2, atol=0.01)
 
 
 def test_onnx_pixels_are_normalised_as_the_json_says(tmp_path, caplog):
     path, clip = write_model(tmp_path / "m.onnx", mean=0.5, std=[0.5, 1, 2]), CLIP[:, :8, :8] * 0
-    np.testing.assert_allclose(choosing.open_backbone(path).encode(clip), [-1, -0.5, -0.25])
+    np.testing.assert_allclose(backbone_kinds.open_backbone(path).encode(clip), [-1, -0.5, -0.25])
     path.with_suffix(".json").unlink()
     imagenet = -np.divide(IMAGENET_MEAN, IMAGENET_STD)
-    np.testing.assert_allclose(choosing.open_backbone(path).encode(clip), imagenet, rtol=1e-4)
+    np.testing.assert_allclose(backbone_kinds.open_backbone(path).encode(clip), imagenet, rtol=1e-4)
     assert "ImageNet's are used" in caplog.text
 
 
@@ -115,7 +117,7 @@ def test_onnx_pixels_are_normalised_as_the_json_says(tmp_path, caplog):
 def test_an_onnx_model_is_recorded_by_its_weights_and_settings(tmp_path, external):
     def record(folder, **changes):
         path = write_model(tmp_path / folder / "m.onnx", external=external, **changes)
-        return choosing.open_backbone(path).extractor
+        return backbone_kinds.open_backbone(path).extractor
 
     assert record("a") == record("b")
     assert len({record("c"), record("d", scale=2), record("e", std=2), record("f", resize=9)}) == 4
@@ -132,7 +134,7 @@ def test_the_record_covers_each_file_of_weights_in_order_of_name(tmp_path):
     model.graph.node.append(helper.make_node("Constant", [], ["shift"], value=shift))
     apart = {"all_tensors_to_one_file": False, "size_threshold": 0, "convert_attribute": True}
     onnx.save(model, path, save_as_external_data=True, **apart)
-    opened = choosing.open_backbone(path)
+    opened = backbone_kinds.open_backbone(path)
     expected = digest_over(opened, path, tmp_path / "in_an_attribute", tmp_path / "scale")
     assert opened.extractor.digest == expected
 
@@ -143,7 +145,7 @@ def test_a_model_in_the_runtimes_own_format_is_recorded(tmp_path):
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     source = write_model(tmp_path / "m.onnx")
     onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
-    opened = choosing.open_backbone(path)
+    opened = backbone_kinds.open_backbone(path)
     assert opened.extractor.digest == digest_over(opened, path)
 
 
@@ -162,23 +164,23 @@ def test_a_model_in_the_runtimes_own_format_is_recorded(tmp_path):
 def test_a_bad_onnx_model_is_refused(tmp_path, model, message):
     path = write_model(tmp_path / "m.onnx", **model)
     with pytest.raises(InputError, match=message):
-        choosing.open_backbone(path).features(write_video(tmp_path / "a.mkv", [COLOUR]))
+        backbone_kinds.open_backbone(path).features(write_video(tmp_path / "a.mkv", [COLOUR]))
 
 
 def test_what_is_no_model_is_refused(tmp_path):
     with pytest.raises(InputError, match="no backbone at"):
-        choosing.open_backbone(tmp_path / "m.onnx")
+        backbone_kinds.open_backbone(tmp_path / "m.onnx")
     for content in (b"", b"not a model"):
         (tmp_path / "m.onnx").write_bytes(content)
         with pytest.raises(InputError, match="not an ONNX model"):
-            choosing.open_backbone(tmp_path / "m.onnx")
+            backbone_kinds.open_backbone(tmp_path / "m.onnx")
 
 
 @pytest.mark.slow
 def test_the_real_dinov2_agrees_with_transformers(tmp_path):
     picture = np.random.default_rng(0).integers(256, size=(16, 16, 3)).repeat(16, 0).repeat(16, 1)
-    ours = choosing.open_backbone().features(write_video(tmp_path / "a.mkv", [picture]))
-    model = transformers.Dinov2Model.from_pretrained(choosing.DEFAULT).requires_grad_(False)
+    ours = backbone_kinds.open_backbone().features(write_video(tmp_path / "a.mkv", [picture]))
+    model = transformers.Dinov2Model.from_pretrained(backbone_kinds.DEFAULT).requires_grad_(False)
     theirs = model(pixels(picture[None, 16:-16, 16:-16])).pooler_output.numpy()
     print(f"Largest difference: {np.abs(ours - theirs).max():.1e}")
     np.testing.assert_allclose(ours, theirs, atol=1e-3)

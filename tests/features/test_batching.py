@@ -10,7 +10,7 @@ from PIL import Image
 from tests.features.made_up import write_bad_videos, write_video
 from tests.features.test_backbones import SIZES, saved
 from videotext.errors import InputError
-from videotext.features import batching, choosing, windows
+from videotext.features import backbone_kinds, batching, windows
 from videotext.features.backbone import Backbone
 from videotext.features.records import Extractor
 
@@ -62,7 +62,7 @@ def test_a_backbone_may_read_videos_itself(videos):
 def test_a_feature_does_not_depend_on_its_batch(tmp_path, videos):
     config = transformers.Dinov2Config(image_size=8, **SIZES)
     saved(tmp_path / "model", transformers.Dinov2Model, config)
-    backbone = choosing.open_backbone(tmp_path / "model")
+    backbone = backbone_kinds.open_backbone(tmp_path / "model")
     together = list(batching.features_of(backbone, videos))
     assert_as_alone(backbone, videos, together)
     assert backbone._compiled.func._cache_size() == 2  # a whole batch, and one clip

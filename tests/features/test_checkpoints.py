@@ -13,7 +13,7 @@ import torch
 
 from tests.features import torch_networks
 from videotext.errors import InputError
-from videotext.features import choosing
+from videotext.features import backbone_kinds
 from videotext.features.backbone import BackboneError
 from videotext.pretrained import torch_checkpoint
 
@@ -38,7 +38,7 @@ def test_a_checkpoint_agrees_with_pytorch(tmp_path, network, name, save):
     torch.manual_seed(0)
     theirs, state = network(CLIP)
     save(state, tmp_path / name)
-    backbone = choosing.open_backbone(tmp_path / name)
+    backbone = backbone_kinds.open_backbone(tmp_path / name)
     ours = backbone.encode(CLIP)
     print(f"Largest difference: {np.abs(ours - theirs).max():.1e}, of {theirs.max():.1f}")
     np.testing.assert_allclose(ours, theirs, atol=1e-4, rtol=0)
@@ -58,16 +58,16 @@ def test_a_checkpoint_agrees_with_pytorch(tmp_path, network, name, save):
 def test_another_network_is_refused(tmp_path, state, message):
     torch.save({name: torch.zeros(shape) for name, shape in state.items()}, tmp_path / "a.pt")
     with pytest.raises(InputError, match=message):
-        choosing.open_backbone(tmp_path / "a.pt")
+        backbone_kinds.open_backbone(tmp_path / "a.pt")
 
 
 def test_weights_of_another_size_and_a_missing_file_are_refused(tmp_path):
     with pytest.raises(InputError, match="no backbone at"):
-        choosing.open_backbone("absent.pth")
+        backbone_kinds.open_backbone("absent.pth")
     _, state = torch_networks.i3d(CLIP[:, :2, :2], "piergiaj")
     torch.save(state | {"Mixed_3b.b0.bn.bias": torch.zeros(5)}, tmp_path / "a.pt")
     with pytest.raises(BackboneError, match=r"other sizes(.|\n)*is \(5,\), and the standard"):
-        choosing.open_backbone(tmp_path / "a.pt").encode(CLIP)
+        backbone_kinds.open_backbone(tmp_path / "a.pt").encode(CLIP)
 
 
 @pytest.mark.parametrize("save", [torch.save, save_legacy])

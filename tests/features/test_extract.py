@@ -13,7 +13,7 @@ from tests.test_video_playback import hdr
 from tfds_builders import csmv
 from videotext import api
 from videotext.errors import InputError
-from videotext.features import caching, choosing, windows
+from videotext.features import backbone_kinds, caching, windows
 from videotext.io import files, video
 
 
@@ -56,7 +56,7 @@ def test_it_goes_on_where_it_stopped_and_notices_changes(tmp_path, model, decode
     features = csmv.FeatureFolder(tmp_path / "out", ["a", "b"])
     np.testing.assert_allclose(features.read("a"), np.ones((3, 3)), atol=0.01)
     np.testing.assert_allclose(features.read("b"), np.full((2, 3), 0.4), atol=0.01)
-    assert features.extractor == choosing.open_backbone(model).extractor
+    assert features.extractor == backbone_kinds.open_backbone(model).extractor
     assert str(tmp_path) not in (tmp_path / "out/extractor.json").read_text()
 
 
@@ -96,24 +96,31 @@ def test_a_url_is_no_video(tmp_path, model):
 
 def test_the_cache_goes_by_content_and_mends_itself(tmp_path, model, decoded, monkeypatch):
     monkeypatch.setenv("VIDEOTEXT_CACHE", str(tmp_path / "cache"))
-    cache, path = caching.FeatureCache(choosing.open_backbone(model)), tmp_path / "videos/a.mkv"
+    cache, path = (
+        caching.FeatureCache(backbone_kinds.open_backbone(model)),
+        tmp_path / "videos/a.mkv",
+    )
     assert [cache.file_of(path, limit)[1] for limit in (1, 1, 9, None, 1)] == [1, 1, 2, 2, 2]
     kept, _ = cache.file_of(shutil.copy(path, tmp_path / "renamed.mkv"))
     assert decoded == ["a", "a"] and video.content_hash(path) in kept.name
     kept.write_bytes(kept.read_bytes()[:-4])
     assert cache.file_of(path) == (kept, 2) and len(decoded) == 3
-    other = caching.FeatureCache(choosing.open_backbone(write_model(model, scale=2)))
+    other = caching.FeatureCache(backbone_kinds.open_backbone(write_model(model, scale=2)))
     np.testing.assert_allclose(np.load(other.file_of(path)[0]), 2 * np.load(kept))
     monkeypatch.setenv("VIDEOTEXT_CACHE", str(model))  # a file, so nothing can be kept there
     assert not files.cache_dir("features").exists()
-    assert caching.FeatureCache(choosing.open_backbone(model)).file_of(path)[1] == 2
+    assert caching.FeatureCache(backbone_kinds.open_backbone(model)).file_of(path)[1] == 2
 
 
 def test_earlier_features_are_kept_unless_the_video_now_looks_different(
     tmp_path, model, decoded, monkeypatch
 ):
     monkeypatch.setenv("VIDEOTEXT_CACHE", str(tmp_path / "cache"))
-    videos, out, backbone = tmp_path / "videos", tmp_path / "out", choosing.open_backbone(model)
+    videos, out, backbone = (
+        tmp_path / "videos",
+        tmp_path / "out",
+        backbone_kinds.open_backbone(model),
+    )
     (videos / "hdr.mkv").write_bytes(hdr([[0.58] * 3], 16))
     # Wrong features, in the files that the first release kept them in.
     cache = files.cache_dir(f"features/1/{backbone.extractor.digest}")

@@ -11,7 +11,7 @@ from PIL import Image
 from tests.features.made_up import write_model, write_video
 from tests.features.test_backbones import SIZES, saved
 from videotext.errors import InputError
-from videotext.features import backbone, choosing, flax_models, windows
+from videotext.features import backbone, backbone_kinds, flax_models, windows
 from videotext.io import video
 
 
@@ -40,12 +40,12 @@ def test_videomae_takes_the_preprocessing_of_videomaev2s_extractor(tmp_path):
     config = transformers.VideoMAEConfig(image_size=12, intermediate_size=24, **SIZES)
     plain = {"image_mean": [0, 0, 0], "image_std": [1, 1, 1]}
     model = saved(tmp_path, transformers.VideoMAEModel, config, stretch=[12, 12], **plain)
-    picture, ours = noise(24, 60), choosing.open_backbone(tmp_path)
+    picture, ours = noise(24, 60), backbone_kinds.open_backbone(tmp_path)
     clip = interpolated(picture, (12, 12)).round().expand(1, 16, -1, -1, -1) / 255
     features = ours.features(write_video(tmp_path / "a.mkv", [picture]))
     np.testing.assert_allclose(features, model(clip).last_hidden_state.mean(1), atol=1e-4)
     (tmp_path / "preprocessor_config.json").write_text(json.dumps(plain))
-    assert choosing.open_backbone(tmp_path).extractor != ours.extractor
+    assert backbone_kinds.open_backbone(tmp_path).extractor != ours.extractor
 
 
 def test_an_onnx_model_may_see_the_whole_frame(tmp_path):
@@ -53,13 +53,13 @@ def test_an_onnx_model_may_see_the_whole_frame(tmp_path):
     picture[:, :8] = 255
     path = write_video(tmp_path / "a.mkv", [picture])
     for settings, mean in (({}, 0), ({"stretch": [8, 8]}, 0.25)):
-        model = choosing.open_backbone(write_model(tmp_path / "m.onnx", **settings))
+        model = backbone_kinds.open_backbone(write_model(tmp_path / "m.onnx", **settings))
         np.testing.assert_allclose(model.features(path), [[mean] * 3], atol=1e-4)
     for stretch in (True, [8], [4, 8], [8, 8.0], [8, 9999]):
         with pytest.raises(InputError, match=r"m.json: stretch is .* \[height, width\]"):
-            choosing.open_backbone(write_model(tmp_path / "m.onnx", stretch=stretch))
+            backbone_kinds.open_backbone(write_model(tmp_path / "m.onnx", stretch=stretch))
     with pytest.raises(InputError, match="both resize and stretch"):
-        choosing.open_backbone(write_model(tmp_path / "m.onnx", stretch=[8, 8], resize=8))
+        backbone_kinds.open_backbone(write_model(tmp_path / "m.onnx", stretch=[8, 8], resize=8))
 
 
 def test_the_digests_that_workdirs_hold_do_not_change():

@@ -13,7 +13,7 @@ from tfds_builders import csmv
 from tfds_builders.csmv.source import own_layout
 from videotext import api
 from videotext.errors import InputError
-from videotext.features import choosing, ids, strips
+from videotext.features import backbone_kinds, ids, strips
 from videotext.io import video
 
 
@@ -108,7 +108,7 @@ def test_pictures_are_extracted_among_videos_and_bad_ones_reported(tmp_path):
     np.testing.assert_allclose(np.load(tmp_path / "out/a.npy"), np.full((2, 3), 0.2), atol=0.01)
     np.testing.assert_allclose(np.load(tmp_path / "out/b.npy"), [[1, 0, 0.4]], atol=1e-4)
     paths = {path.name: path for path in touch(folder, "x.png y.png").iterdir()}
-    features = csmv.ExtractedFeatures(choosing.open_backbone(model), paths)
+    features = csmv.ExtractedFeatures(backbone_kinds.open_backbone(model), paths)
     np.testing.assert_array_equal(features.read("b.png"), np.load(tmp_path / "out/b.npy"))
     assert features.faults.keys() == {"cut.jpg", "x.png", "y.png"}
     assert all(name in fault for name, fault in features.faults.items())

@@ -6,12 +6,12 @@ import onnxruntime
 import pytest
 
 from tests.features.made_up import write_model
-from videotext.features import choosing
+from videotext.features import backbone_kinds
 from vitevqa_jax.ocr import recognition
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 OPENERS = {
-    "extraction": lambda folder: choosing.open_backbone(write_model(folder / "m.onnx")),
+    "extraction": lambda folder: backbone_kinds.open_backbone(write_model(folder / "m.onnx")),
     "ocr": lambda _: recognition._session.__wrapped__(recognition.DETECTOR),
 }
 

@@ -13,7 +13,7 @@ from tests.ask import made_up
 from videotext import api, cli
 from videotext.errors import InputError
 from vitevqa_jax.ocr import reader, tracking
-from vitevqa_jax.search import command
+from vitevqa_jax.search import search as command
 from vitevqa_jax.search.hits import hits_in
 from vitevqa_jax.search.matching import Phrase
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import jax
 import pytest
-from vitevqa_jax.reading import Reading
 
 from tests.release import uses
 from tests.release.comparing import assert_holds
 from tests.support import flags, launch
 from videotext import api
+from vitevqa_jax.ocr import Reading
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -187,7 +187,7 @@ def prepare_what_was_read():
 
 
 def _open_backbone():
-    from videotext.features.choosing import open_backbone
+    from videotext.features.backbone_kinds import open_backbone
 
     return open_backbone(BACKBONES["onnx"])
 

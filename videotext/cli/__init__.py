@@ -131,9 +131,9 @@ def _show_scores(result: dict[str, Any], splits: dict[str, Any], workdir: str) -
 
 
 def _show_check(report: dict[str, Any]) -> None:
-    from videotext.checking import command
+    from videotext.checking import check
 
-    print(command.as_text(report), flush=True)
+    print(check.as_text(report), flush=True)
     if not report["passed"]:
         raise RunError("The check failed. Give the lines above in a bug report.")
 

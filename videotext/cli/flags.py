@@ -182,12 +182,6 @@ def make_parser(about_configs: str = "") -> argparse.ArgumentParser:
     )
     predict.add_argument("--backbone", help="the run's feature extractor, if it has moved")
     predict.add_argument("--report", help=_REPORT)
-    predict.add_argument(
-        "--column",
-        action="append",
-        metavar="NAME=HEADER",
-        help="the table's header for a column, such as comment=Kommentar; repeat it for others",
-    )
 
     command(
         "export",
@@ -231,6 +225,9 @@ def make_parser(about_configs: str = "") -> argparse.ArgumentParser:
         action=_Once,
         help="with --videos: json, srt, vtt, csv or txt, for one such file a video; "
         "default: M4-ViteVQA's OCR layout, for training",
+    )
+    read.add_argument(
+        "--overwrite", action="store_true", help="replace files that `read` did not write"
     )
     for sub in (read, search):
         sub.add_argument(
@@ -294,6 +291,12 @@ def make_parser(about_configs: str = "") -> argparse.ArgumentParser:
     for sub, table in ((predict, "comments"), (ask, "questions"), (score, "annotations")):
         sub.add_argument(
             "--encoding", help=f"the text encoding of --{table}, such as cp1252 or gbk"
+        )
+        sub.add_argument(
+            "--column",
+            action="append",
+            metavar="NAME=HEADER",
+            help=f"the header that --{table} has for a column; repeat it for others",
         )
     command(
         "compile",

@@ -14,7 +14,6 @@ import jax
 import tqdm
 from jaxtyping import Array
 
-from videotext import compat
 from videotext.engine import hosts, loader, optimizer, steps
 from videotext.engine.devices import Devices, choose_precision, place_weight
 from videotext.engine.model_spec import ModelSpec
@@ -266,6 +265,3 @@ class Throughput:
         }
         self._step, self._started, self._waited = step, now, 0.0
         return throughput
-
-
-compat.serve(__name__)

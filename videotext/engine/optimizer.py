@@ -8,7 +8,6 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float, Int
 
-from videotext import compat
 from videotext.engine.devices import Devices, place_weight
 from videotext.engine.model_spec import ModelSpec, Weights
 from videotext.settings import OptimizerSettings
@@ -104,6 +103,3 @@ def skip_if_overflowed(before: TrainState, after: TrainState, gradients: Weights
         "steps_at_scale": jnp.where(doubles, 0, streak),
     }
     return state._replace(counters=state.counters | scaling)
-
-
-compat.serve(__name__)

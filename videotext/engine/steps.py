@@ -13,7 +13,6 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PyTree
 
-from videotext import compat
 from videotext.engine import heap, hosts, optimizer
 from videotext.engine.devices import Devices
 from videotext.engine.model_spec import ModelSpec, Weights, weights_of
@@ -221,6 +220,3 @@ def make_predict_step(task: Task, spec: ModelSpec, devices: Devices) -> Step:
 
     jitted = jax.jit(predict, out_shardings=devices.replicated)
     return Step(jitted, spec.shapes, (), devices, spec.precision)
-
-
-compat.serve(__name__)

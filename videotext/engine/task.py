@@ -17,7 +17,6 @@ from flax import nnx
 from jaxtyping import Array, Float, Int, PyTree
 from ml_collections import ConfigDict
 
-from videotext import compat
 from videotext.layers.dropout import Dropout
 from videotext.pretrained.hub import Weights
 from videotext.report.sections import Section
@@ -121,6 +120,7 @@ class Task(abc.ABC):
         self.config = config
         self._assets = assets
         self.calibration: dict[str, Any] | None = None  # of the weights in use; None in training
+        self.trained_on: str | None = None  # the data's fingerprint, if this is a stored run
 
     @classmethod
     def config_to_resume(cls, config: ConfigDict, stored: ConfigDict) -> ConfigDict:
@@ -209,6 +209,3 @@ def over_packs(
     key = dropout.next_key()
     keys = None if key is None else jax.random.split(key, count)
     return jax.vmap(lambda pack, key: function(pack, Dropout(key)))(packs, keys)
-
-
-compat.serve(__name__)

@@ -14,7 +14,7 @@ import tqdm
 from etils import epath
 
 from videotext.errors import InputError, listing
-from videotext.features import batching, choosing, ids, records
+from videotext.features import backbone_kinds, batching, ids, records
 from videotext.features.backbone import Backbone, Features
 from videotext.io import files, video
 
@@ -34,7 +34,7 @@ def extract(
     """
     found, folder = ids.without_table(videos), files.absolute(output)
     _recorded_in(folder)  # before a backbone is downloaded
-    model = choosing.open_backbone(backbone)
+    model = backbone_kinds.open_backbone(backbone)
     with _locked(folder):
         recorded = _recorded_in(folder)
         if recorded not in (None, model.extractor):

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import secrets
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -44,12 +45,17 @@ def cache_dir(name: str) -> Path:
 def atomic_writer(path: PathLike) -> Iterator[IO[bytes]]:
     """Opens a binary file that takes its name only once the block ends without an error."""
     target = absolute(path)
-    partial = target.with_name(f".{target.name}.partial")
-    target.parent.mkdir(parents=True, exist_ok=True)
+    # A name of its own, so that two writers of one target never mix their bytes.
+    partial = target.with_name(f".{secrets.token_hex(8)}.partial")
     try:
+        target.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("wb") as file:
             yield file
         partial.replace(target)
+    except OSError as error:
+        if error.errno and error.filename in (None, os.fspath(partial)):
+            error.filename = os.fspath(target)  # a failed write names no file
+        raise
     finally:
         partial.unlink(missing_ok=True)
 

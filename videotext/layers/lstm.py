@@ -8,7 +8,6 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Bool, Float
 
-from videotext import compat
 from videotext.layers.attention import linear
 
 Steps = Float[Array, "sequences steps _"]
@@ -130,6 +129,3 @@ class BiLSTM(nnx.Module):
         """As `SequenceLSTM`, with the two directions side by side."""
         states, finals = zip(self.forward(x, present), self.backward(x, present, True), strict=True)
         return jnp.concatenate(states, axis=-1), jnp.concatenate(finals, axis=-1)
-
-
-compat.serve(__name__)

@@ -11,7 +11,7 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from videotext import compat, configs
+from videotext import configs
 from videotext.errors import InputError, Interrupted, RunError
 from videotext.studies import runs, statistics
 from videotext.studies.definitions import Column, Row, Table
@@ -138,6 +138,3 @@ def _reported(error: Exception) -> str:
     if not foreseen:
         _log.warning("%s", "".join(traceback.format_exception(error)))
     return message
-
-
-compat.serve(__name__)

@@ -5,7 +5,6 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from videotext import compat
 from videotext.errors import InputError
 from videotext.io import files
 from videotext.studies import measuring, runs, writing
@@ -88,6 +87,3 @@ def run_table(
         words.append("partial")  # so that it does not replace the whole table
     stem = store.path / "-".join(words)
     return writing.save(measured, stem, page, writing.records(measured, differences))
-
-
-compat.serve(__name__)

@@ -16,7 +16,7 @@ from flax import traverse_util
 from ml_collections import ConfigDict
 
 from tfds_builders import fingerprints
-from videotext import compat, settings
+from videotext import settings
 from videotext.engine.task import Task
 from videotext.engine.workdir import Workdir
 from videotext.errors import InputError
@@ -186,6 +186,3 @@ def _read(path: epath.Path) -> Tallies:
         f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
         "Upgrade videotext-jax."
     )
-
-
-compat.serve(__name__)

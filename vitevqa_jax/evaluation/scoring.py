@@ -21,7 +21,10 @@ _LAYOUT = '[{"question_id": ..., "answer": "..."}, ...]'
 
 
 def score(
-    annotations: files.PathLike, predictions: files.PathLike, encoding: str | None = None
+    annotations: files.PathLike,
+    predictions: files.PathLike,
+    encoding: str | None = None,
+    column: Sequence[str] | Mapping[str, str] | None = None,
 ) -> dict[str, Any]:
     """`accuracy`, `anls` and `examples`, overall and under `subsets`, and the ids at fault.
 

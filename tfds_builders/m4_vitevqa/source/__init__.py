@@ -1,5 +1,1 @@
 """Reads the files of M4-ViteVQA's release, or a user's in its layout."""
-
-from videotext import compat
-
-compat.serve(__name__)

@@ -1,52 +1,17 @@
-"""Former names warn and work, and the names that workdirs hold stay as they are."""
+"""The names that workdirs hold stay as they are."""
 
 import hashlib
-import importlib
 import pkgutil
-import warnings
 
 import pytest
 
 import csmv_jax.models
 import vitevqa_jax.models
-from csmv_jax.models import auxiliary, base
 from videotext import loading
-from videotext.compat import aliases, stored
 from videotext.configs import load_config
 from videotext.engine.devices import Devices
 from videotext.engine.model_spec import ModelSpec
 from vitevqa_jax.ocr import reader
-
-
-def test_a_former_name_is_the_present_object_and_warns_at_the_callers_line():
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        from csmv_jax.heads import Heads
-    assert Heads is base.Heads
-    assert str(caught[-1].message).endswith("use csmv_jax.models.base.Heads.")
-    assert {(each.category, each.filename) for each in caught} == {(DeprecationWarning, __file__)}
-
-
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_every_alias_resolves_and_no_other_name_does():
-    for name in aliases.MODULES:
-        importlib.import_module(name)
-    for old, new in aliases.NAMES.items():
-        module, _, name = old.rpartition(".")
-        assert getattr(importlib.import_module(module), name) is pkgutil.resolve_name(new)
-    with pytest.raises(ModuleNotFoundError):
-        importlib.import_module("csmv_jax.never_was")
-    assert not hasattr(importlib.import_module("csmv_jax.heads"), "never_was")
-
-
-def test_an_override_under_a_former_name_is_still_called():
-    with pytest.warns(DeprecationWarning, match="own_losses is deprecated"):
-
-        class Mine(auxiliary.WithAuxiliaryLosses):
-            def own_losses(self, batch):
-                return {"mine": batch}
-
-    assert Mine().auxiliary_losses(3) == {"mine": 3}
 
 
 @pytest.mark.parametrize(
@@ -61,7 +26,7 @@ def test_stored_model_names_are_still_models(package, names):
     assert set(names.split()) <= present - set(package.PARTS)
 
 
-@pytest.mark.parametrize("task", stored.TASKS)
+@pytest.mark.parametrize("task", loading.STORED_TASKS)
 def test_stored_task_names_are_still_tasks(task):
     assert loading.make_task(load_config("configs/vc_csa.py", {"task": task})).config.task == task
 

@@ -1,7 +1,7 @@
 """`ask`: a video and a question in, the answer and its place in the video out."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -35,6 +35,7 @@ def ask(
     output: files.PathLike | None = None,
     report: files.PathLike | None = None,
     encoding: str | None = None,
+    column: Sequence[str] | Mapping[str, str] | None = None,
 ) -> dict[str, Any] | list[dict[str, Any]] | str:
     """Returns the answers about one `video`, or writes those about a folder of `videos`."""
     _check_targets({"output": output, "report": report}, [video, videos, questions])

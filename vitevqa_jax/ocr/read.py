@@ -22,6 +22,7 @@ def read(
     language: str | None = None,
     region: Sequence[float] | None = None,
     format: str | None = None,
+    overwrite: bool = False,
 ) -> dict[str, Any] | str:
     """Writes the text of `video`, or of each of `videos`, and says so in a line.
 

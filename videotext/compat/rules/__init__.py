@@ -1,1 +1,0 @@
-"""The first release's way of answering, by English patterns. Nothing in today's `ask` uses it."""
