@@ -11,7 +11,7 @@ from etils import epath
 
 from tfds_builders.m4_vitevqa.source.annotations import Question, clean_text, read_questions
 from videotext.errors import InputError, listing
-from videotext.io import files
+from videotext.io import files, tables
 from videotext.io.tables.json_stream import JsonStream
 from vitevqa_jax import metrics
 
@@ -32,7 +32,8 @@ def score(
     answer, and an id that is `unknown` is left out. `encoding` is that of `annotations`.
     """
     annotations, predictions = files.absolute(annotations), files.absolute(predictions)
-    questions = read_questions(annotations, video_id="", encoding=encoding)  # ids alone count
+    headers = tables.parse_headers(column)
+    questions = read_questions(annotations, video_id="", encoding=encoding, headers=headers)
     if not any(question.answers for question in questions):
         raise InputError(f"{annotations} has no answers to score against. Give a labelled split.")
     known = {question.question_id for question in questions}

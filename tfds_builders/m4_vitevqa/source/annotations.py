@@ -9,6 +9,7 @@ import os
 import re
 import unicodedata
 import warnings
+from collections.abc import Mapping
 from typing import Any
 
 from rapidfuzz import process
@@ -54,7 +55,11 @@ class _Decimal(float):
 
 
 def read_questions(
-    path: files.PathLike, *, video_id: str | None = None, encoding: str | None = None
+    path: files.PathLike,
+    *,
+    video_id: str | None = None,
+    encoding: str | None = None,
+    headers: Mapping[str, str] | None = None,
 ) -> list[Question]:
     """The questions of a JSON, JSON Lines, CSV or xlsx file, in its order.
 
@@ -64,7 +69,12 @@ def read_questions(
     """
     allows_lines = video_id is not None and os.fspath(path).lower().endswith(".txt")
     placed, is_json = tables.read_unchecked(
-        path, "question", encoding=encoding, allows_lines=allows_lines, parse_float=_Decimal
+        path,
+        "question",
+        encoding=encoding,
+        headers=headers,
+        allows_lines=allows_lines,
+        parse_float=_Decimal,
     )
     rows = [_with_plain_keys(row) if isinstance(row, dict) else row for _, row in placed]
     objects = [row for row in rows if isinstance(row, dict)]

@@ -1,5 +1,6 @@
 """Tables of comments: read as people save them, written so that a spreadsheet can open them."""
 
+from videotext.io.tables.columns import parse_headers
 from videotext.io.tables.reading import read_table, read_unchecked, spool_table
 from videotext.io.tables.records import spool_rows
 from videotext.io.tables.table import SpooledTable, Table, video_id_of
@@ -10,6 +11,7 @@ __all__ = [
     "Table",
     "check_output",
     "check_rows",
+    "parse_headers",
     "read_table",
     "read_unchecked",
     "spool_rows",

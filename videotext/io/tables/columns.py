@@ -53,6 +53,33 @@ def id_in_url(cell: Any) -> Any:
     return match[1] if match else cell
 
 
+def parse_headers(
+    column: Sequence[str] | Mapping[str, str] | None, names: Collection[str] = ()
+) -> dict[str, str]:
+    """`headers` from a mapping, a list of `NAME=HEADER`, or one text of those with commas.
+
+    `names` are the columns that the caller knows, if it allows no others.
+    """
+    if isinstance(column, Mapping):
+        column = [f"{name}={header}" for name, header in column.items()]
+    elif isinstance(column, str):
+        column = re.split(r",(?=\s*\w+\s*=)", column) if column else []
+    headers: dict[str, str] = {}
+    for word in column or ():
+        name, sign, header = (part.strip() for part in word.partition("="))
+        is_known = name in names if names else name
+        if not (sign and is_known) or (name in ("comment", "question") and not header):
+            known = f", and NAME is one of {', '.join(names)}" if names else ""
+            raise InputError(
+                f"The column {word} should be NAME=HEADER, where HEADER is the table's{known}."
+            )
+        if headers.setdefault(name, header) != header:
+            raise InputError(f"Two headers are given for {name}. Keep one.")
+        if header and list(headers.values()).count(header) > 1:
+            raise InputError(f"The header {header} is given for two columns. Keep one.")
+    return headers
+
+
 @dataclasses.dataclass(frozen=True)
 class Columns:
     """The columns that the caller knows by name.

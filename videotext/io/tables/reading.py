@@ -83,6 +83,7 @@ def read_unchecked(
     column: str,
     *,
     encoding: str | None = None,
+    headers: Mapping[str, str] | None = None,
     allows_lines: bool = False,
     **options: Any,
 ) -> tuple[list[tuple[str, Any]], bool]:
@@ -90,7 +91,7 @@ def read_unchecked(
 
     With `allows_lines`, a text with no header has a row on each line. `options` are for JSON.
     """
-    columns, name = Columns([column], ()), os.fspath(path)
+    columns, name = Columns([column], (), headers or {}), os.fspath(path)
     with _content(path, columns, encoding) as (content, has_mark), SpooledTable(name) as table:
         if not isinstance(content, bytes) and _is_json(content):
             found = records.placed_records(JsonStream(content, name, **options), columns, name)
@@ -112,7 +113,9 @@ def read_unchecked(
 def _with_context(record: Any, context: Mapping[str, Any], columns: Columns, where: str) -> Any:
     if not isinstance(record, dict):
         return record
-    found = {} if columns.text in record else columns.found(list(record), where)
+    found = (
+        {} if columns.text in record and not columns.headers else columns.found(list(record), where)
+    )
     return {**context, **record, **{known: record[key] for known, key in found.items()}}
 
 
