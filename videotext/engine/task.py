@@ -17,6 +17,7 @@ from flax import nnx
 from jaxtyping import Array, Float, Int, PyTree
 from ml_collections import ConfigDict
 
+from videotext.errors import InputError
 from videotext.layers.dropout import Dropout
 from videotext.pretrained.hub import Weights
 from videotext.report.sections import Section
@@ -196,6 +197,13 @@ class Task(abc.ABC):
     @abc.abstractmethod
     def evaluate(self, predictor: Predictor, split: str) -> Evaluation:
         """Runs `predictor` over a split, and scores what it gives."""
+
+    def open_model(self, workdir: Any, precision: str) -> Any:
+        """What `videotext.load` returns for a `Workdir` of this task."""
+        raise InputError(
+            f"The task {self.config.task} has no `open_model`, so {workdir.path} cannot be loaded. "
+            "Define that method, or score the run with `eval`."
+        )
 
 
 def over_packs(
