@@ -24,7 +24,8 @@ from PIL import Image
 from benchmarks import scene_words, text_videos
 from videotext import extras
 from videotext.io import video
-from vitevqa_jax.ocr import recognition, tracking
+from vitevqa_jax.ocr import tracking
+from vitevqa_jax.ocr.engines import recognition
 
 RATE = 5
 FIRST_SEED = 100  # The reader's thresholds were chosen on lower ones.

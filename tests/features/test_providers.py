@@ -7,7 +7,7 @@ import pytest
 
 from tests.features.made_up import write_model
 from videotext.features import backbone_kinds
-from vitevqa_jax.ocr import recognition
+from vitevqa_jax.ocr.engines import recognition
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 OPENERS = {

@@ -11,8 +11,8 @@ from benchmarks.subtitled_videos import STYLES, Subtitle
 from tests.ask import made_up
 from videotext import api
 from videotext.errors import InputError
-from vitevqa_jax.ocr import Reading, Sighting, Track, caption_files, reader
-from vitevqa_jax.ocr.captions import Caption, captions_of
+from vitevqa_jax.ocr import Reading, Sighting, Track, reader
+from vitevqa_jax.ocr.captions import Caption, captions_of, formats
 
 
 def centred(text, start_s, end_s, top=320, height=24):
@@ -237,7 +237,7 @@ CAPTIONS = [
 @pytest.mark.parametrize("kind", ["srt", "vtt"])
 def test_ffmpeg_reads_back_the_times_and_the_text_as_text(kind, tmp_path):
     logo = dataclasses.replace(CAPTIONS[0], text="LOGO", is_background=True)
-    caption_files.write(tmp_path / f"a.{kind}", [logo, *CAPTIONS])
+    formats.write(tmp_path / f"a.{kind}", [logo, *CAPTIONS])
     cues = subtitles.cues_in(tmp_path / f"a.{kind}")
     assert [(c.start_s, c.end_s) for c in cues] == [(c.start_s, c.end_s) for c in CAPTIONS]
     # FFmpeg hands on ASS, in which `{\` would start a style. It guards braces in ways of its own.
@@ -249,7 +249,7 @@ def test_ffmpeg_reads_back_the_times_and_the_text_as_text(kind, tmp_path):
 def test_a_table_guards_formulas_and_a_text_file_ends_with_the_background(tmp_path):
     captions = [Caption("LOGO", 0, 9, (5, 6, 7, 8), True, ()), *CAPTIONS[-2:]]
     for kind in ("csv", "txt"):
-        caption_files.write(tmp_path / f"a.{kind}", captions)
+        formats.write(tmp_path / f"a.{kind}", captions)
     with (tmp_path / "a.csv").open(encoding="utf-8-sig", newline="") as file:
         assert list(csv.reader(file))[:3] == [
             ["start_s", "end_s", "text", "kind", "left", "top", "right", "bottom"],

@@ -11,8 +11,9 @@ from PIL import Image, features
 
 from benchmarks.text_videos import Caption
 from videotext.errors import InputError
-from vitevqa_jax.ocr import languages, read_video, recognition, scripts, tesseract, tracking
-from vitevqa_jax.ocr.recognition import Word
+from vitevqa_jax.ocr import read_video, tracking
+from vitevqa_jax.ocr.engines import languages, line_readers, recognition, tesseract
+from vitevqa_jax.ocr.engines.recognition import Word
 
 LINES = {
     "vi": "Cửa hàng mở lúc tám giờ",
@@ -32,13 +33,13 @@ def served(tmp_path_factory, monkeypatch):
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         address = f"http://127.0.0.1:{server.server_port}"
-        monkeypatch.setattr(scripts, "_source", lambda name: (f"{address}/{name}", digest))
+        monkeypatch.setattr(line_readers, "_source", lambda name: (f"{address}/{name}", digest))
         monkeypatch.setenv("VIDEOTEXT_CACHE", str(tmp_path_factory.mktemp("cache")))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        scripts.line_reader.cache_clear()
+        line_readers.line_reader.cache_clear()
         yield folder
         server.shutdown()
-    scripts.line_reader.cache_clear()
+    line_readers.line_reader.cache_clear()
 
 
 def picture(folder, *rows):
@@ -85,8 +86,8 @@ def test_a_recogniser_is_downloaded_once_and_used(tmp_path, served, monkeypatch)
     """The default recogniser stands in for it, since its real host is out of the tests' reach."""
     name, models = languages.RAPIDOCR["ru"], set()
     stand_in = shutil.copy(recognition.model_path(recognition.RECOGNISER), served / name)
-    scripts.line_reader("ru")
-    scripts.line_reader.cache_clear()
+    line_readers.line_reader("ru")
+    line_readers.line_reader.cache_clear()
     stand_in.unlink()
     run = recognition._run
     monkeypatch.setattr(recognition, "_run", lambda model, x: models.add(model) or run(model, x))
@@ -97,7 +98,7 @@ def test_a_recogniser_is_downloaded_once_and_used(tmp_path, served, monkeypatch)
 def test_rapidocr_lists_each_recogniser(monkeypatch):
     monkeypatch.undo()
     for name in set(languages.RAPIDOCR.values()):
-        url, digest = scripts._source(name)
+        url, digest = line_readers._source(name)
         assert url.endswith(f"/{name}.onnx") and len(digest) == 64
     assert languages.RAPIDOCR.keys() <= languages.TESSERACT.keys() - languages.BUILT_IN
 
@@ -116,5 +117,5 @@ def test_a_wrong_download_with_no_tesseract_and_a_wrong_code_name_the_cure(
 
 def test_what_is_recognised_from_the_left_is_put_in_reading_order():
     seen = ["!" + "است"[::-1], "12.5", "New", "York", "قیمت"[::-1]]
-    words = scripts.in_reading_order(tuple(Word(text, 1, 1, (0, 1)) for text in seen))
+    words = line_readers.in_reading_order(tuple(Word(text, 1, 1, (0, 1)) for text in seen))
     assert [word.text for word in words] == ["قیمت", "New", "York", "12.5", "است!"]

@@ -12,9 +12,11 @@ from benchmarks.text_videos import Caption
 from tfds_builders.m4_vitevqa import Question
 from tfds_builders.m4_vitevqa.source import release
 from videotext.io import video
-from vitevqa_jax.ocr import Reading, Sighting, keyframes, recognition, regions, voting
-from vitevqa_jax.ocr.spotting import Line
-from vitevqa_jax.ocr.tracking import Linker
+from vitevqa_jax.ocr import Reading, Sighting, regions
+from vitevqa_jax.ocr.engines import recognition
+from vitevqa_jax.ocr.tracking import ink, keyframes, planning, voting
+from vitevqa_jax.ocr.tracking.lines import Line
+from vitevqa_jax.ocr.tracking.linking import Linker
 
 SIZE = (640, 360)
 
@@ -66,11 +68,11 @@ def test_regions_hold_every_change_lie_apart_and_cut_no_line(seed):
 
     before = rng.integers(100, 110, (*SIZE[::-1], 3), np.uint8)
     now = rng.integers(100, 110, before.shape, np.uint8)
-    assert regions.changed(before, now, []) == []
+    assert planning.changed(before, now, []) == []
     changes, lines = rects(rng.integers(1, 9), (20, 20)), rects(5, (200, 30))
     for rect in changes:
         regions.cut(now, rect)[..., seed % 3] += 60
-    found = regions.changed(before, now, lines)
+    found = planning.changed(before, now, lines)
     assert not any(itertools.starmap(regions.overlap, itertools.combinations(found, 2)))
     for rect in changes + lines:
         held = max(regions.overlap(rect, one) for one in found)
@@ -86,9 +88,9 @@ def test_a_line_is_followed_when_it_moves_and_lost_when_a_digit_changes(height):
 
     rect = (95, 95, 105 + 5 * height, 105 + height)
     patch = regions.cut(grey("07:45:08", (100, 100)), rect)
-    assert regions.follow(patch, grey("07:45:08", (61, 123)), rect) == (-39, 23)
+    assert ink.follow(patch, grey("07:45:08", (61, 123)), rect) == (-39, 23)
     for digit in "0369":
-        assert regions.follow(patch, grey(f"07:45:0{digit}", (100, 100)), rect) is None
+        assert ink.follow(patch, grey(f"07:45:0{digit}", (100, 100)), rect) is None
 
 
 def link(*screens):

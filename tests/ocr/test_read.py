@@ -17,7 +17,8 @@ from tests.support import ROOT
 from tests.test_video import write
 from videotext import api
 from videotext.errors import InputError
-from vitevqa_jax.ocr import read_video, recognition, release_layout, tracking
+from vitevqa_jax.ocr import read_video, release_layout, tracking
+from vitevqa_jax.ocr.engines import recognition
 
 
 @pytest.fixture

@@ -7,7 +7,9 @@ from PIL import Image, ImageDraw, ImageOps
 from benchmarks import scene_words, subtitled_videos
 from benchmarks.subtitled_videos import Subtitle
 from benchmarks.text_videos import Caption, render
-from vitevqa_jax.ocr import ink, recognition, tracking
+from vitevqa_jax.ocr import tracking
+from vitevqa_jax.ocr.engines import recognition
+from vitevqa_jax.ocr.tracking import ink
 
 SIZE = (320, 96)
 

@@ -10,7 +10,8 @@ import tqdm
 from videotext import extras
 from videotext.errors import InputError, listing
 from videotext.io import files
-from vitevqa_jax.ocr import languages, reader
+from vitevqa_jax.ocr import reader
+from vitevqa_jax.ocr.engines import languages
 from vitevqa_jax.ocr.tracks import Reading
 
 _log = logging.getLogger(__name__)

@@ -8,11 +8,11 @@ from videotext.errors import InputError
 from videotext.features import ids
 from videotext.io import files, tables
 from videotext.io.video import find_videos
-from vitevqa_jax.ocr import caption_files, folders, release_layout
-from vitevqa_jax.ocr.captions import captions_of
+from vitevqa_jax.ocr import folders, release_layout
+from vitevqa_jax.ocr.captions import captions_of, formats
 from vitevqa_jax.ocr.tracks import Reading
 
-FORMATS = ("json", *caption_files.FORMATS)
+FORMATS = ("json", *formats.FORMATS)
 
 
 def read(
@@ -37,7 +37,7 @@ def read(
         if output is None or files.is_remote(output):
             raise InputError("With --videos, give a local folder as --output.")
         root = Path(files.absolute(output))
-        if not root.is_dir() and (kind := _format_of(root)) in caption_files.FORMATS:
+        if not root.is_dir() and (kind := _format_of(root)) in formats.FORMATS:
             raise InputError(f"With --videos, give a folder as --output, and --format={kind}.")
         if format is None:
             return _write_layout(videos, root, read_one)
@@ -66,13 +66,13 @@ def _write(output: files.PathLike, reading: Reading) -> str:
         files.write_json(output, reading.to_json())
         return f"Wrote {len(reading.tracks):,} text tracks to {output}."
     captions = captions_of(reading)
-    caption_files.write(output, captions)
+    formats.write(output, captions)
     if not captions:
         return f"No text was found, so {output} has no captions."
     behind = sum(caption.is_background for caption in captions)
     done = f"Wrote {len(captions) - behind:,} caption(s) to {output}"
     others = f"{behind:,} other text(s), such as logos and signs"
-    if behind and kind in caption_files.SUBTITLE_FORMATS:
+    if behind and kind in formats.SUBTITLE_FORMATS:
         return f"{done}. Left out {others}, which a .csv or .txt file would hold."
     return f"{done}, and {others}." if behind else f"{done}."
 

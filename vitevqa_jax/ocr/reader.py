@@ -12,7 +12,8 @@ from pathlib import Path
 from videotext import extras
 from videotext.errors import InputError
 from videotext.io import files, video
-from vitevqa_jax.ocr import languages
+from vitevqa_jax.ocr.engines import languages
+from vitevqa_jax.ocr.engines.languages import SETTINGS
 from vitevqa_jax.ocr.tracks import Box, Reading
 
 _log = logging.getLogger(__name__)
@@ -21,8 +22,6 @@ OCR_MODULES = ("cv2", "onnxruntime", "rapidocr")
 
 VERSION = 2
 """Raise it with any change that alters what is read, so that cached readings are made anew."""
-
-SETTINGS = {"detector": "PP-OCRv6_det_small.onnx", "recogniser": "PP-OCRv6_rec_small.onnx"}
 
 _LEAST_SIDE = 4
 

@@ -8,7 +8,8 @@ from typing import Any
 from videotext.features import ids
 from videotext.io import files, tables
 from videotext.report import frames, page
-from vitevqa_jax.ocr import caption_files, folders
+from vitevqa_jax.ocr import folders
+from vitevqa_jax.ocr.captions import formats
 from vitevqa_jax.search.hits import Hit, hits_in
 from vitevqa_jax.search.matching import Phrase
 
@@ -52,7 +53,7 @@ def _cards(hits: Sequence[Hit], paths: Mapping[str, Path]) -> list[tuple[Hit, fr
         name: frames.stills(paths[name], (hit.time_s for hit in hits if hit.video_id == name))
         for name in {hit.video_id for hit in hits}
     }
-    clock = caption_files.clock
+    clock = formats.clock
     return [
         (hit, stills[hit.video_id][hit.time_s], f"{clock(hit.start_s)} to {clock(hit.end_s)}")
         for hit in hits

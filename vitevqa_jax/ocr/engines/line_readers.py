@@ -1,11 +1,10 @@
-"""Scripts that the default recogniser lacks: reads them when asked to, and else notices them."""
+"""Reads a line in a language whose letters the default recogniser lacks."""
 
 import dataclasses
 import functools
 import itertools
 import logging
 import re
-import unicodedata
 from pathlib import Path
 
 import pooch
@@ -14,22 +13,16 @@ from rapidocr.inference_engine.base import InferSession
 from videotext.errors import InputError
 from videotext.io import files
 from videotext.io.video import Pixels
-from vitevqa_jax.ocr import languages, recognition, tesseract, tracks
-from vitevqa_jax.ocr.recognition import LineReader, Quad, Word
+from vitevqa_jax.ocr import tracks
+from vitevqa_jax.ocr.engines import languages, missing_letters, recognition, tesseract
+from vitevqa_jax.ocr.engines.recognition import LineReader, Quad, Word
 
 _log = logging.getLogger(__name__)
 
 _TIMEOUT_S = 15
-_SURE_OF_OWN, _UNSURE = 0.8, 0.7
-_LEAST_HEIGHT, _LEAST_LENGTH = 14, 50
-_LEAST_SQUARES, _LONG = 1.6, 6
-_MOST_READ, _MOST_LETTERS = 0.5, 0.25  # in a length of the line that equals its height
-_SURELY_TEXT = 0.996
+_SURE_OF_OWN = 0.8
 
 _LOOK_ALIKES = re.compile(r"[\W\dABCEHKMOPTXYaceopxy]*")  # Cyrillic has their shapes.
-_SYLLABLE = re.compile(r"[b-dđghk-np-tvx]{0,3}[aeiouy]{0,3}[cghmnpt]{0,2}")
-_GREEK = re.compile("[\u03b1-\u03c9]{3}")
-_ONLY_VIETNAMESE = re.compile(r"[ơưạồđă]")
 
 
 @functools.cache
@@ -88,37 +81,10 @@ def _read(language: str, own_reader: LineReader, picture: Pixels, quad: Quad) ->
     """A video in any language has English and numbers too, which the default reads better."""
     usual = recognition.read_line(picture, quad)
     text = "".join(word.text for word in usual)
-    if recognition.is_doubtful(quad, usual) or _is_vietnamese(usual):
+    if recognition.is_doubtful(quad, usual) or missing_letters.is_vietnamese(usual):
         return own_reader(picture, quad) or usual
     if language not in languages.LATIN and text.isascii() and not _LOOK_ALIKES.fullmatch(text):
         return usual
     own = own_reader(picture, quad)
     is_own = any(len(word.text) > 1 and not word.text.isascii() for word in own)
     return own if is_own and recognition.confidence(own) >= _SURE_OF_OWN else usual
-
-
-def is_unread(picture: Pixels, quad: Quad, words: tuple[Word, ...]) -> bool:
-    """Whether this is a clear line with letters that the default recogniser has left out."""
-    length, height = recognition.sides(quad)
-    if _is_vietnamese(words) or any(_GREEK.search(word.text) for word in words):
-        return True
-    if height < _LEAST_HEIGHT or length < max(_LEAST_LENGTH, _LEAST_SQUARES * height):
-        return False
-    # A blurred or ornate word gives wrong letters. An unknown script gives next to none.
-    squares, letters = length / height, sum(one.isalpha() for word in words for one in word.text)
-    is_sparse = recognition.worth(words) < _MOST_READ * squares
-    is_blank = is_sparse and (squares > _LONG or letters < _MOST_LETTERS * squares)
-    return is_blank and recognition.text_score(picture, quad) >= _SURELY_TEXT
-
-
-def _is_vietnamese(words: tuple[Word, ...]) -> bool:
-    """It loses most vowels with two accents, and is read as syllables, some with no vowel left."""
-    text = " ".join(word.text for word in words).casefold()
-    bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text))
-    plain = re.findall(r"(?<![\w'])(?<!\d )[^\W\d][\w']*", bare)  # but for the units of numbers
-    syllables = [one for one in plain if _SYLLABLE.fullmatch(one)]
-    if len(syllables) < max(2, 0.75 * len(plain)) or not re.search("[à-ư]", text):
-        return False
-    has_no_vowel = any(not re.search("[aeiouy]", one) for one in syllables)
-    is_unsure = len(syllables) == len(plain) > 2 and min(word.weakest for word in words) < _UNSURE
-    return has_no_vowel or is_unsure or bool(_ONLY_VIETNAMESE.search(text))

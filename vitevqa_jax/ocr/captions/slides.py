@@ -3,9 +3,9 @@
 import dataclasses
 from collections.abc import Sequence
 
-from vitevqa_jax.ocr.blocks import Block, beside, is_tiled, joined, letters_in, telling
+from vitevqa_jax.ocr.captions.blocks import Block, beside, is_tiled, joined, letters_in, telling
+from vitevqa_jax.ocr.captions.shared_words import SLACK_S
 from vitevqa_jax.ocr.tracks import Reading, Track
-from vitevqa_jax.ocr.untangling import SLACK_S
 
 _LOGO_LETTERS = 30
 

@@ -3,12 +3,8 @@
 import dataclasses
 import itertools
 
-from vitevqa_jax.ocr import reading_order, slides, subtitles
-from vitevqa_jax.ocr.blocks import (
-    BRIEFEST_S,
-    Block,
-    blocks_of,
-)
+from vitevqa_jax.ocr.captions import reading_order, slides, subtitles
+from vitevqa_jax.ocr.captions.blocks import BRIEFEST_S, Block, blocks_of
 from vitevqa_jax.ocr.tracks import Box, Reading, Track, union
 
 

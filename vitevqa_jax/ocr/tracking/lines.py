@@ -7,10 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 from rapidfuzz import fuzz
 
-from vitevqa_jax.ocr import ink, recognition, regions, tracks, voting
-from vitevqa_jax.ocr.ink import Grey
-from vitevqa_jax.ocr.recognition import Quad
-from vitevqa_jax.ocr.regions import Rect
+from vitevqa_jax.ocr import regions, tracks
+from vitevqa_jax.ocr.engines import recognition
+from vitevqa_jax.ocr.engines.recognition import Quad
+from vitevqa_jax.ocr.regions import Grey, Rect
+from vitevqa_jax.ocr.tracking import ink, voting
 
 TRACE = 0.2
 """The least `ink.presence` of a line that may still be there. A cut alters an outline's look."""
@@ -54,14 +55,14 @@ class Line:
 
     def follow(self, picture: Grey) -> bool:
         """Moves the line to where its pixels are in `picture`; false if they have gone."""
-        if regions.shows(self.patch, picture, self.rect):
+        if ink.shows(self.patch, picture, self.rect):
             return True
         # One stroke of a small digit is no more than a moving background may add.
         may_hold = self.words and not voting.digits_of(self.text)
         if may_hold and ink.change(self.patch, regions.cut(picture, self.rect)) < ink.SAME:
             self.is_overlay = True
             return True
-        shift = regions.follow(self.patch, picture, self.rect)
+        shift = ink.follow(self.patch, picture, self.rect)
         if shift is None:
             return False
         x, y = shift
@@ -87,7 +88,7 @@ def is_same_text(new: Sequence[Line], known: Sequence[Line], before: Grey, now: 
     weakest = min((word.weakest for line in (*new, *known) for word in line.words), default=0)
     has_same_digits = voting.digits_of(one) == voting.digits_of(other)
     is_altered = weakest >= (voting.SURE if has_same_digits else voting.SURE_OF_DIGITS)
-    if all(regions.shows(line.patch, now, line.rect) for line in known) or not is_altered:
+    if all(ink.shows(line.patch, now, line.rect) for line in known) or not is_altered:
         pairs = [(line, before) for line in new] + [(line, now) for line in known]
         if all(ink.change(line.patch, regions.cut(g, line.rect)) < ink.SAME for line, g in pairs):
             return True

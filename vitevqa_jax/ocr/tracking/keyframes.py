@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from videotext.io import video
-from vitevqa_jax.ocr.ink import Grey
+from vitevqa_jax.ocr.regions import Grey
 from vitevqa_jax.ocr.tracks import Box
 
 LONGEST_GAP_S = 0.36

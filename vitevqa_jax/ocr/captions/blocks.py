@@ -7,8 +7,8 @@ import math
 import statistics
 from collections.abc import Callable, Iterable, Sequence
 
+from vitevqa_jax.ocr.captions.shared_words import SLACK_S, untangled
 from vitevqa_jax.ocr.tracks import Box, Reading, Track, union
-from vitevqa_jax.ocr.untangling import SLACK_S, untangled
 
 BRIEFEST_S = 0.15
 """What shows for less is a passing misreading."""

@@ -4,6 +4,9 @@ import reprlib
 
 from videotext.errors import InputError
 
+SETTINGS = {"detector": "PP-OCRv6_det_small.onnx", "recogniser": "PP-OCRv6_rec_small.onnx"}
+"""The default models, which are in RapidOCR's wheel."""
+
 _BUILT_IN = """
 af az br bs ca co cs cy da de en eo es et eu fi fo fr fy ga gd gl hr ht hu id is it ja jv ku la lb
 lt lv mi ms mt nb nl nn no oc pl pt qu rm ro sk sl so sq su sv sw tl tr uz xh zh zu

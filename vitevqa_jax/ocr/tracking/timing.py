@@ -4,9 +4,10 @@ import collections
 import dataclasses
 from collections.abc import Sequence
 
-from vitevqa_jax.ocr import ink, regions
-from vitevqa_jax.ocr.keyframes import Grey, Moment, View
-from vitevqa_jax.ocr.regions import Rect
+from vitevqa_jax.ocr import regions
+from vitevqa_jax.ocr.regions import Grey, Rect
+from vitevqa_jax.ocr.tracking import ink
+from vitevqa_jax.ocr.tracking.keyframes import Moment, View
 
 _MEMORY_S = 1.5  # longer than the time between fine searches
 _FAINT, _GONE, _THERE, _WHOLE = 0.15, 0.3, 0.5, 0.7  # levels of `ink.presence`
@@ -57,7 +58,7 @@ class Film:
     def has_pause(self, rect: Rect) -> bool:
         """Whether text that both keyframes show there is missing between them."""
         first, *others = (regions.cut(grey, rect) for _, grey in self._step)
-        if all(regions.shows(first, grey, rect) for _, grey in self._step[1:-1]):
+        if all(ink.shows(first, grey, rect) for _, grey in self._step[1:-1]):
             return False
         presence = ink.presence([first, *others])
         return bool(presence.min() < _GONE and presence[-1] > _THERE)

@@ -1,22 +1,21 @@
-"""One pass over a video: links each keyframe's words to earlier ones, by position and text."""
+"""Links each keyframe's words to earlier ones, by position and text."""
 
 import dataclasses
 import math
 from collections.abc import Sequence
 
 import numpy as np
-import tqdm
 from rapidfuzz.distance import Levenshtein
 
-from videotext.io import files, video
-from vitevqa_jax.ocr import keyframes, recognition, regions, voting
-from vitevqa_jax.ocr.keyframes import Moment, View
+from vitevqa_jax.ocr import regions
+from vitevqa_jax.ocr.engines import recognition
 from vitevqa_jax.ocr.regions import Rect
-from vitevqa_jax.ocr.rereading import Line
-from vitevqa_jax.ocr.spotting import Spotter
-from vitevqa_jax.ocr.timing import Film, Stay
-from vitevqa_jax.ocr.tracks import Box, Reading, Sighting
-from vitevqa_jax.ocr.voting import Trail, Vote
+from vitevqa_jax.ocr.tracking import voting
+from vitevqa_jax.ocr.tracking.keyframes import Moment, View
+from vitevqa_jax.ocr.tracking.lines import Line
+from vitevqa_jax.ocr.tracking.timing import Film, Stay
+from vitevqa_jax.ocr.tracking.voting import Trail, Vote
+from vitevqa_jax.ocr.tracks import Box, Sighting
 
 LONGEST_ABSENCE_S = 1.5
 
@@ -259,17 +258,3 @@ def _vote(view: View, line: Line, number: int, position: int) -> Vote:
     is_in_sentence = len(line.words) > 2 and recognition.confidence(line.words) >= voting.SURE
     sighting = _sighting(view, line, number, position)
     return Vote(sighting, word.weakest, is_cut, line.text, is_in_sentence)
-
-
-def scan(path: files.PathLike, region: Box | None = None, language: str | None = None) -> Reading:
-    """Reads a video's text tracks, without the cache."""
-    spotter, linker = Spotter(language), Linker()
-    info = video.probe(path)
-    total = info.frame_count or None
-    frames = tqdm.tqdm(video.read_frames(path), "Reading", total, False, disable=None, delay=2)
-    for view, glimpses, is_last in keyframes.choose(frames, info.duration_s, region):
-        linker.add(view, glimpses, spotter.look(view, is_last))
-    frame, duration_s = view.frame, round(view.moment.until_s, 3)
-    tracks = voting.tracks_of(linker.trails)
-    unread_s = tuple(spotter.unread_s)
-    return Reading(frame.width, frame.height, duration_s, tracks, frame.index + 1, unread_s)

@@ -15,9 +15,10 @@ from rapidfuzz.fuzz import ratio
 
 from videotext.errors import InputError
 from videotext.io.video import Pixels
-from vitevqa_jax.ocr import recognition, regions
-from vitevqa_jax.ocr.ink import Grey
-from vitevqa_jax.ocr.recognition import Quad, Word
+from vitevqa_jax.ocr import regions
+from vitevqa_jax.ocr.engines import recognition
+from vitevqa_jax.ocr.engines.recognition import Quad, Word
+from vitevqa_jax.ocr.regions import Grey
 
 _HEIGHT, _WIDEST, _LONG = 64, 4000, 2.5
 _BORDER, _RAW_BORDER = 12, 3

@@ -21,7 +21,7 @@ from rapidocr.ch_ppocr_det.utils import DBPostProcess
 from videotext import extras
 from videotext.errors import InputError
 from videotext.io.video import Pixels
-from vitevqa_jax.ocr.reader import SETTINGS
+from vitevqa_jax.ocr.engines.languages import SETTINGS
 
 Quad = Float32[np.ndarray, "4 2"]
 """Corners as (x, y), clockwise from where the text starts."""

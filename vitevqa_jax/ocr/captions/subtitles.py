@@ -5,8 +5,8 @@ import dataclasses
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
-from vitevqa_jax.ocr import reading_order
-from vitevqa_jax.ocr.blocks import (
+from vitevqa_jax.ocr.captions import reading_order
+from vitevqa_jax.ocr.captions.blocks import (
     BRIEFEST_S,
     Block,
     beside,
@@ -16,8 +16,8 @@ from vitevqa_jax.ocr.blocks import (
     letters_in,
     telling,
 )
+from vitevqa_jax.ocr.captions.shared_words import SLACK_S
 from vitevqa_jax.ocr.tracks import Reading
-from vitevqa_jax.ocr.untangling import SLACK_S
 
 _TALLEST_SUBTITLE = 4  # in line heights
 _MOST_ANCHORS = 100

@@ -12,7 +12,7 @@ from rapidfuzz import fuzz
 from rapidfuzz.distance import Levenshtein
 
 from vitevqa_jax.ocr import regions, tracks
-from vitevqa_jax.ocr.keyframes import Moment
+from vitevqa_jax.ocr.tracking.keyframes import Moment
 from vitevqa_jax.ocr.tracks import Box, Sighting, Track
 
 SURE, SURE_OF_DIGITS = 0.9, 0.7

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from vitevqa_jax.ocr import recognition, regions, rereading, scripts
-from vitevqa_jax.ocr.keyframes import Grey, View
-from vitevqa_jax.ocr.planning import Planner, brief_caption, close_ups
-from vitevqa_jax.ocr.recognition import Quad
-from vitevqa_jax.ocr.regions import Rect
-from vitevqa_jax.ocr.rereading import Line
+from vitevqa_jax.ocr import regions
+from vitevqa_jax.ocr.engines import line_readers, missing_letters, recognition
+from vitevqa_jax.ocr.engines.recognition import Quad
+from vitevqa_jax.ocr.regions import Grey, Rect
+from vitevqa_jax.ocr.tracking.keyframes import View
+from vitevqa_jax.ocr.tracking.lines import TRACE, Line, better, is_same_text, worth
+from vitevqa_jax.ocr.tracking.planning import Planner, brief_caption, close_ups
 
 _MARGIN, _LEVEL = 0.15, 0.25  # of a line's height
 _TELLING = 7  # characters: a shorter line may read well both ways
@@ -18,13 +19,13 @@ _PATIENCE = 2
 _MOST_UNREAD = 3
 
 
-class Spotter:
+class LineFinder:
     """Follows known lines from keyframe to keyframe, and detects and reads new ones."""
 
     def __init__(self, language: str | None = None) -> None:
         self.unread_s: list[float] = []
         """The first few times at which a line has letters that the default recogniser lacks."""
-        self._line_reader = scripts.line_reader(language) if language else None
+        self._line_reader = line_readers.line_reader(language) if language else None
         self._lines: list[Line] = []
         self._grey: Grey = np.zeros((0, 0), np.uint8)  # the last keyframe
         self._planner = Planner()
@@ -43,7 +44,7 @@ class Spotter:
         quads = _joined(_detect(view, *close_ups(changing, quads, scale, view.size)), quads)
 
         # Their strokes are there, but too much has changed around them to be sure of their text.
-        doubtful = [line for line in lost if line.presence(view.grey) > rereading.TRACE]
+        doubtful = [line for line in lost if line.presence(view.grey) > TRACE]
         quads.sort(key=lambda quad: -max(recognition.sides(quad)))  # These tell of a mirror.
         for found, known in _rivals(quads, kept + doubtful):
             sure = [line for line in known if line not in doubtful]
@@ -51,11 +52,11 @@ class Spotter:
                 continue
             tries = 1 + max((line.tries for line in known), default=0)
             new = [line for quad in found for line in self._read(view, quad)]
-            if rereading.is_same_text(new, known, self._grey, view.grey):
-                new = rereading.better(new, known)
+            if is_same_text(new, known, self._grey, view.grey):
+                new = better(new, known)
                 for line in set(new) & set(doubtful):
                     line.patch, line.is_overlay = regions.cut(view.grey, line.rect).copy(), True
-            elif rereading.worth(new) < rereading.worth(sure):
+            elif worth(new) < worth(sure):
                 new = sure
             elif not sure:
                 tries = 1
@@ -83,7 +84,7 @@ class Spotter:
     def _note_if_unread(self, view: View, quad: Quad, words: tuple[recognition.Word, ...]) -> None:
         time_s = view.moment.time_s
         has_room = len(self.unread_s) < _MOST_UNREAD and time_s not in self.unread_s
-        if has_room and not self._line_reader and scripts.is_unread(view.rgb, quad, words):
+        if has_room and not self._line_reader and missing_letters.is_unread(view.rgb, quad, words):
             self.unread_s.append(time_s)
 
     def _follow(self, view: View, rects: Sequence[Rect]) -> list[Line]:
