@@ -15,7 +15,7 @@ _log = logging.getLogger(__name__)
 RELEASE_FEATURES = {"csmv/i3d": "I3D", "csmv/r21d": "R(2+1)D", "csmv/videomae": "VideoMAEv2"}
 
 
-def load(config: ConfigDict) -> csmv.Dataset:
+def load(config: ConfigDict, trained_on: str | None = None) -> csmv.Dataset:
     """For a user's own videos, it extracts their features if need be."""
     name, backbone = config.data.name, config.data.get("backbone")
 

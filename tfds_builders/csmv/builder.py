@@ -112,6 +112,15 @@ class Csmv(base.SourcedBuilder):
     def stores_features(self) -> bool:
         return self.builder_config.width is not None
 
+    @property
+    def subset(self) -> str:
+        """How much of the published set the prepared data is, if it is not all of it."""
+        comments = self.info.splits.total_num_examples
+        if self.name != "csmv" or comments == release.COMMENTS:
+            return ""
+        videos = len({one.video_id for split in self.info.splits for one in self.records(split)})
+        return f"{videos:,} of CSMV's {release.VIDEOS:,} videos"
+
     def records(self, split: str) -> Iterator[annotations.Record]:
         """What a prepared split holds, in its fixed, shuffled order."""
         if split in layout.SPLIT_FILES and split not in self.info.splits:

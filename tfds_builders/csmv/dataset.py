@@ -62,6 +62,11 @@ class Dataset:
                 [self.fingerprint, "identity", features.IdentityFeatures.VERSION]
             )
 
+    @property
+    def subset(self) -> str:
+        """Such as "30 of CSMV's 8,210 videos"; "" for a whole set, a demo or a user's own."""
+        return self._builder.subset
+
     def comments(self, split: str) -> Comments:
         """The comments of train, validation or test, in a fixed, shuffled order."""
         records, extras = list(self._builder.records(split)), self._extras

@@ -9,6 +9,7 @@ from videotext.errors import InputError
 HOMEPAGE = "https://github.com/IEIT-AGI/MSA-CRVI"
 # What `annotations.fingerprint` gives for the files in checksums.tsv.
 FINGERPRINT = "6d7b907a728af051ac2f6ef2e9e065a17e5fc3ab4632b7389d23c5c7f43739d8"
+VIDEOS, COMMENTS = 8_210, 107_267
 
 
 def download(dl_manager: tfds.download.DownloadManager, urls: list[str]) -> layout.AnnotationFiles:
