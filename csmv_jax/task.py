@@ -19,7 +19,6 @@ from csmv_jax.evaluation import scoring
 from csmv_jax.models import auxiliary, base
 from csmv_jax.models.base import LABELS, head_of
 from tfds_builders import csmv
-from tfds_builders.csmv.source.classes import warn_of_rare
 from videotext import settings
 from videotext.engine import task
 from videotext.errors import InputError
@@ -59,7 +58,7 @@ class Task(task.Task):
 
     @functools.cached_property
     def data(self) -> csmv.Dataset:
-        data = sources.load(self.config)
+        data = sources.load(self.config, self.trained_on)
         if self.settings.reads_video and data.features is None:
             raise InputError(
                 f"{data.name} has no video features, which {self.config.model.name} needs. "
@@ -84,8 +83,6 @@ class Task(task.Task):
         extractor = features.extractor if features else None
         assets = assets_for(text_model, features.width if features else 0)
         assets["classes"] = {label: list(names) for label, names in self.data_classes.items()}
-        for label, numbers in (train.own_labels or {}).items():
-            warn_of_rare(label, self.data_classes[label], numbers.tolist())
         if self.settings.reads_context:
             sections = Sections.of(train, self.settings.context_size, labelled=True)
             assets["sections"] = sections.to_json()

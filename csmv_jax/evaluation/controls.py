@@ -45,7 +45,7 @@ class OtherFeatures(Control):
 
     @functools.cached_property
     def data(self) -> csmv.Dataset:
-        data = sources.load(self.config)
+        data = sources.load(self.config, self.trained_on)
         width = (data.features or csmv.IdentityFeatures).width
         data.features = self.features_of_width(width)
         return data
