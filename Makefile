@@ -3,8 +3,9 @@ BIN := .venv/bin
 
 .PHONY: demo test test-slow test-long lint docs
 
+# Without a terminal, standard output would repeat the scores as JSON.
 demo: .venv/.installed
-	$(BIN)/python launch.py --config=configs/vc_csa.py
+	$(BIN)/python launch.py --config=configs/vc_csa.py > /dev/null
 
 test: .venv/.installed-dev
 	$(BIN)/python -m pytest -m "not slow" -n 2 --dist loadfile

@@ -1,5 +1,6 @@
 """`launch.py check`: it passes on a sound machine, and fails on results that are wrong."""
 
+import functools
 import json
 import os
 import subprocess
@@ -10,18 +11,20 @@ import jax
 import numpy as np
 import pytest
 
+from csmv_jax.checked_model import VC_CSA
 from tests import offline, support
 from videotext import api, cli
-from videotext.checking import agreement, command, timing
-from videotext.checking.workloads import MODELS, Run
+from videotext.checking import agreement, check, timing
+from videotext.checking.workloads import Run
 from videotext.engine.devices import Devices
 from videotext.errors import InputError
 from videotext.layers import attention
+from vitevqa_jax.checked_model import T5_VITEVQA
 
 
 @pytest.fixture(scope="module")
 def run():
-    return Run(agreement.workload_of("VC-CSA"), Devices(), "float32")
+    return Run(agreement.workload_of(VC_CSA), Devices(), "float32")
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +35,7 @@ def expected(run):
 def test_attention_that_ignores_its_mask_breaks_even_the_widest_tolerances(expected, monkeypatch):
     mix = attention.Attention.mix
     monkeypatch.setattr(attention.Attention, "mix", lambda *given: mix(*given[:4]))
-    wrong = Run(agreement.workload_of("VC-CSA"), Devices(), "float32")
+    wrong = Run(agreement.workload_of(VC_CSA), Devices(), "float32")
     found = agreement.compare(wrong, expected)
     assert not found["passed"]
     for kind in ("outputs", "gradients"):
@@ -70,8 +73,8 @@ def test_a_mismatch_or_a_crash_is_printed_and_written_and_the_exit_is_not_zero(
 
     planted = expected._replace(loss=expected.loss * 1.001)
     compare = agreement.compare
-    monkeypatch.setattr(command, "MODELS", ["VC-CSA"])
-    monkeypatch.setattr(command, "Run", lambda *_: run)
+    monkeypatch.setattr(api, "check", functools.partial(check.check, [VC_CSA]))
+    monkeypatch.setattr(check, "Run", lambda *_: run)
     monkeypatch.setattr(agreement, "compare", lambda run, _: compare(run, planted))
     monkeypatch.setattr(timing, "time_steps", runs_out)
     monkeypatch.setattr(cli, "_show_logs", lambda _: None)
@@ -85,7 +88,7 @@ def test_a_mismatch_or_a_crash_is_printed_and_written_and_the_exit_is_not_zero(
 
 
 def test_an_output_that_cannot_be_written_is_refused_at_once(tmp_path, monkeypatch):
-    monkeypatch.setattr(command, "_cpu", None)
+    monkeypatch.setattr(check, "_cpu", None)
     (tmp_path / "file").touch()
     with pytest.raises(InputError, match="is a folder"):
         api.check(tmp_path)
@@ -97,24 +100,24 @@ def test_the_cpu_is_added_to_the_named_platform_and_does_not_stand_in_for_it(mon
     """JAX is a mock, so that no accelerator is looked for."""
     mocked = mock.Mock(local_devices=jax.local_devices, default_backend=lambda: "gpu")
     mocked.config.values = {"jax_platforms": "cuda"}
-    monkeypatch.setattr(command, "jax", mocked)
-    assert command._cpu().first.platform == "cpu"
+    monkeypatch.setattr(check, "jax", mocked)
+    assert check._cpu().first.platform == "cpu"
     mocked.config.update.assert_called_once_with("jax_platforms", "cuda,cpu")
     mocked.default_backend = lambda: "cpu"
     with pytest.raises(InputError, match="found no cuda device"):
-        command._cpu()
+        check._cpu()
 
 
 @pytest.mark.parametrize(("gib", "examples"), [(11.8, [16, 8]), (30, [16, 32]), (59, [16, 64])])
 def test_the_papers_batch_is_halved_to_fit_the_memory(gib, examples):
     gpu = SimpleNamespace(platform="gpu", memory_stats=lambda: {"bytes_limit": gib * 2**30})
-    assert [timing.examples_a_device(model, gpu) for model in MODELS] == examples
+    assert [timing.examples_a_device(model, gpu) for model in (VC_CSA, T5_VITEVQA)] == examples
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "batch_size", "parameters", "gflop"),
-    [("VC-CSA", 16, 145e6, 225), ("T5-ViteVQA", 8, 220e6, 3395)],
+    [(VC_CSA, 16, 145e6, 225), (T5_VITEVQA, 8, 220e6, 3395)],
 )
 def test_the_papers_sizes_lower_for_a_gpu_and_a_tpu(model, batch_size, parameters, gflop):
     """The sizes and costs are those that `compile` gave with the pretrained encoders."""
@@ -137,7 +140,7 @@ def test_a_whole_check_passes_with_no_network(tmp_path):
     print(done.stdout)
     report = json.loads((tmp_path / "check.json").read_text())
     assert report["passed"] and report["versions"]["jax"] == jax.__version__
-    assert list(report["models"]) == list(MODELS) and done.stdout.count(" ok ") == 10
+    assert list(report["models"]) == ["VC-CSA", "T5-ViteVQA"] and done.stdout.count(" ok ") == 10
     for parts in report["models"].values():
         assert 0 < parts["float16"]["errors"]["outputs"] < parts["bfloat16"]["errors"]["outputs"]
         speed = parts["speed"]

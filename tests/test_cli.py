@@ -35,6 +35,8 @@ VC_CSA = "--config=configs/vc_csa.py"
         (["--config=configs/vccsa.py"], "Did you mean configs/vc_csa.py?"),
         (["trian", VC_CSA], "invalid choice: 'trian'"),
         (["prepare", "--dataset=csvm"], "csvm"),
+        (["predict", "--comments=a", "--comments=b", "--output=o"], "--comments is given twice"),
+        (["eval", "--workdir=a", "--split=test", "--split=train"], "--split is given twice"),
         (["search", "--videos=v", "--text=a", "--text=b"], "--text is given twice"),
         (["read", "--video=v", "--output=o", "--language=vi", "--language=ru"], "given twice"),
         (["read", "--video=v", "--output=o.srt", "--region=0,1,1"], "is not four numbers"),
@@ -168,19 +170,16 @@ def test_predict_hands_an_encoding_to_the_table_reader(given, tmp_path, monkeypa
     assert f"The reader got {given}." in capsys.readouterr().err
 
 
-def test_a_repeated_flag_is_honoured_or_named_in_a_warning(monkeypatch, capsys):
+def test_a_repeated_setting_takes_its_last_value(monkeypatch, capsys):
     for name in ("predict", "controls"):
         monkeypatch.setattr(api, name, mock.Mock())
-    words = "predict --comments=a --column=comment=Text --comments=b --column video_id=Clip"
-    cli.main([*words.split(), "--output=o", "--output=o", "--videos=v", "--videos=w"])
+    words = "predict --comments=a --column=comment=Text --comments=a --column video_id=Clip"
+    cli.main([*words.split(), "--output=o", "--precision=int8", "--precision=auto"])
     columns = ["comment=Text", "video_id=Clip"]
-    api.predict.assert_called_once_with(comments="b", output="o", videos="w", column=columns)
+    api.predict.assert_called_once_with(comments="a", output="o", precision="auto", column=columns)
     cli.main(["controls", VC_CSA, "--config.seed=1", "--config.seed=2"])
     assert api.controls.call_args.kwargs["overrides"] == {"seed": "2"}
-    assert capsys.readouterr().err.splitlines() == [
-        f"Warning: {flag} is given twice. The last one counts, and {dropped} is ignored."
-        for flag, dropped in (("--comments", "a"), ("--videos", "v"), ("--config.seed", "1"))
-    ]
+    assert not capsys.readouterr().err
 
 
 def test_predict_hands_the_columns_headers_to_the_table_reader(tmp_path, monkeypatch):

@@ -14,6 +14,6 @@ def load(workdir: str | os.PathLike[str] | None = None, precision: str = "float3
     is a `vitevqa_jax.ask.model.QuestionModel`. A `precision` of "bfloat16", "float16" or "int8"
     trades a little accuracy for speed, and "auto" is float32 on a CPU and half precision elsewhere.
     """
-    from videotext import loading  # only now, since it imports JAX
+    from videotext import api
 
-    return loading.open_model(workdir, precision)
+    return api.load(workdir, precision)

@@ -34,6 +34,19 @@ def _resolved(config: "ConfigDict") -> "ConfigDict":
     return config
 
 
+def load(workdir: PathLike | None = None, precision: str = "float32") -> Any:
+    """The same as `videotext.load`."""
+    task, folder = _open_run(workdir)
+    return task.open_model(folder, precision)
+
+
+def _open_run(workdir: PathLike | None) -> tuple[Any, Any]:
+    from csmv_jax.predict import BUILT_IN
+    from videotext import loading
+
+    return loading.open_run(BUILT_IN if workdir is None else workdir)
+
+
 def train(config: "ConfigDict", workdir: PathLike) -> dict[str, Any]:
     """Trains or resumes, evaluates the best weights, and returns what `results.json` holds."""
     from videotext import loading
@@ -157,7 +170,6 @@ def predict(
     """
     from csmv_jax.predict import table_files
     from csmv_jax.predict.model import CommentModel
-    from videotext import loading
     from videotext.engine import runtime
 
     if comments is None or output is None:
@@ -166,7 +178,7 @@ def predict(
         report = report or files.absolute(output).with_suffix(".html")
     table_files.check_targets(comments, output, report)
     runtime.configure()
-    model = CommentModel(*loading.open_run(workdir), precision)
+    model = CommentModel(*_open_run(workdir), precision)
     return table_files.predict(
         model, comments, output, features, videos, backbone, report, encoding, column
     )
@@ -174,10 +186,9 @@ def predict(
 
 def export(workdir: PathLike, output: PathLike) -> None:
     """Writes the best weights and what else predicting needs to a new folder, for sharing."""
-    from videotext import loading
     from videotext.engine.workdir import export as exporting
 
-    exporting.export(*loading.open_run(workdir), output)
+    exporting.export(*_open_run(workdir), output)
 
 
 def extract(videos: PathLike, output: PathLike, backbone: PathLike | None = None) -> int:
@@ -249,14 +260,17 @@ def ask(
     from vitevqa_jax.ask import ask as asking
 
     def open_model() -> asking.Answerer:
-        from videotext import loading
         from videotext.engine import runtime
         from vitevqa_jax.ask.zero_shot.model import Answerer
 
         runtime.configure()
         if workdir is None:
             return Answerer(model, precision, guess)
-        return loading.open_answerer(workdir, precision)
+        from vitevqa_jax.ask.model import QuestionModel
+
+        trained = QuestionModel(*_open_run(workdir), precision)
+        trained.check_usable()
+        return trained
 
     if workdir is not None and model is not None:
         raise InputError("Give --workdir for a trained run or --model for a SmolVLM, not both.")
@@ -308,9 +322,11 @@ def compile_steps(config: "ConfigDict", topology: str) -> dict[str, Any]:
 
 def check(output: PathLike | None = None) -> dict[str, Any]:
     """Tests and times this machine's devices. The report's `passed` says whether all is well."""
+    from csmv_jax.checked_model import VC_CSA
     from videotext.checking.check import check
+    from vitevqa_jax.checked_model import T5_VITEVQA
 
-    return check(output)
+    return check([VC_CSA, T5_VITEVQA], output)
 
 
 def reproduce(
@@ -323,11 +339,15 @@ def reproduce(
     overrides: Mapping[str, Any] | None = None,
 ) -> str:
     """Runs what a table of the papers still lacks, writes the table, and returns its Markdown."""
-    from videotext import loading
-    from videotext.studies import reproducing, runs
+    from csmv_jax.evaluation import paper_tables as of_comments
+    from videotext.studies import reproducing
+    from vitevqa_jax.evaluation import paper_tables as of_questions
 
-    runner, whole = runs.Runner(train, loading.make_task), loading.paper_table(table, options or "")
-    return reproducing.run_table(runner, whole, workdir, options, seeds, rows, baseline, overrides)
+    known = of_comments.TABLES | of_questions.TABLES
+    if table not in known:
+        raise InputError(f"There is no table {table!r}. Choose from: {', '.join(known)}.")
+    whole = known[table](options or "")
+    return reproducing.run_table(train, whole, workdir, options, seeds, rows, baseline, overrides)
 
 
 def controls(
@@ -338,8 +358,5 @@ def controls(
 ) -> str:
     """Runs CSMV's controls for `FILE.py[:OPTION,...]`, and returns their verdict as Markdown."""
     from csmv_jax.evaluation import attribution
-    from videotext import loading
-    from videotext.studies import runs
 
-    runner = runs.Runner(train, loading.make_task)
-    return attribution.run_study(runner, config, workdir, seeds, overrides)
+    return attribution.run_study(train, config, workdir, seeds, overrides)

@@ -12,7 +12,6 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from videotext.engine import heap
 from videotext.errors import InputError
 from videotext.settings import scale_batch, suggestion
 
@@ -72,7 +71,6 @@ def _forget_models(folder: Path) -> None:
 def load_config(spec: str, overrides: Mapping[str, Any] | None = None) -> ConfigDict:
     """The config `FILE.py[:OPTION,...]`, with `overrides` such as `{"train.steps": 100}`."""
     path, options = file_of(spec), _split(spec)[1]
-    heap.avoid_second_arena()  # now, since a config imports Arrow
     folder = path.resolve().parent
     if folder.name != _INCLUDED and str(folder) not in sys.path:
         sys.path.append(str(folder))  # as for a script, so that it can import a model beside it

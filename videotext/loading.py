@@ -1,4 +1,4 @@
-"""Opens the task and the model of a workdir or a config. No lower module imports a task."""
+"""Opens the task that a config or a workdir names."""
 
 import pkgutil
 from typing import Any
@@ -9,7 +9,6 @@ from videotext.engine.task import Task
 from videotext.engine.workdir import Workdir
 from videotext.errors import InputError
 from videotext.io.files import PathLike
-from videotext.studies.definitions import Table
 
 STORED_TASKS = {
     "csmv_jax.controls.identity": "csmv_jax.evaluation.controls:Identity",
@@ -18,37 +17,6 @@ STORED_TASKS = {
     "csmv_jax.controls.shuffled": "csmv_jax.evaluation.controls:Shuffled",
 }
 """Names that workdirs hold. Any other `config.task` is a package whose `task.py` has a `Task`."""
-
-
-def open_model(workdir: PathLike | None, precision: str = "float32") -> Any:
-    """What `videotext.load` returns."""
-    from vitevqa_jax import task as questions
-
-    task, folder = open_run(workdir)
-    if isinstance(task, questions.Task):
-        from vitevqa_jax.ask.model import QuestionModel
-
-        return QuestionModel(task, folder, precision)
-    from csmv_jax.predict.model import CommentModel
-
-    return CommentModel(task, folder, precision)
-
-
-def open_run(workdir: PathLike | None) -> tuple[Task, Workdir]:
-    """The task and the folder of a run or an export; with no folder, of the built-in model."""
-    from csmv_jax.predict import BUILT_IN
-
-    folder = Workdir(BUILT_IN if workdir is None else workdir)
-    return open_task(folder), folder
-
-
-def open_answerer(workdir: PathLike, precision: str = "float32") -> Any:
-    """A `QuestionModel` that can answer about a bare video."""
-    from vitevqa_jax.ask.model import QuestionModel
-
-    model = QuestionModel(*open_run(workdir), precision)
-    model.check_usable()
-    return model
 
 
 def task_class(config: ConfigDict) -> type[Task]:
@@ -77,12 +45,7 @@ def open_task(workdir: Workdir, config: ConfigDict | None = None) -> Any:
     return task
 
 
-def paper_table(name: str, options: str = "") -> Table:
-    """What `reproduce --table=NAME --options=...` runs."""
-    from csmv_jax.evaluation import paper_tables as of_comments
-    from vitevqa_jax.evaluation import paper_tables as of_questions
-
-    known = of_comments.TABLES | of_questions.TABLES
-    if name not in known:
-        raise InputError(f"There is no table {name!r}. Choose from: {', '.join(known)}.")
-    return known[name](options)
+def open_run(workdir: PathLike) -> tuple[Any, Workdir]:
+    """The task and the folder of a run or an export."""
+    folder = Workdir(workdir)
+    return open_task(folder), folder

@@ -146,7 +146,7 @@ def _records(measured: measuring.Measurements, parts: Parts) -> Iterator[dict[st
 
 
 def run_study(
-    runner: runs.Runner,
+    train: runs.Train,
     config: str,
     workdir: files.PathLike | None = None,
     seeds: int | None = None,
@@ -160,7 +160,7 @@ def run_study(
             "Give a config such as configs/vc_csa.py, and do not set its task."
         )
     table = _table(config, given)
-    store = runs.RunStore(runner, workdir or "workdirs/tables", table.scorer)
+    store = runs.RunStore(train, workdir or "workdirs/tables", table.scorer)
     measured = measuring.measure(table, store, seeds, overrides or {})
     writing.require_a_result(measured)
     parts: Parts = {}

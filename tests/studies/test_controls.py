@@ -134,7 +134,7 @@ def test_only_controls_that_change_something_are_trained(
     # The stand-in leaves no weights to shuffle, so this is also a study with a failed row.
     with pytest.raises(RunError, match="given_shuffled"):
         attribution.run_study(
-            runs.Runner(train, loading.make_task),
+            train,
             f"configs/{config}",
             tmp_path / "out",
             None,
@@ -150,19 +150,17 @@ def test_only_controls_that_change_something_are_trained(
 
 def test_what_cannot_be_controlled_is_refused(train, tmp_path, shared_videos):
     with pytest.raises(InputError, match="for CSMV's models"):
-        attribution.run_study(
-            runs.Runner(train, loading.make_task), "configs/m4c.py", tmp_path / "out"
-        )
+        attribution.run_study(train, "configs/m4c.py", tmp_path / "out")
     with pytest.raises(InputError, match=r"10 of the 10 test videos.*no split by video"):
         attribution.run_study(
-            runs.Runner(train, loading.make_task),
+            train,
             "configs/vc_csa.py",
             tmp_path / "out",
             None,
             shared_videos,
         )
     with pytest.raises(InputError, match="is a file"):
-        runs.RunStore(runs.Runner(train, loading.make_task), __file__, None)
+        runs.RunStore(train, __file__, None)
     assert not train.trained
 
 

@@ -4,16 +4,22 @@ import re
 
 import pytest
 
+from csmv_jax.evaluation import paper_tables as of_comments
 from csmv_jax.evaluation.paper_scores import nearest_row
 from videotext import loading
 from videotext.configs import load_config
 from videotext.studies import measuring, runs
+from vitevqa_jax.evaluation import paper_tables as of_questions
 
 CSMV, VITEVQA = "i3d,r21d,videomae", "task1split1,task1split2,task2"
 
 
+def paper_table(name, options=""):
+    return (of_comments.TABLES | of_questions.TABLES)[name](options)
+
+
 def configs_of(table, options=""):
-    return measuring.configs_of(loading.paper_table(table, options), {})
+    return measuring.configs_of(paper_table(table, options), {})
 
 
 @pytest.mark.parametrize(
@@ -49,7 +55,7 @@ def test_rows_are_what_their_labels_say():
     encoders = [text[name, ""].model.text_encoder for name in ("bert", "roberta")]
     assert encoders == ["bert-base-uncased", "roberta-base"]
     ablations = configs_of("csmv4")
-    for row in loading.paper_table("csmv4").rows:
+    for row in paper_table("csmv4").rows:
         model = ablations[row.name, ""].model
         assert (model.scales == "single") == ("single layer" in row.label)
         assert (model.scales == "last") == ("last layer" in row.label)
@@ -69,15 +75,12 @@ def test_rows_are_what_their_labels_say():
 
 
 def test_a_table_says_where_it_is_not_the_papers():
-    assert (
-        not loading.paper_table("csmv3", CSMV).warning
-        and not loading.paper_table("vitevqa4", VITEVQA).warning
-    )
-    assert "identity control stands for I3D" in loading.paper_table("csmv3", "identity").warning
-    assert "split is by video" in loading.paper_table("csmv4", "i3d,by_video").warning
-    assert "task2" in loading.paper_table("vitevqa6", "task2").warning
-    assert "one split" in loading.paper_table("vitevqa4").notes[0]
-    skipped = [row for row in loading.paper_table("csmv3", "i3d").rows if not row.runs]
+    assert not paper_table("csmv3", CSMV).warning and not paper_table("vitevqa4", VITEVQA).warning
+    assert "identity control stands for I3D" in paper_table("csmv3", "identity").warning
+    assert "split is by video" in paper_table("csmv4", "i3d,by_video").warning
+    assert "task2" in paper_table("vitevqa6", "task2").warning
+    assert "one split" in paper_table("vitevqa4").notes[0]
+    skipped = [row for row in paper_table("csmv3", "i3d").rows if not row.runs]
     assert len(skipped) == 6 and all("Not run" in row.remarks[0] for row in skipped)
 
 
@@ -92,7 +95,7 @@ def printed(path, first, last):
 
 def test_the_figures_are_the_papers(shared):
     def ours(table):
-        return [row for row in loading.paper_table(table).rows if row.published]
+        return [row for row in paper_table(table).rows if row.published]
 
     def initials(label):
         return re.sub(r"[^a-z]", "", label.lower())[:3]

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from videotext import loading
+from csmv_jax.evaluation import paper_tables
 from videotext.configs import load_config
 from videotext.engine.workdir.checkpoints import Progress
 from videotext.engine.workdir.logs import Logs
@@ -21,9 +21,9 @@ SINGLE = PLAIN.replace("-text", "-scales=single-text")
 @pytest.fixture
 def run(train, tmp_path, small_csmv):
     def run(rows, overrides=None):
-        runner, table = runs.Runner(train, loading.make_task), loading.paper_table("csmv4")
+        table = paper_tables.table_4("")
         overrides = small_csmv | (overrides or {})
-        reproducing.run_table(runner, table, tmp_path, rows=rows, overrides=overrides)
+        reproducing.run_table(train, table, tmp_path, rows=rows, overrides=overrides)
         return sorted(path.name for path in (tmp_path / "runs").iterdir())
 
     return run
@@ -49,7 +49,7 @@ def test_a_folder_that_the_release_named_is_reused(run, train, tmp_path):
 
 def test_a_control_is_named(tmp_path, train, small_csmv):
     config = load_config("configs/vc_csa.py", small_csmv | {"task": "csmv_jax.controls.no_video"})
-    store = runs.RunStore(runs.Runner(train, loading.make_task), tmp_path, None)
+    store = runs.RunStore(train, tmp_path, None)
     assert store.folder(config).name == PLAIN.replace("-loss", "-no_video-loss")
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from videotext.checking.workloads import MODELS, Run, Workload
+from videotext.checking.workloads import CheckedModel, Run, Workload
 from videotext.engine import loader
 from videotext.engine.optimizer import TrainState
 from videotext.engine.workdir.checkpoints import Checkpoints, Progress
@@ -38,9 +38,9 @@ class Results(NamedTuple):
     state: TrainState  # after one update
 
 
-def workload_of(model: str) -> Workload:
+def workload_of(model: CheckedModel) -> Workload:
     keys = {"train.steps": 1, "train.batch_size": 16, "train.eval_batch_size": 16}
-    return MODELS[model]("tiny", keys | {"train.dropout": False, "optimizer.clip_norm": 0})
+    return model.workload("tiny", keys | {"train.dropout": False, "optimizer.clip_norm": 0})
 
 
 def compile_together(runs: Iterable[Run]) -> None:

@@ -10,13 +10,13 @@ import os
 import platform
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 
 from videotext.checking import agreement, timing
-from videotext.checking.workloads import MODELS, Run
+from videotext.checking.workloads import CheckedModel, Run
 from videotext.engine import runtime
 from videotext.engine.devices import Devices, choose_precision
 from videotext.errors import InputError
@@ -37,7 +37,7 @@ _SPEED = (
 )
 
 
-def check(output: files.PathLike | None = None) -> Report:
+def check(checked: Sequence[CheckedModel], output: files.PathLike | None = None) -> Report:
     """The report, which is written to `output` whether or not it says `passed`."""
     if output is not None and files.absolute(output).is_dir():
         raise InputError(f"{output} is a folder. Give --output a file's name, such as check.json.")
@@ -49,12 +49,14 @@ def check(output: files.PathLike | None = None) -> Report:
         if jax.process_count() > 1:
             raise InputError("`check` tests one host, and this is one of several. Run it alone.")
         report = _machine()
-        report["models"] = models = {model: _compared(model, devices, cpu) for model in MODELS}
+        report["models"] = models = {one.name: _compared(one, devices, cpu) for one in checked}
         size = "small" if devices.first.platform == "cpu" else "paper"
         precision = choose_precision("auto", devices.first)
-        for model, parts in models.items():
-            _log.info("Timing %s at the %s size.", model, size)
-            parts["speed"] = _attempt(timing.time_steps, model, size, devices, precision)
+        for model in checked:
+            _log.info("Timing %s at the %s size.", model.name, size)
+            models[model.name]["speed"] = _attempt(
+                timing.time_steps, model, size, devices, precision
+            )
         report["passed"] = all(x["passed"] for parts in models.values() for x in parts.values())
         report["seconds"] = time.perf_counter() - started
         if file:
@@ -98,13 +100,13 @@ def _attempt(part: Callable[..., Report], *arguments: Any) -> Report:
     try:
         return part(*arguments)
     except Exception as error:
-        _log.warning("A part of the check failed.", exc_info=True)
+        _log.error("A part of the check failed.", exc_info=True)
         cause = " ".join(str(error).split())[:300]
         return {"passed": False, "error": f"{type(error).__name__}: {cause}"}
 
 
-def _compared(model: str, devices: Devices, cpu: Devices) -> dict[str, Report]:
-    _log.info("Comparing %s with the CPU's float32.", model)
+def _compared(model: CheckedModel, devices: Devices, cpu: Devices) -> dict[str, Report]:
+    _log.info("Comparing %s with the CPU's float32.", model.name)
     workload = agreement.workload_of(model)
     runs = {precision: Run(workload, devices, precision) for precision in agreement.TOLERANCES}
     is_the_cpu = devices.mesh == cpu.mesh

@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from videotext.checking.workloads import MODELS, Run, Workload
+from videotext.checking.workloads import CheckedModel, Run, Workload
 from videotext.engine import loader
 from videotext.engine.devices import Devices
 from videotext.engine.loop import Throughput
@@ -22,10 +22,8 @@ from videotext.engine.task import PlannedBatch
 _WARM_UP, _STEPS = 3, 40
 _PLANNED_STEPS = 1000  # enough to be shaped as a real run's are
 _SECONDS = {"small": 3, "paper": 20}  # the timing of a model stops early after so long
-_PAPERS_BATCHES = {"VC-CSA": 16, "T5-ViteVQA": 64}
 _CPU_BATCH = 16
-# At the papers' sizes, in half precision: the state with its gradients, and an example's scratch.
-_STATE_GIB, _EXAMPLE_GIB = 4.0, {"VC-CSA": 0.1, "T5-ViteVQA": 0.7}
+_STATE_GIB = 4.0  # with its gradients, at the papers' sizes in half precision
 
 
 def matrix_rate(device: jax.Device, precision: str) -> float:
@@ -39,19 +37,19 @@ def matrix_rate(device: jax.Device, precision: str) -> float:
     return 2 * side**3 / min(seconds)
 
 
-def examples_a_device(model: str, device: jax.Device) -> int:
+def examples_a_device(model: CheckedModel, device: jax.Device) -> int:
     """The paper's batch, halved until it fits the memory that JAX may take."""
     if device.platform == "cpu":
         return _CPU_BATCH
     room = (device.memory_stats() or {}).get("bytes_limit", 11 * 2**30) / 2**30 - _STATE_GIB
-    examples = _PAPERS_BATCHES[model]
-    while examples > 1 and examples * _EXAMPLE_GIB[model] > room:
+    examples = model.papers_batch
+    while examples > 1 and examples * model.example_gib > room:
         examples //= 2
     return examples
 
 
-def workload_of(model: str, size: str, batch_size: int) -> Workload:
-    return MODELS[model](size, {"train.steps": _PLANNED_STEPS, "train.batch_size": batch_size})
+def workload_of(model: CheckedModel, size: str, batch_size: int) -> Workload:
+    return model.workload(size, {"train.steps": _PLANNED_STEPS, "train.batch_size": batch_size})
 
 
 def usual_batches(run: Run) -> list[PlannedBatch]:
@@ -80,7 +78,7 @@ def _peak_bytes(run: Run) -> int:
     return max(*peaks, planned)
 
 
-def time_steps(model: str, size: str, devices: Devices, precision: str) -> dict[str, Any]:
+def time_steps(model: CheckedModel, size: str, devices: Devices, precision: str) -> dict[str, Any]:
     """Trains for some steps as the training loop does, with batches from its loader."""
     batch_size = devices.count * examples_a_device(model, devices.first)
     rate, workload = matrix_rate(devices.first, precision), workload_of(model, size, batch_size)

@@ -1,19 +1,11 @@
-"""Both models at three sizes, with made-up examples and random weights, in the real engine."""
+"""A model at three sizes, with made-up examples and random weights, in the real engine."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from ml_collections import ConfigDict
 
-from csmv_jax import task as sentiment
-from csmv_jax.data import synthetic
-from csmv_jax.data.examples import CommentExamples
-from ml_collections_configs import t5_vitevqa, vc_csa
-from tfds_builders import csmv
-from tfds_builders.m4_vitevqa import Question
-from videotext.configs import override
 from videotext.engine import optimizer, steps
 from videotext.engine.devices import Devices
 from videotext.engine.model_spec import ModelSpec
@@ -23,11 +15,7 @@ from videotext.engine.task import Examples, Task
 from videotext.layers.transformer import TransformerSettings
 from videotext.pretrained.text import SCRATCH, TextModel
 from videotext.pretrained.text_encoder import TextEncoderSettings
-from videotext.pretrained.vision.vit import ViTSettings
 from videotext.settings import TrainSettings, settings_from
-from vitevqa_jax import task as answering
-from vitevqa_jax.data.synthetic import SyntheticData
-from vitevqa_jax.models.video_encoder import AllInOneSettings
 
 # Tiny is for comparing, and small for timing a CPU. Their heads are as wide as the papers'.
 ENCODERS = {
@@ -35,8 +23,8 @@ ENCODERS = {
     "small": TransformerSettings(width=384, layers=1, heads=6, mlp_width=1536),
     "paper": TransformerSettings(),  # that of RoBERTa-base, BERT-base and ViT-B/16
 }
-_EXAMPLES = {"tiny": 32, "small": 1024, "paper": 20_000}
-_TINY_VOCABULARY, _ROBERTA_VOCABULARY = 512, 50_265
+EXAMPLES = {"tiny": 32, "small": 1024, "paper": 20_000}
+_TINY_VOCABULARY = 512
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,72 +33,22 @@ class Workload:
     examples: Examples
 
 
-def _configured(config: ConfigDict, keys: dict[str, Any]) -> ConfigDict:
-    for key, value in {"model.text_encoder": SCRATCH, **keys}.items():
-        override(config, key, value)
-    return config
+@dataclasses.dataclass(frozen=True)
+class CheckedModel:
+    """What a task gives `check`."""
+
+    name: str
+    workload: Callable[[str, Mapping[str, Any]], Workload]  # from a size and config keys
+    papers_batch: int
+    example_gib: float  # an example's scratch memory, at the paper's size in half precision
 
 
-def _text_model(size: str, **changes: int) -> TextModel:
+def text_model(size: str, **changes: int) -> TextModel:
+    """A text encoder of that size, which downloads nothing."""
     settings = TextEncoderSettings(**vars(ENCODERS[size]) | changes)
     if size != "paper":
         settings = dataclasses.replace(settings, vocabulary=_TINY_VOCABULARY)
     return dataclasses.replace(TextModel.load(SCRATCH), settings=settings)
-
-
-def _comments(size: str, keys: dict[str, Any]) -> Workload:
-    config = vc_csa.get_config("identity" if size == "paper" else "identity,small")
-    if size != "paper":
-        config.model.update(max_tokens=32, max_steps=16, conv_layers=2, fusion_heads=2)
-    text, features = _text_model(size, vocabulary=_ROBERTA_VOCABULARY), csmv.IdentityFeatures()
-    task = sentiment.Task(_configured(config, keys), sentiment.assets_for(text, features.width))
-    # The synthetic comments have CSMV's lengths. Their words and labels, all zero, are drawn anew.
-    rng, numbers = np.random.default_rng(0), np.arange(_EXAMPLES[size])
-    lengths = synthetic.examples(task.limits, None).sizes(numbers[:, None])[:, 0]
-    tokens = [rng.integers(1, text.settings.vocabulary, n, np.int32) for n in lengths]
-    labels = {name: rng.integers(len(x), size=len(numbers)) for name, x in task.classes.items()}
-    videos = [str(number // 4) for number in numbers]
-    return Workload(task, CommentExamples(tokens, videos, features, task.limits, labels))
-
-
-class _Videos(SyntheticData):
-    def __init__(self, size: str) -> None:
-        super().__init__()
-        self._count = _EXAMPLES[size]
-        if size != "paper":
-            self.frame_side = 64
-
-    def questions(self, split: str) -> list[Question]:
-        """Every other one is answered by a word of its video, so that copying is trained too."""
-        made = super().questions(split)[: self._count]
-        made[::2] = [
-            dataclasses.replace(one, answers=self.track_texts(one.video_id)[:1] or one.answers)
-            for one in made[::2]
-        ]
-        return made
-
-
-def _questions(size: str, keys: dict[str, Any]) -> Workload:
-    config, encoder = t5_vitevqa.get_config("task1split1"), ENCODERS[size]
-    config.model.update(video_encoder=SCRATCH, width=encoder.width, heads=encoder.heads)
-    if size != "paper":
-        config.model.update(fusion_layers=1, context_layers=1, ngram_buckets=1024)
-        config.model.update(ocr_tokens=24, answer_steps=3)
-    task = answering.Task(_configured(config, keys))
-    task.data = data = _Videos(size)
-    text = _text_model(size).first_layers(task.settings.question_layers)
-    vit = ViTSettings(encoder.width, encoder.layers, encoder.heads, encoder.mlp_width)
-    vit = dataclasses.replace(vit, image_side=data.frame_side)
-    video = dataclasses.asdict(AllInOneSettings(vit, text.first_layers(0).settings))
-    task.model_assets = dataclasses.replace(task.model_assets, text=text, encoders={"video": video})
-    return Workload(task, task.examples("train"))
-
-
-MODELS: dict[str, Callable[[str, dict[str, Any]], Workload]] = {
-    "VC-CSA": _comments,
-    "T5-ViteVQA": _questions,
-}
-"""Each takes a size and config keys."""
 
 
 class Run:

@@ -11,7 +11,6 @@ from typing import Any, NoReturn
 
 from videotext import api
 from videotext.cli import flags, scores
-from videotext.engine import heap
 from videotext.errors import InputError, Interrupted, RunError
 from videotext.io import files, terminal
 
@@ -32,8 +31,6 @@ def _take_overrides(words: Sequence[str]) -> tuple[list[str], dict[str, str]]:
         key, equals, value = word.removeprefix(_OVERRIDE).partition("=")
         if not equals:
             value = queue.pop(0) if queue and not queue[0].startswith("--") else "True"
-        if overrides.get(key, value) != value:
-            flags.warn_of_repeat(_OVERRIDE + key, overrides[key])
         overrides[key] = value
     return rest, overrides
 
@@ -142,7 +139,7 @@ class _AboveProgressBars(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         import tqdm
 
-        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        prefix = f"{record.levelname.title()}: " if record.levelno >= logging.WARNING else ""
         tqdm.tqdm.write(prefix + self.format(record), file=sys.stderr)
 
 
@@ -167,7 +164,6 @@ def _fail(message: str, status: int) -> NoReturn:
 
 def main(words: Sequence[str] | None = None) -> None:
     """Runs the command in `words` or `sys.argv`. A foreseen error exits with no traceback."""
-    heap.avoid_second_arena()  # now, before a command imports Arrow
     _show_logs(logging.INFO)
     try:
         _run(list(sys.argv[1:] if words is None else words))

@@ -2,7 +2,6 @@
 
 import argparse
 import importlib.metadata
-import logging
 import shlex
 import tomllib
 from pathlib import Path
@@ -19,8 +18,10 @@ _RUN = "the folder of a run or of an export"
 GIVEN = "given"
 """A parsed argument that is no command's: the flags that have been seen."""
 _REPORT = "an .html file to write a report to"
-
-_log = logging.getLogger(__name__)
+# Two of any of these could mean both. A script may change any other flag by giving it again.
+_ONCE = {"comments", "questions", "annotations", "predictions", "video", "videos", "features"}
+_ONCE |= {"source", "dataset", "split", "table", "rows", "options"}
+_ONCE |= {"text", "language", "region", "format"}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -28,27 +29,14 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message}. See `{self.prog} --help`.")
 
 
-class _LastWins(argparse.Action):
-    """Scripts change a flag by giving it again, so that stays allowed, but not in silence."""
+class _Store(argparse.Action):
+    """Keeps a flag's last value, unless giving it twice could be meant as asking for both."""
 
     def __call__(self, parser: Any, namespace: Any, value: Any, flag: str | None = None) -> None:
         given = vars(namespace).setdefault(GIVEN, {})
-        if given.get(flag, value) != value:
-            self.conflict(flag, given[flag])
-        given[flag] = value
+        if given.setdefault(flag, value) != value and self.dest in _ONCE:
+            raise InputError(f"{flag} is given twice. Give it once, or run the command for each.")
         setattr(namespace, self.dest, value)
-
-    def conflict(self, flag: str | None, dropped: Any) -> None:
-        warn_of_repeat(flag, dropped)
-
-
-class _Once(_LastWins):
-    def conflict(self, flag: str | None, dropped: Any) -> None:
-        raise InputError(f"{flag} is given twice. Give it once, or run the command for each.")
-
-
-def warn_of_repeat(flag: str | None, dropped: Any) -> None:
-    _log.warning("%s is given twice. The last one counts, and %s is ignored.", flag, dropped)
 
 
 def _version() -> str:
@@ -107,7 +95,7 @@ def make_parser(about_configs: str = "") -> argparse.ArgumentParser:
             formatter_class=argparse.RawDescriptionHelpFormatter,
             allow_abbrev=False,
         )
-        sub.register("action", None, _Once if name == "search" else _LastWins)
+        sub.register("action", None, _Store)
         for flag, meaning in required.items():
             sub.add_argument(f"--{flag}", required=True, help=meaning)
         return sub
@@ -222,7 +210,6 @@ def make_parser(about_configs: str = "") -> argparse.ArgumentParser:
         seen.add_argument("--videos", help="a folder of videos named by their ids")
     read.add_argument(
         "--format",
-        action=_Once,
         help="with --videos: json, srt, vtt, csv or txt, for one such file a video; "
         "default: M4-ViteVQA's OCR layout, for training",
     )
@@ -232,13 +219,11 @@ def make_parser(about_configs: str = "") -> argparse.ArgumentParser:
     for sub in (read, search):
         sub.add_argument(
             "--language",
-            action=_Once,
             help="the text's language as an ISO 639-1 code, such as vi, ru or ko; "
             "English, Chinese and most languages in Latin letters need none",
         )
         sub.add_argument(
             "--region",
-            action=_Once,
             type=_region,
             metavar="L,T,R,B",
             help="read only this part of the frame: its left, top, right and bottom, in pixels "

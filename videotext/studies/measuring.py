@@ -5,13 +5,12 @@ import copy
 import dataclasses
 import logging
 import math
-import traceback
 from collections.abc import Mapping
 from typing import Any
 
 from ml_collections import ConfigDict
 
-from videotext import configs
+from videotext import configs, loading
 from videotext.errors import InputError, Interrupted, RunError
 from videotext.studies import runs, statistics
 from videotext.studies.definitions import Column, Row, Table
@@ -106,7 +105,7 @@ def measure(
         for (name, part), config in configs_of(table, overrides).items()
     }
     for outcome in outcomes.values():  # a bad key is found before anything is trained
-        runs.determining_keys(store.runner.make_task(outcome.config))
+        runs.determining_keys(loading.make_task(outcome.config))
     rows = {row.name: row for row in table.rows}
     failed: dict[str, str] = {}  # rows that share a run do not each try it
     for offset in range(seeds):
@@ -134,7 +133,5 @@ def _reported(error: Exception) -> str:
     """Logs the error and keeps only its text, since a traceback keeps the model in memory."""
     foreseen = isinstance(error, InputError | RunError | OSError)
     message = str(error) if foreseen else f"{type(error).__name__}: {error}"
-    _log.warning("This run failed, and the others go on. %s", message)
-    if not foreseen:
-        _log.warning("%s", "".join(traceback.format_exception(error)))
+    _log.error("This run failed, and the others go on. %s", message, exc_info=not foreseen)
     return message

@@ -63,7 +63,7 @@ def _difference_grids(table: Table, differences: writing.Differences) -> list[Gr
 
 
 def run_table(
-    runner: runs.Runner,
+    train: runs.Train,
     whole: Table,
     workdir: files.PathLike | None = None,
     options: str | None = "",
@@ -77,7 +77,7 @@ def run_table(
     for key in overrides.keys() & _SET_BY_THE_TABLE:
         raise InputError(f"The table sets {key}. Choose rows with --rows and data with --options.")
     chosen = select(whole, rows, baseline)
-    store = runs.RunStore(runner, workdir or "workdirs/tables", chosen.scorer)
+    store = runs.RunStore(train, workdir or "workdirs/tables", chosen.scorer)
     measured = measuring.measure(chosen, store, seeds, overrides)
     writing.require_a_result(measured)
     differences = _differences(measured)

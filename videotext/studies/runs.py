@@ -2,12 +2,13 @@
 
 import dataclasses
 import gc
+import hashlib
 import itertools
 import json
 import logging
 import re
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
@@ -15,8 +16,7 @@ from etils import epath
 from flax import traverse_util
 from ml_collections import ConfigDict
 
-from tfds_builders import fingerprints
-from videotext import settings
+from videotext import loading, settings
 from videotext.engine.task import Task
 from videotext.engine.workdir import Workdir
 from videotext.errors import InputError
@@ -38,13 +38,6 @@ _INCIDENTAL = (
 _OWN = "model"  # in place of a rule's name
 _ID = "run_id.txt"
 _LONGEST_NAME = 160
-
-
-class Runner(NamedTuple):
-    """How a study trains a config and makes its task, without importing any task itself."""
-
-    train: Train
-    make_task: Callable[[ConfigDict], Task]
 
 
 def flat_keys(config: ConfigDict) -> dict[str, Any]:
@@ -97,13 +90,13 @@ def free_memory() -> None:
 class RunStore:
     """Trains the runs that a table asks for, and keeps their tallies."""
 
-    def __init__(self, runner: Runner, folder: files.PathLike, scorer: Scorer) -> None:
+    def __init__(self, train: Train, folder: files.PathLike, scorer: Scorer) -> None:
         self.path = files.absolute(folder)
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path} is a file. Give a folder as --workdir.")
         if (self.path / "manifest.json").exists():
             raise InputError(f"{self.path} holds one run. Give another folder as --workdir.")
-        self.runner, self._scorer = runner, scorer
+        self._train, self._scorer = train, scorer
         self._fingerprints: dict[str, str] = {}
         self._ids: dict[str, str] = {}  # by the name of a run's folder
 
@@ -113,13 +106,14 @@ class RunStore:
 
     def _find(self, config: ConfigDict, rule: Rule | None) -> tuple[epath.Path, str]:
         """Prepares the data if need be: its content is part of a run's id, and its path is not."""
-        task = self.runner.make_task(config)
+        task = loading.make_task(config)
         data = f"{config.model.name} {config.data.to_json()}"  # models may read different parts
         if data not in self._fingerprints:
             self._fingerprints[data] = task.data_fingerprint()
         trains = rule is None or rule.needs_weights
         keys = trains and determining_keys(task)
-        digest = fingerprints.of_values([self._fingerprints[data], keys])
+        identity = f"{json.dumps(self._fingerprints[data])}\n{json.dumps(keys, sort_keys=True)}\n"
+        digest = hashlib.sha256(identity.encode()).hexdigest()
         model = config.model.name if trains else "untrained"
         run_id = re.sub(
             r"[^\w-]", "_", f"{model}-{config.data.name}-seed{config.seed}-{digest[:10]}"
@@ -153,9 +147,9 @@ class RunStore:
             tallies = self._scorer.tally(task, split, predictions)
             _write(_stored(folder, name, split), tallies)
 
-        task = self.runner.make_task(config)
+        task = loading.make_task(config)
         if (rule is None or rule.needs_weights) and not _stored(folder, _OWN, split).exists():
-            results = self.runner.train(config, folder)
+            results = self._train(config, folder)
             for scored in {"validation", "test"} & set(results):
                 store(_OWN, scored, files.read_json(folder / f"predictions/{scored}.json"))
             if split not in results:
