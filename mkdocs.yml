@@ -81,7 +81,6 @@ nav:
       - reference/tables.md
       - reference/videos.md
       - reference/workdir.md
-      - reference/upgrading.md
       - reference/glossary.md
   - Contributing:
       - architecture.md
