@@ -37,7 +37,11 @@ def _resolved(config: "ConfigDict") -> "ConfigDict":
 def load(workdir: PathLike | None = None, precision: str = "float32") -> Any:
     """The same as `videotext.load`."""
     task, folder = _open_run(workdir)
-    return task.open_model(folder, precision)
+    from csmv_jax.predict.model import CommentModel
+    from vitevqa_jax.ask.model import QuestionModel
+
+    kind = QuestionModel if task.config.task == "vitevqa_jax" else CommentModel
+    return kind(task, folder, precision)
 
 
 def _open_run(workdir: PathLike | None) -> tuple[Any, Any]:
