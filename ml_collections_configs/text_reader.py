@@ -18,6 +18,7 @@ def get_config(options: str = "") -> ConfigDict:
     config.optimizer.update(
         learning_rate=5e-5, warmup=0.1, warmup_from=0.0, decay="linear", drops=(), clip_norm=1.0
     )
+    config.model.read_all = True
     # None of NewsVideoQA's training answers leaves its line.
     config.model.join_lines = config.data.name != configs.NEWS
     if size == "small":

@@ -8,13 +8,12 @@ import functools
 import hashlib
 from typing import Any, ClassVar
 
-import numpy as np
 import tensorflow_datasets as tfds
 from etils import epath
 
 from tfds_builders import fingerprints
 from tfds_builders.m4_vitevqa import builder
-from tfds_builders.m4_vitevqa.source import annotations, release
+from tfds_builders.m4_vitevqa.source import annotations, splitting
 from tfds_builders.m4_vitevqa.source.annotations import Question
 from tfds_builders.m4_vitevqa.storage import assembly, encoding, records, staging, store
 from tfds_builders.m4_vitevqa.storage.transcripts import Word
@@ -69,14 +68,14 @@ class Newsvideoqa(builder.M4Vitevqa):
             )
         return [*found, *train]
 
-    def _source_fingerprint(self) -> str | None:
-        return fingerprints.of_values(self.file_digests(self._paths)) if self.source else None
+    def _stamp(self) -> str:
+        return fingerprints.of_values(self.file_digests(self._paths))
 
     def _split_generators(self, dl_manager: tfds.download.DownloadManager) -> dict[str, Any]:
         test = _read(self._paths[0], "")
         train = [row for path in self._paths[1:] for row in _read(path, f"{path.stem}-")]
         tested = {one.video_id for one, _ in test}
-        parts = release.split_by_video([one for one, _ in train if one.video_id not in tested])
+        parts = splitting.by_rank([one for one, _ in train if one.video_id not in tested])
         splits = {
             "train": parts.get("train", []) + parts.get("test", []),
             "validation": parts.get("validation", []),
@@ -85,8 +84,8 @@ class Newsvideoqa(builder.M4Vitevqa):
         texts = {one.video_id: text for one, text in train + test}
         self._staged.mkdir(parents=True, exist_ok=True)
         summaries = [staging.keep(_clip(key, texts[key]), self._staged, key) for key in texts]
-        widths, fingerprint = encoding.Widths(0, 0, 0, 0), self.wanted_fingerprint or ""
-        store.write(self.videos_path, self._staged, summaries, widths, fingerprint, "")
+        widths = encoding.Widths(0, 0, 0, 0)
+        store.write(self.videos_path, self._staged, summaries, widths, self._stamp(), "")
         return {split: self._generate_examples(rows) for split, rows in splits.items() if rows}
 
 
@@ -124,12 +123,6 @@ def _clip(video_id: str, text: str) -> assembly.Assembled:
     for line in filter(None, map(str.split, text.split(";"))):
         lines.append([Word(word, str(at)) for at, word in enumerate(line, start=len(words))])
         words += lines[-1]
-    kept = words[: records.MAX_TRACKS]
     # A model that copies whole tokens could not leave a sentence's marks behind.
-    texts = tuple(word.text.strip(".,:!?\"'()[]") or word.text for word in kept)
-    ids, zeros = tuple(word.track for word in kept), np.zeros(len(kept), np.int32)
-    boxes, blank = np.zeros((len(kept), 4), np.float32), np.zeros((len(kept), 0), np.float32)
-    tracks = records.Tracks(texts, ids, blank, boxes, boxes, zeros, zeros, boxes[:, 0], zeros + 1)
-    middle, frames = records.FrameText(0, texts, ids, boxes, blank), np.zeros((0, 0, 0, 3), "uint8")
-    video = records.Video(video_id, 0, 0, 1, frames, tracks, middle, previews=())
-    return assembly.Assembled(video, video_id, False, 0, lines)
+    texts = tuple(word.text.strip(".,:!?\"'()[]") or word.text for word in words)
+    return assembly.Assembled(records.Video.of_words(video_id, texts), video_id, lines)

@@ -18,6 +18,10 @@ def paper_config(model: str, settings: AnsweringSettings, options: str) -> tuple
     config = base_config("vitevqa_jax", model, settings, name)
     with config.data.unlocked():
         config.data.fasttext = ""  # a .bin or .vec file of word vectors; "": learned n-grams
+        config.data.encoding = ""  # of your table of questions, such as cp1252; "": UTF-8
+        config.data.columns = ""  # your table's headers, as in question=Frage,video_id=Clip
+    if "read_all" in config.model:  # only the paper's own runs, and their demo, keep its cuts
+        config.model.read_all |= bool(small) or split in (NEWS, "custom")
 
     # Section 5.1; the length of the run, its drops and the clipping are M4C's.
     config.seed = 13

@@ -1,5 +1,6 @@
 """Answering questions as a task of the training loop."""
 
+import copy
 import dataclasses
 import functools
 import logging
@@ -11,7 +12,9 @@ from jaxtyping import Array, Float
 from ml_collections import ConfigDict
 
 from tfds_builders import m4_vitevqa
+from tfds_builders.m4_vitevqa import opening
 from videotext.engine import task as engine
+from videotext.engine.workdir import Workdir
 from videotext.errors import InputError, listing
 from videotext.layers.dropout import Dropout
 from videotext.layers.ragged import PADDING
@@ -20,11 +23,12 @@ from videotext.pretrained.text import TextModel
 from videotext.report.sections import Section
 from videotext.settings import model_module, settings_from, suggestion
 from vitevqa_jax import models
+from vitevqa_jax.ask.model import QuestionModel
 from vitevqa_jax.data import encoded
 from vitevqa_jax.data.examples import QuestionExamples
 from vitevqa_jax.data.packs import NO_WORD, Pack, SpanPack
 from vitevqa_jax.data.passages import PassageExamples
-from vitevqa_jax.data.sources import QuestionsOnly
+from vitevqa_jax.data.sources import QuestionsOnly, with_videos
 from vitevqa_jax.data.synthetic import SyntheticData
 from vitevqa_jax.evaluation import report, scoring
 from vitevqa_jax.models import text_reader
@@ -46,10 +50,17 @@ class Task(engine.Task):
 
     @classmethod
     def config_to_resume(cls, config: ConfigDict, stored: ConfigDict) -> ConfigDict:
-        key = "video_reads_question"  # which the first release's runs lack
+        key = "video_reads_question"  # which some stored runs lack
         if key not in stored.model and not config.model.get(key, True):
             raise InputError(f"This run began with model.{key}=True. Choose another --workdir.")
+        if "read_all" in config.model and "read_all" not in stored.model:
+            config = copy.deepcopy(config)
+            with config.model.unlocked():
+                del config.model["read_all"]  # so that it keeps the cuts that it began with
         return config
+
+    def open_model(self, workdir: Workdir, precision: str = "float32") -> QuestionModel:
+        return QuestionModel(self, workdir, precision)
 
     @classmethod
     def with_synthetic_data(cls, config: ConfigDict) -> "Task":
@@ -59,12 +70,19 @@ class Task(engine.Task):
 
     @functools.cached_property
     def data(self) -> m4_vitevqa.Dataset | QuestionsOnly | SyntheticData:
-        keys = self.config.data
-        if not self.settings.needs_videos:
-            return QuestionsOnly.load(keys.name, keys.source)
-        return m4_vitevqa.load(
-            keys.name, keys.source or None, fasttext=keys.get("fasttext") or None
+        settings, ocr = self.settings, self.settings.reads().ocr
+
+        def is_own(data: m4_vitevqa.Dataset) -> bool:
+            read = data if settings.needs_videos else QuestionsOnly.of(data)
+            return read.fingerprint == self.trained_on
+
+        is_stored = self._assets is not None
+        run = opening.Run(
+            is_own=is_own if is_stored else None,
+            first_rules=is_stored and self.model_assets.first_rules,
+            reads_all=ocr if settings.read_all and ocr != "none" else "",
         )
+        return (with_videos if settings.needs_videos else QuestionsOnly.load)(self.config.data, run)
 
     @functools.cached_property
     def model_assets(self) -> Assets:
@@ -72,25 +90,27 @@ class Task(engine.Task):
 
     def make_assets(self) -> dict[str, Any]:
         data, settings, reads = self.data, self.settings, self.settings.reads()
-        if reads.clips and not data.clip_width:
+        lacking = {
+            "S3D features. Add Feature/S3D to its folder": reads.clips and not data.clip_width,
+            "object features. Add Feature/OBJ to its folder, or set model.objects=0": (
+                reads.objects and not data.object_width
+            ),
+            "appearance features of its text. Add Feature/OCR_FRCN to its folder, or set "
+            "model.use_appearance=False": settings.reads_appearance() and not data.appearance_width,
+            "pictures. Choose another model, or set T5-ViteVQA's model.use_video=False": (
+                reads.frames and not data.frame_side
+            ),
+            "video in its train split. Add questions on more videos, or split them yourself into "
+            "train.json, val.json and test.json": "train" not in data.splits,
+        }
+        for what in filter(lacking.get, lacking):
             raise InputError(
-                f"{self.config.data.name} has no S3D features, which {self.config.model.name} "
-                "reads. Add Feature/S3D to its folder."
+                f"For {self.config.model.name}, {self.config.data.name} has no {what}."
             )
-        if reads.objects and not data.object_width:
-            raise InputError(
-                f"{self.config.data.name} has no object features, which {self.config.model.name} "
-                "reads. Add Feature/OBJ to its folder, or set model.objects=0."
-            )
-        if settings.reads_appearance() and not data.appearance_width:
-            raise InputError(
-                f"{self.config.data.name} has no appearance features of its text. Add "
-                "Feature/OCR_FRCN to its folder, or set model.use_appearance=False."
-            )
-        if reads.frames and not data.frame_side:
-            raise InputError(
-                f"{self.config.data.name} has no pictures, which {self.config.model.name} reads. "
-                "Choose another model, or set T5-ViteVQA's model.use_video=False."
+        if absent := [split for split in ("validation", "test") if split not in data.splits]:
+            _log.info(
+                "No video falls in %s, so the run has no score there. Add more videos for one.",
+                " or ".join(absent),
             )
         embeds_words = reads.ocr in ("tracks", "frame")
         if embeds_words and data.fasttext_width:
@@ -99,8 +119,8 @@ class Task(engine.Task):
             _log.info("OCR words are embedded with learned n-grams: data.fasttext names no file.")
         encodes_each_step = reads.frames and not self.config.model.get("freeze_video_encoder")
         if reads.shares_frames and encodes_each_step and self.config.train.group_size == 1:
-            _log.warning(
-                "Few questions of a batch share a video. Set train.group_size to 2 or more."
+            _log.info(
+                "A train.group_size of 2 or more would let questions share a video's encoding."
             )
         questions = data.questions("train")
 
@@ -146,7 +166,10 @@ class Task(engine.Task):
                 raise InputError(f"{self.config.data.name} has no split {split!r}. {advice}")
             self._check_data_fits()
             questions: Sequence[m4_vitevqa.Question] = self.data.questions(split) if present else []
-            self._examples[split, to_train_on] = self.asking(questions, self.data, to_train_on)
+            examples = self.asking(questions, self.data, to_train_on)
+            if cuts := self.cuts(examples, self.data, to_train_on):
+                _log.info("The %s split: %s", split, cuts)
+            self._examples[split, to_train_on] = examples
         return self._examples[split, to_train_on]
 
     def asking(
@@ -159,6 +182,22 @@ class Task(engine.Task):
         if to_train_on:
             questions = assets.vocabulary.training_questions(questions)
         return QuestionExamples(questions, videos, settings, assets)
+
+    def cuts(self, examples: AnyExamples, videos: Any, to_train_on: bool = False) -> str:
+        """In words, how many of the questions the model's settings cut; "" if none."""
+        counts, asked = dict(examples.cuts), examples.asked
+        if isinstance(examples, QuestionExamples) and (most := examples.reader.most_tokens):
+            cut = videos.cuts(self.settings.reads().ocr)
+            counts[f"are on a video with over {most} OCR tokens"] = sum(
+                one.video_id in cut or len(examples.reader.all_texts(one.video_id)) > most
+                for one in examples.questions
+            )
+            words = self.settings.answer_steps
+            counts[f"have an answer of over {words} words"] = to_train_on * sum(
+                any(len(answer.split()) > words for answer in one.answers) for one in asked
+            )
+        said = " and ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+        return said and f"Of {len(asked):,} question(s), {said}. The model cuts off the rest."
 
     def _check_data_fits(self) -> None:
         """A trained model may be given other data than its own."""
@@ -216,13 +255,13 @@ class Task(engine.Task):
                 "sources": sources,
             }
             for question, (answer, confidence, sources) in zip(
-                examples.questions, examples.answers(predictor), strict=True
+                examples.asked, examples.answers(predictor), strict=True
             )
         ]
 
     def evaluate(self, predictor: engine.Predictor, split: str) -> engine.Evaluation:
         examples = self._examples_of(split, to_train_on=False)
-        questions, predictions = examples.questions, self.answer(predictor, examples)
+        questions, predictions = examples.asked, self.answer(predictor, examples)
         answers = {str(row["question_id"]): row["answer"] for row in predictions}
         summary = scoring.summarize(questions, answers)
         metrics = {name: summary[name] for name in ("examples", "accuracy", "anls")}
@@ -231,8 +270,10 @@ class Task(engine.Task):
 
         def sections() -> list[Section]:
             model, data = self.config.model.name, self.config.data.name
+            subset = self.data.subset and f"This is a subset: {self.data.subset}."
+            notes = [subset, self.cuts(examples, self.data)]
             return [
-                report.scores_table(summary, model, data, split),
+                report.scores_table(summary, model, data, split, notes),
                 report.gallery(questions, predictions, self.data, split),
             ]
 

@@ -5,7 +5,7 @@ from html.parser import HTMLParser
 import pytest
 
 from tests.ask import made_up
-from videotext import api, loading
+from videotext import api
 from videotext.errors import InputError
 from videotext.pretrained.smolvlm.chat import Chat
 from vitevqa_jax.ask import ask as command
@@ -43,6 +43,14 @@ def test_a_video_with_no_text_gets_an_answer_and_is_encoded_once(tiny, videos, m
     monkeypatch.setattr(Chat, "encode", None)
     assert ask("What is this?") == answer
     assert ask("Is it raining?")["answer"] in ("yes", "no")
+
+
+def test_an_answerers_identity_follows_its_weights_and_settings(tiny):
+    one, same, guessing = (zero_shot.Answerer(str(tiny[0]), guess=x) for x in (False, False, True))
+    assert one.identity == same.identity != guessing.identity
+    del same.identity
+    same._chat.model.decoder.norm.scale[...] += 1
+    assert one.identity != same.identity
 
 
 def test_a_batch_reports_bad_videos_and_finishes_the_rest(tiny, videos, tmp_path):
@@ -132,13 +140,13 @@ def test_a_trained_runs_evidence_is_the_words_that_it_copied(videos, monkeypatch
     reading = made_up.reading([("Exit", 0, 1), ("Gate 12", 2, 3, 100, 50, 20)])
 
     class Run(model.QuestionModel):
-        def __init__(self, workdir, precision):
+        def __init__(self, open_model):
             pass
 
         def answer_with_tracks(self, path, questions):
             return [TrainedAnswer("gate 12", 0.75, reading.tracks[1:])]
 
-    monkeypatch.setattr(loading, "open_answerer", Run)
+    monkeypatch.setattr(command, "_opened", Run)
     monkeypatch.setattr(model.reader, "read_video", lambda path: reading)
     assert api.ask(videos / "plain.mp4", "Which gate?", workdir="run") == {
         "answer": "gate 12",

@@ -41,7 +41,7 @@ def ask(video, monkeypatch):
         monkeypatch.setattr(model, "read_video", lambda path: made_up.reading(lines))
         monkeypatch.setattr(model, "Chat", lambda model, bfloat16: None)
         monkeypatch.setattr(pictures, "Viewer", lambda chat: viewer)
-        [answer] = model.Answerer(name, guess=guess).answer(video, [question])
+        [answer] = model.Answerer(name, guess=guess).answer_all(video, [question])
         return answer
 
     return run
@@ -55,6 +55,7 @@ def test_an_answer_is_spelt_and_placed_as_the_ocr_read_it(ask, name):
 
 
 def test_a_doubtful_answer_is_withheld_with_a_message_unless_a_guess_is_wanted(ask, caplog):
+    caplog.set_level("INFO", "vitevqa_jax")
     question, viewer = "Who is the referee?", Viewer("John", -9)
     guessed = ask([], question, viewer, guess=True)
     assert guessed.text == "John" and not caplog.text

@@ -43,7 +43,7 @@ def test_a_clip_keeps_all_of_its_text(tmp_path):
     assert lines == ['"floods," hit', f"bbc {speech}"]
     video = data.video(question.video_id)
     assert video.tracks.texts[:3] == video.middle.texts[:3] == ("floods", "hit", "bbc")
-    assert (video.tracks.appearance.shape, video.frames.size) == ((200, 0), 0)
+    assert (video.tracks.appearance.shape, video.frames.size) == ((253, 0), 0)
     assert (data.appearance_width, data.frame_side) == (0, 0)
 
 

@@ -13,7 +13,7 @@ from PIL import Image
 import tfds_builders
 from benchmarks import text_videos
 from tfds_builders import m4_vitevqa
-from tfds_builders.m4_vitevqa.source import ocr, rates
+from tfds_builders.m4_vitevqa.source import alignment, ocr
 from tfds_builders.m4_vitevqa.storage import transcripts
 from videotext.errors import InputError
 from videotext.io import video
@@ -111,22 +111,27 @@ def test_vitxt_gqas_layout(pristine, source, pictures, frames):
     assert data.frame_side == (224 if pictures else 0)
 
 
-def test_sampled_ocr_that_does_not_say_so_is_never_taken_in_silence(pristine, source, caplog):
+def test_sampled_ocr_that_does_not_say_so_is_refused(pristine, source):
     shutil.copytree(pristine / "Video", source / "Video")
     write_sampled_ocr(source / "OCR")
-    with pytest.raises(InputError, match=r"6 of 6 videos ends by about.*put fps10 in"):
+    with pytest.raises(InputError, match=r"6 of 6 videos ends well before.*put fps10 in"):
         load(source)
     (source / "OCR").rename(source / "OCR_10fps")
     assert load(source).video(IDS[0]).tracks.last_frames.tolist() == [3, 6, 9]
-    assert "about their middle" not in caplog.text
     (source / "OCR_10fps").rename(source / "OCR_fps30")
     assert load(source).video(IDS[0]).tracks.last_frames.tolist() == [1, 2, 3]
     (source / "OCR_fps30").rename(source / "OCR")
     for key in IDS[1:]:
         shutil.copy(pristine / "OCR" / f"{key}.json", source / "OCR")
-    caplog.clear()
-    load(source)
-    assert f"OCR_fps30.\n  {IDS[0]}\n" in caplog.text
+    with pytest.raises(InputError, match=rf"1 of 6 videos(.|\n)*OCR_every_frame.\n  {IDS[0]}"):
+        load(source)
+    (source / "OCR").rename(source / "OCR_every_frame")
+    assert load(source).video(IDS[0]).tracks.last_frames.tolist() == [1, 2, 3]
+    (source / "OCR_every_frame").rename(source / "OCR_fps20")
+    for key in IDS[1:]:
+        (source / "OCR_fps20" / f"{key}.json").unlink()
+    with pytest.raises(InputError, match="6 of 6 videos"):
+        load(source)
 
 
 def test_a_users_questions_may_be_a_table(pristine, tmp_path):
@@ -136,12 +141,14 @@ def test_a_users_questions_may_be_a_table(pristine, tmp_path):
     (source / "questions.csv").write_text("video_id,question,answer\n00001,What price?,4.90\n")
     (source / "~$questions.xlsx").write_bytes(b"")
     data = m4_vitevqa.load("m4_vitevqa/custom", source, tmp_path / "data")
-    assert data.questions("train") == [m4_vitevqa.Question("1", "00001", "What price?", ("4.90",))]
+    assert data.questions(*data.splits) == [
+        m4_vitevqa.Question("1", "00001", "What price?", ("4.90",))
+    ]
 
 
 def test_rates_in_names():
     names = ("fps10_ocr", "OCR-FPS-5", "ocr_2fps", "OCR", "ocr_29.97fps", "fps1080", "maxfps3")
-    assert [rates.named_in([name, "train"]) for name in names] == [10, 5, 2, 0, 0, 0, 0]
+    assert [alignment.rate_named_in([name, "train"]) for name in names] == [10, 5, 2, 0, 0, 0, 0]
 
 
 def track(text, first, last, left, top):
@@ -171,7 +178,7 @@ def test_every_track_is_read_and_before_any_that_begins_after_its_end(seed):
         assert all(word.frames[1] >= begun for word in line)
 
 
-def test_transcripts_hold_every_track_and_older_data_has_them_too(pristine, tmp_path):
+def test_transcripts_hold_every_track_and_data_without_them_has_its_tracks(pristine, tmp_path):
     source = shutil.copytree(pristine, tmp_path / "source")
     shutil.rmtree(source / "Feature")
     crowd = [{"points": [n % 16 * 12, n // 16 * 9] * 4, "ID": n, "ocr": n} for n in range(250)]
@@ -185,4 +192,4 @@ def test_transcripts_hold_every_track_and_older_data_has_them_too(pristine, tmp_
     (
         tfds_builders.prepare(NAME, source, tmp_path / "data").videos_path / "transcripts.json"
     ).unlink()
-    assert (words(IDS[0]), words(IDS[1])) == (list(map(str, range(200))), usual)
+    assert (words(IDS[0]), words(IDS[1])) == (list(map(str, range(250))), usual)

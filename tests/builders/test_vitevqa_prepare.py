@@ -118,6 +118,7 @@ def test_a_record_worked_out_by_hand(source, first):
 def test_the_set_describes_itself(pristine, reference):
     assert (reference.name, reference.splits) == (NAME, ("train", "validation", "test"))
     assert (reference.appearance_width, reference.appearance_extractor) == (WIDTH, "demo-pixels-1")
+    assert reference.subset == "36 of 23,023 questions"
     assert reference.has_objects and reference.has_clips and not reference.has_fasttext
     train = m4_vitevqa.read_questions(pristine / "Annotations" / "ViteVQA_0.0.2_t1s1train.json")
     assert reference.questions("train") == train
@@ -131,6 +132,7 @@ def test_the_set_describes_itself(pristine, reference):
 
 
 def test_no_text_and_too_much_text_also_through_tfds(source, caplog):
+    caplog.set_level("INFO", "tfds_builders")
     (source / "OCR" / "00001.json").write_text("{}")
     shutil.rmtree(source / "Feature" / "OCR_FRCN" / "00001")
     cells = [
@@ -143,7 +145,7 @@ def test_no_text_and_too_much_text_also_through_tfds(source, caplog):
     silent, crowded = data.video("00001"), data.video("00002")
     assert silent.tracks.appearance.shape == silent.middle.appearance.shape == (0, WIDTH)
     assert (silent.tracks.first_boxes.shape, len(silent.previews)) == ((0, 4), 1)
-    assert crowded.tracks.texts == crowded.middle.texts == tuple(f"w{n}" for n in range(200))
+    assert crowded.tracks.texts == crowded.middle.texts == tuple(f"w{n}" for n in range(250))
 
     folder = tfds_builders.prepare(NAME, source, source.parent / "data").videos_path
     examples = list(tfds.builder_from_directory(folder).as_data_source("videos"))
@@ -237,10 +239,10 @@ def annotate_sizes(source, video_id, *sizes):
         path.write_text(json.dumps(document))
 
 
-def test_boxes_are_pixels_of_the_annotated_size(source, caplog):
-    entries = [(1, "in", (192, 144, 384, 288)), (2, "out", (400, 200, 420, 288))]
-    set_ocr(source, "00000", {7: entries})
-    with pytest.raises(InputError, match=r"00000\.json has 2 of its 2 boxes outside the 192 x 144"):
+def test_boxes_are_pixels_of_the_annotated_size(source):
+    inside = [(n, "in", (192, 144, 384, 288)) for n in range(19)]
+    set_ocr(source, "00000", {7: [*inside, (19, "out", (400, 200, 420, 288))]})
+    with pytest.raises(InputError, match=r"outside the frame.*video_height:\n  00000"):
         load(source)
     annotate_sizes(source, "00000", (384, 288))
     annotate_sizes(source, "00001", (144, 192))
@@ -250,15 +252,13 @@ def test_boxes_are_pixels_of_the_annotated_size(source, caplog):
     annotate_sizes(source, "00001", (None, None))
     annotate_sizes(source, "00002", (192, 144))
     assert load(source).video("00000").tracks.first_boxes[0].tolist() == [0.5, 0.5, 1, 1]
-    assert "annotated size:\n  00000\n" in caplog.text
-    assert "video_height:\n  00000: 1\n" in caplog.text
 
 
-def test_stray_boxes_only_warn_where_no_size_is_given(source, caplog):
+def test_boxes_outside_the_video_are_refused_where_no_size_is_given(source):
     annotate_sizes(source, "00000", (None, None))
-    set_ocr(source, "00000", {7: [(1, "out", (200, 0, 220, 9))]})
-    assert load(source).track_texts("00000") == ("out",)
-    assert "video_height:\n  00000: 1\n" in caplog.text
+    set_ocr(source, "00000", {7: [(1, "in", (0, 0, 20, 9)), (2, "out", (200, 0, 220, 9))]})
+    with pytest.raises(InputError, match="outside the frame"):
+        load(source)
 
 
 def test_ocr_of_a_longer_video_is_refused(source):
@@ -311,6 +311,7 @@ def test_frame_folders_pickled_ocr_and_no_optional_features(source, reference):
 def test_a_custom_set_with_any_container(source):
     shutil.rmtree(source / "Annotations")
     (source / "train.json").write_text('[{"questionId": 1, "question": "q", "video": "00000.gif"}]')
+    set_ocr(source, "00000", {12: [(1, "end", (0, 0, 9, 9))]})
     path = source / "Video" / "00000.mp4"
     first, *rest = (Image.fromarray(frame.rgb()) for frame in video.read_frames(path))
     first.save(path.with_suffix(".gif"), save_all=True, append_images=rest, duration=100)

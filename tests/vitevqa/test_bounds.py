@@ -134,7 +134,9 @@ def test_yes_and_no_need_only_the_annotations(source, tmp_path, monkeypatch):
         bounds.bound_predictions("biggest_box", config, "test")
 
     tfds_builders.prepare("m4_vitevqa/task1split1_annotations", folder)
-    named, default = (QuestionsOnly.load(config.data.name, one) for one in (folder, None))
+    named = QuestionsOnly.load(config.data)
+    default = QuestionsOnly.load(load_config("configs/t5_vitevqa.py:task1split1").data)
+    assert named.subset == "18 of 23,023 questions"
     assert named.fingerprint == default.fingerprint
     labels = [[(q.difficulty, q.kind) for q in one.questions("test")] for one in (named, default)]
     assert labels[0] == labels[1]

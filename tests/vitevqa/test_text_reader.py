@@ -110,6 +110,17 @@ def test_windows_fit_and_hold_every_short_run_of_the_text(seed):
     assert all(any({*starts[at : at + 9]} <= some for some in held) for at in range(len(starts)))
 
 
+def test_a_long_question_is_read_whole_or_refused_or_its_cut_is_counted():
+    definition, question = Tokenizer.from_texts(WORDS).definition, "who " * 20 + "won"
+    whole, cutting = (windows.Windows(definition, 32, True, most) for most in (64, 0))
+    won = json.loads(definition)["model"]["vocab"]["won"]
+    assert all(won in one.ids and len(one) <= 64 for one in whole(question, "red " * 90))
+    assert not any(won in one.ids for one in cutting(question, "red " * 90))
+    assert (whole.questions_cut, cutting.questions_cut) == (0, 1)
+    with pytest.raises(InputError, match="over 32 tokens"):
+        whole("who " * 33, "red")
+
+
 def test_spans_are_whole_words_and_equal_answers_add_up():
     text = "red \ud83d [SEP] blue x9 RED"
     [window] = windows.Windows(Tokenizer.from_texts(WORDS).definition, 32, True)("who", text)
@@ -187,13 +198,13 @@ def test_targets_are_the_answer_or_none_and_answers_come_back_from_any_window(ne
     asked = task.data.questions("train")
     absent, empty = (Question("0", asked[0].video_id, "Who?", (one,)) for one in ("nobody", ""))
     examples = task.asking([*asked, absent, empty], task.data, to_train_on=True)
-    assert examples.questions == [*asked, empty] and len(examples) > 2 * len(asked)
+    assert examples.asked == [*asked, empty] and len(examples) > 2 * len(asked)
     rows = np.append(np.arange(len(examples)), NO_EXAMPLE)
     pack = examples.pack(rows, examples.shapes_that_fit(rows[None, None])[-1][0], (0, 0))
     assert task.loss_counts(pack) == {"answer": len(examples)}
     sure = 20.0 * (np.arange(20)[:, None] == pack.targets.spans[:-1, :1])
     found = examples.answers(lambda _: [(rows[:-1], {"ends": sure})])
-    assert [answer for answer, *_ in found] == [one.answers[0] for one in examples.questions]
+    assert [answer for answer, *_ in found] == [one.answers[0] for one in examples.asked]
     with pytest.raises(InputError, match="nothing to learn"):
         task.asking([absent], task.data, to_train_on=True)
 

@@ -6,7 +6,7 @@ import functools
 import logging
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,11 +15,11 @@ from etils import epath
 
 from tfds_builders import array_records, base, fingerprints
 from tfds_builders.m4_vitevqa.demo import scenes
-from tfds_builders.m4_vitevqa.source import annotations, fasttext, rates, release
+from tfds_builders.m4_vitevqa.source import alignment, annotations, fasttext, release, splitting
 from tfds_builders.m4_vitevqa.source.folder import Source
 from tfds_builders.m4_vitevqa.storage import staging, store
 from videotext.errors import InputError
-from videotext.io import files, locks
+from videotext.io import files, locks, tables
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +47,11 @@ class Config(tfds.core.BuilderConfig):
 
 
 class M4Vitevqa(base.SourcedBuilder):
-    """M4-ViteVQA, or with the config `custom` any set that is laid out like it."""
+    """M4-ViteVQA, or with the config `custom` any set that is laid out like it.
+
+    `first_rules` makes again what some stored runs were trained on: it splits by rank, and does not
+    doubt the OCR's fit. `beside` keeps the data apart from a copy that has only 200 tracks a video.
+    """
 
     VERSION = tfds.core.Version("1.0.0")
     RELEASE_NOTES: ClassVar = {"1.0.0": "Annotations 0.0.2."}
@@ -65,12 +69,22 @@ class M4Vitevqa(base.SourcedBuilder):
         fasttext: files.PathLike | None = None,
         workers: int | None = None,
         beam_options: Sequence[str] | None = None,
+        encoding: str | None = None,
+        columns: Mapping[str, str] | str | None = None,
+        first_rules: bool = False,
+        beside: bool = False,
         **kwargs: Any,
     ) -> None:
+        self._table: dict[str, Any] = {
+            "encoding": encoding or None,
+            "headers": tables.parse_headers(columns),
+        }
+        self._first_rules, self._beside = first_rules, beside
         self._fasttext = files.absolute(fasttext) if fasttext else None
         self._workers, self._beam_options = workers, beam_options
         super().__init__(**kwargs)
         self._original_state.update(fasttext=fasttext, workers=workers, beam_options=beam_options)
+        self._original_state.update(encoding=encoding, columns=columns, first_rules=first_rules)
         self.config: Config = self.builder_config or Config(name="demo")
         if self._fasttext and not self.config.has_videos:
             raise InputError(f"{self.config.name} has no OCR text. Leave fasttext out.")
@@ -107,21 +121,25 @@ class M4Vitevqa(base.SourcedBuilder):
 
     def _read(self, folder: epath.Path | None) -> Source:
         downloads = self.data_dir_root / "downloads" / "m4_vitevqa"
-        return Source(folder, self.config.task, self.config.has_videos, downloads)
+        config, read = self.config, functools.partial(annotations.read_questions, **self._table)
+        return Source(folder, config.task, config.has_videos, downloads, read, self._first_rules)
 
     def _source_fingerprint(self) -> str | None:
-        return self._content.stamp if self.source else None
+        if not self.source:
+            return None
+        return fingerprints.of_values([self._stamp()]) if self._beside else self._stamp()
+
+    def _stamp(self) -> str:
+        return self._content.stamp
 
     def download_and_prepare(self, *, download_config: Any = None, **kwargs: Any) -> None:
         if self._beam_options is None and download_config:
             self._beam_options = download_config.beam_options
         super().download_and_prepare(download_config=download_config, **kwargs)
-        if self._fasttext:
-            self._look_up_words(self._fasttext)
+        self.look_up_words()
 
     def _prepare_afresh(self, **kwargs: Any) -> None:
-        if self._fasttext and not _is_file(self._fasttext):  # Say so before hours of decoding.
-            raise _no_fasttext(self._fasttext)
+        _ = self.fasttext_path  # A wrong path is refused before hours of decoding.
         self._staged = self.work_folder / f".{self.version}.staged"
         # Other sources stage here too, and the lock on the prepared data does not keep them out.
         with locks.held(self.work_folder / f".{self.version}.staged.lock"):
@@ -143,13 +161,13 @@ class M4Vitevqa(base.SourcedBuilder):
                 self._workers,
                 self._beam_options,
             )
-            if not content.extractor:  # `read` names one, and numbers the video's own frames
-                rates.check(
-                    [one.video_id for one in summaries if one.ends_early],
-                    [one.video_id for one in summaries if one.lists_every_frame],
-                    sum(bool(one.texts) for one in summaries),
-                    any(found.ocr_fps for found in content.videos),
-                )
+            if not self._first_rules:
+                # `read` names an extractor, and numbers the video's own frames.
+                signs = {one.video_id: one.signs for one in summaries if one.texts}
+                alignment.check(signs, numbers_own_frames=bool(content.extractor))
+            if content.unsplit and not self._first_rules:
+                digests = {one.video_id: one.file_digest for one in summaries}
+                splitting.refuse_copies(content.splits, digests)
             facts = [content.questions_digest, content.extractor, self.frame_side]
             fingerprint = fingerprints.of_values([*facts, *(one.digest for one in summaries)])
             store.write(
@@ -169,13 +187,13 @@ class M4Vitevqa(base.SourcedBuilder):
         """The looked-up vectors. They lie apart, so that adding them decodes no video again."""
         if self._fasttext is None:
             return None
-        if _is_file(self._fasttext):
+        if self._fasttext.exists() and not self._fasttext.is_dir():
             [digest] = self.file_digests([self._fasttext])
             return self.data_path / "fasttext" / f"{digest[:32]}.array_record"
         vectors = self._noted_vectors(self._fasttext)
         if vectors is None or not vectors.exists():
-            raise _no_fasttext(self._fasttext)
-        logger.warning("%s is gone. Using the vectors that were looked up in it.", self._fasttext)
+            raise InputError(f"There is no fastText file {self._fasttext}. Check the path.")
+        logger.info("Using the vectors that were looked up in %s.", self._fasttext)
         return vectors
 
     def _note_path(self, model: epath.Path) -> epath.Path:
@@ -187,9 +205,11 @@ class M4Vitevqa(base.SourcedBuilder):
         note = self._note_path(model)
         return note.parent / files.read_json(note)["vectors"] if note.exists() else None
 
-    def _look_up_words(self, model: epath.Path) -> None:
-        target = self.fasttext_path
-        assert target is not None
+    def look_up_words(self) -> None:
+        """Adds the vectors of the fastText file, if one was named, to the prepared data."""
+        model, target = self._fasttext, self.fasttext_path
+        if model is None or target is None:
+            return
         lock = self.data_path.parent / f".{self.version}.lock"
         if not target.exists():
             with locks.held(lock):
@@ -220,7 +240,7 @@ class M4VitevqaDemo(M4Vitevqa):
         return {"description": description, "license": "Apache-2.0"}
 
     def _source_fingerprint(self) -> str | None:
-        return self._content.stamp if self.source else scenes.fingerprint()
+        return super()._source_fingerprint() or scenes.fingerprint()
 
     def _split_generators(self, dl_manager: tfds.download.DownloadManager) -> dict[str, Any]:
         if self.source:
@@ -229,11 +249,3 @@ class M4VitevqaDemo(M4Vitevqa):
             scenes.write_demo(folder, processes=self._workers)
             self._staged = epath.Path(folder) / ".staged"
             return self._generate_from(self._read(epath.Path(folder)))
-
-
-def _is_file(path: epath.Path) -> bool:
-    return path.exists() and not path.is_dir()
-
-
-def _no_fasttext(path: epath.Path) -> InputError:
-    return InputError(f"There is no fastText file {path}. Check the path.")

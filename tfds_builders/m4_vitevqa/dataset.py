@@ -2,37 +2,36 @@
 
 import dataclasses
 import functools
+import logging
 from collections.abc import Iterator
 from typing import Any
 
 import tensorflow_datasets as tfds
 
-from tfds_builders import array_records, fingerprints, preparing, rows
+from tfds_builders import array_records, fingerprints, rows
 from tfds_builders.m4_vitevqa.builder import M4Vitevqa
-from tfds_builders.m4_vitevqa.source import annotations
+from tfds_builders.m4_vitevqa.source import annotations, release
 from tfds_builders.m4_vitevqa.storage import encoding, records, store, transcripts
 from videotext.errors import InputError
 from videotext.io import files
 
+logger = logging.getLogger(__name__)
+
 _SPLIT_ORDER = ("train", "validation", "test", "extra")
-_WHOLE_SETS = ("m4_vitevqa_demo", "newsvideoqa")
 
 
-def load(
-    name: str,
-    source: files.PathLike | None = None,
-    data_dir: files.PathLike | None = None,
-    fasttext: files.PathLike | None = None,
-) -> "Dataset":
-    """Opens "m4_vitevqa/CONFIG", "m4_vitevqa_demo" or "newsvideoqa", preparing it if need be."""
-    family, _, config = name.partition("/")
-    with_videos = [one.name for one in M4Vitevqa.BUILDER_CONFIGS if one.has_videos]
-    if name not in _WHOLE_SETS and (family != "m4_vitevqa" or config not in with_videos):
-        known = ", ".join([*_WHOLE_SETS, *(f"m4_vitevqa/{one}" for one in with_videos)])
-        raise InputError(f"{name!r} is no set with videos. Choose {known}.")
-    builder = preparing.prepare(name, source, data_dir, fasttext=fasttext)
-    assert isinstance(builder, M4Vitevqa)
-    return Dataset(name, builder)
+def stored_questions(builder: tfds.core.DatasetBuilder, split: str) -> list[annotations.Question]:
+    """A prepared split, in the order of its annotation file."""
+    texts = ("question_id", "video_id", "question", "difficulty", "kind")
+    return [
+        annotations.Question(
+            **{key: row[key][0].decode() for key in texts},
+            answers=tuple(answer.decode() for answer in row["answers"]),
+            width=row["width"][0] or None,
+            height=row["height"][0] or None,
+        )
+        for row in rows.read_rows(builder, split)
+    ]
 
 
 class Dataset:
@@ -40,6 +39,7 @@ class Dataset:
 
     `fingerprint` is a digest of the content, the fastText file's included, wherever it lay.
     `appearance_extractor` is "" where the source did not record one.
+    `subset` says how much of a published set this is, and is "" for the whole.
     """
 
     def __init__(self, name: str, builder: M4Vitevqa) -> None:
@@ -54,6 +54,8 @@ class Dataset:
         self.name = name
         self.fingerprint = fingerprints.of_values([index.fingerprint, vectors and vectors.stem])
         self.splits = tuple(split for split in _SPLIT_ORDER if split in builder.info.splits)
+        count = sum(builder.info.splits[split].num_examples for split in self.splits)
+        self.subset = release.subset(name, count)
         self.video_ids = tuple(index.texts)
         self.frame_side = index.widths.side
         self.appearance_extractor = index.extractor
@@ -68,20 +70,28 @@ class Dataset:
     def questions(self, split: str) -> list[annotations.Question]:
         """A split's questions, in the order of its annotation file."""
         if split not in self._questions:
-            self._questions[split] = [
-                annotations.Question(
-                    question_id=row["question_id"][0].decode(),
-                    video_id=row["video_id"][0].decode(),
-                    question=row["question"][0].decode(),
-                    answers=tuple(answer.decode() for answer in row["answers"]),
-                    difficulty=row["difficulty"][0].decode(),
-                    kind=row["kind"][0].decode(),
-                    width=row["width"][0] or None,
-                    height=row["height"][0] or None,
-                )
-                for row in rows.read_rows(self._builder, split)
-            ]
+            self._questions[split] = stored_questions(self._builder, split)
         return list(self._questions[split])
+
+    def hold_back(self, trained: "Dataset") -> None:
+        """Takes the videos that a run was trained on out of validation and test."""
+        seen = {one.video_id for one in trained.questions("train")} & self._positions.keys()
+        first = slice(records.PAPER_TRACKS)
+        seen = {
+            key for key in seen if self.track_texts(key)[first] == trained.track_texts(key)[first]
+        }
+        for split in set(self.splits) - {"train"}:
+            asked = self.questions(split)
+            self._questions[split] = [one for one in asked if one.video_id not in seen]
+            if count := len(asked) - len(self._questions[split]):
+                logger.info("Leaving %d questions on trained videos out of %s.", count, split)
+
+    def cuts(self, part: str) -> set[str]:
+        """The videos of which only the first "tracks", "frame" or "transcript" words are stored."""
+        if not part or self._index.format > 1 or (part == "transcript" and self._transcripts):
+            return set()
+        texts = self._index.middle_texts if part == "frame" else self._index.texts
+        return {key for key, found in texts.items() if len(found) == records.PAPER_TRACKS}
 
     def track_texts(self, video_id: str) -> tuple[str, ...]:
         """`video(video_id).tracks.texts`, from the index."""

@@ -1,7 +1,11 @@
 """A question as it is asked, and an answer with the place in the video that it comes from."""
 
 import dataclasses
+import hashlib
+import json
 from typing import Any
+
+import numpy as np
 
 from tfds_builders.m4_vitevqa.source.annotations import clean_text
 from videotext.errors import InputError
@@ -18,6 +22,16 @@ def clean_question(question: str, name: str) -> str:
             f"{name} has {len(question):,} characters. Give from 1 to {LONGEST_QUESTION:,}."
         )
     return question
+
+
+def identity(settings: Any, module: Any) -> str:
+    """A digest of an answerer's settings, which are JSON, and of its model's weights."""
+    import jax  # not before a model is open, so that wrong flags are refused quickly
+
+    digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
+    for weight in jax.tree.leaves(module):
+        digest.update(np.asarray(weight).tobytes())
+    return digest.hexdigest()
 
 
 @dataclasses.dataclass(frozen=True)

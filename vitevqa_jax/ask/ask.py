@@ -1,15 +1,18 @@
 """`ask`: a video and a question in, the answer and its place in the video out."""
 
+import contextlib
+import json
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
+from tfds_builders import fingerprints
 from tfds_builders.m4_vitevqa.source.annotations import Question, clean_text, read_questions
 from videotext.errors import InputError, listing
 from videotext.features import ids
 from videotext.io import files, tables
-from videotext.io.video import VIDEO_SUFFIXES, find_videos, probe, video_of
+from videotext.io.video import VIDEO_SUFFIXES, content_hash, find_videos, probe, video_of
 from vitevqa_jax.ask.answers import Answer, clean_question
 from vitevqa_jax.ask.report import Report
 from vitevqa_jax.evaluation.scoring import written_id
@@ -17,13 +20,48 @@ from vitevqa_jax.ocr import folders, read_video
 
 _log = logging.getLogger(__name__)
 
+_PROGRESS_VERSION = 1
+_OUR_MARKS = {"output": b'"evidence": {', "report": b"<title>Answers</title>"}
+
 
 class Answerer(Protocol):
     """A trained run, or SmolVLM."""
 
     name: str
 
-    def answer_all(self, video: files.PathLike, questions: Sequence[str]) -> list[Answer]: ...
+    @property
+    def identity(self) -> str: ...
+
+    def answer_all(self, video: files.PathLike, questions: Sequence[str]) -> Iterable[Answer]: ...
+
+
+class _Progress:
+    """Keeps each answer in the cache until all are delivered, so that a stopped command goes on."""
+
+    def __init__(self, answerer: Answerer) -> None:
+        self._answerer, self._kept = answerer, list[Path]()
+
+    def answers(self, video: files.PathLike, questions: Sequence[str]) -> list[Answer]:
+        made_with = [_PROGRESS_VERSION, self._answerer.identity, content_hash(video)]
+        folder, found = files.cache_dir("answers"), {}
+        paths = {text: folder / fingerprints.of_values([*made_with, text]) for text in questions}
+        self._kept += paths.values()
+        for text, path in paths.items():
+            with contextlib.suppress(OSError, ValueError, TypeError):  # absent or damaged
+                found[text] = Answer(**json.loads(path.read_bytes()))
+        if found:
+            _log.info("Going on from %d answer(s) about %s.", len(found), video)
+        if left := [text for text in paths if text not in found]:
+            for text, answer in zip(left, self._answerer.answer_all(video, left), strict=True):
+                found[text] = answer
+                with contextlib.suppress(OSError, InputError):  # The cache may be read-only.
+                    files.write_text(paths[text], json.dumps(vars(answer), default=float))
+        return [found[text] for text in questions]
+
+    def clear(self) -> None:
+        for path in self._kept:
+            with contextlib.suppress(OSError):
+                path.unlink()
 
 
 def ask(
@@ -39,26 +77,36 @@ def ask(
 ) -> dict[str, Any] | list[dict[str, Any]] | str:
     """Returns the answers about one `video`, or writes those about a folder of `videos`."""
     _check_targets({"output": output, "report": report}, [video, videos, questions])
-    if encoding is not None and questions is None:
-        raise InputError("--encoding is that of a file of --questions. Give one, or leave it out.")
+    table: dict[str, Any] = {"encoding": encoding, "headers": tables.parse_headers(column)}
+    if questions is None and (encoding is not None or column):
+        flag = "column" if column else "encoding"
+        raise InputError(f"--{flag} is that of a file of --questions. Give one, or leave it out.")
     if video is not None and videos is None and (question is None) != (questions is None):
         if questions is not None:
-            asked = _about(video, questions, encoding)
+            asked = _about(video, questions, table)
             texts, keys = [one.question for one in asked], [_keys(one) for one in asked]
         else:
             given = [question] if isinstance(question, str) else question or [""]
             texts = [clean_question(text, "--question") for text in given]
             keys = [{"question": text} for text in texts]
-        answers = _ask_about(open_model, video, texts, report)
+        probe(video)  # A bad file is refused before a model is loaded.
+        answerer = _opened(open_model)
+        progress = _Progress(answerer)
+        answers = list((progress.answers if len(texts) > 1 else answerer.answer_all)(video, texts))
         rows = [key | answer.to_json() for key, answer in zip(keys, answers, strict=True)]
         result = answers[0].to_json() if isinstance(question, str) else rows
         if output is not None:
             files.write_json(output, result)
+        if report is not None:
+            page = Report(answerer.name)
+            page.add(Path(video), read_video(video), texts, answers)
+            page.write(report)
+        progress.clear()
         return result
     if videos is not None and questions is not None and video is None and question is None:
         if output is None:
             raise InputError("With --videos, give a .json file for the answers as --output.")
-        return _ask_all(open_model, videos, _read(questions, None, encoding), output, report)
+        return _ask_all(open_model, videos, _read(questions, None, table), output, report)
     raise InputError(
         "Give either --video=FILE with --question=TEXT or --questions=FILE, "
         "or --videos=DIR, --questions=FILE and --output=FILE."
@@ -78,25 +126,33 @@ def _check_targets(
             raise InputError(
                 f"--{flag}={path} is a folder, a video or another flag's file. Give a new file."
             )
+        if (
+            target.is_file()
+            and (content := target.read_bytes())
+            and _OUR_MARKS[flag] not in content
+        ):
+            raise InputError(
+                f"--{flag}={path} exists, and `ask` did not write it. Give a new file."
+            )
         if not (parent := next(one for one in target.parents if one.exists())).is_dir():
             raise InputError(f"--{flag}={path} cannot be written: {parent} is not a folder.")
         tables.check_output(path, [target.suffix.lower()])  # any name will do
         taken.append(target)
 
 
-def _read(path: files.PathLike, video_id: str | None, encoding: str | None) -> list[Question]:
-    asked = read_questions(files.absolute(path), video_id=video_id, encoding=encoding)
+def _read(path: files.PathLike, video_id: str | None, table: dict[str, Any]) -> list[Question]:
+    asked = read_questions(files.absolute(path), video_id=video_id, **table)
     for one in asked:
         clean_question(one.question, f"Question {one.question_id} of {path}")
     return asked
 
 
-def _about(video: files.PathLike, path: files.PathLike, encoding: str | None) -> list[Question]:
+def _about(video: files.PathLike, path: files.PathLike, table: dict[str, Any]) -> list[Question]:
     """The file's questions that name this video, or none."""
     place = files.absolute(video)
     video_id = place.name if place.is_dir() else place.stem
     names = {clean_text(name) for name in (video_id, place.name, *ids.bracketed([video_id]))}
-    asked = _read(path, video_id, encoding)
+    asked = _read(path, video_id, table)
     ours = [one for one in asked if clean_text(one.video_id) in names]
     if not ours:
         raise InputError(
@@ -104,7 +160,7 @@ def _about(video: files.PathLike, path: files.PathLike, encoding: str | None) ->
             f"{video_id}. Remove or correct their video_id, or give the folder as --videos."
         )
     if others := len(asked) - len(ours):
-        _log.warning("%s question(s) of %s are about other videos, and are left out.", others, path)
+        _log.info("%s question(s) of %s are about other videos, and are left out.", others, path)
     return ours
 
 
@@ -116,22 +172,6 @@ def _keys(one: Question) -> dict[str, Any]:
 def _opened(open_model: Callable[[], Answerer]) -> Answerer:
     folders.require_reader()
     return open_model()
-
-
-def _ask_about(
-    open_model: Callable[[], Answerer],
-    video: files.PathLike,
-    questions: Sequence[str],
-    report: files.PathLike | None,
-) -> list[Answer]:
-    probe(video)  # A bad file is refused before a model is loaded.
-    answerer = _opened(open_model)
-    answers = answerer.answer_all(video, questions)
-    if report is not None:
-        page = Report(answerer.name)
-        page.add(Path(video), read_video(video), questions, answers)
-        page.write(report)
-    return answers
 
 
 def _ask_all(
@@ -146,11 +186,12 @@ def _ask_all(
         by_video.setdefault(one.video_id, []).append(one)
     find_videos(videos)  # A wrong folder is one fault, not one for each video.
     answerer = _opened(open_model)
-    page, answers = Report(answerer.name), dict[Question, Answer]()
+    page, progress, answers = Report(answerer.name), _Progress(answerer), dict[Question, Answer]()
 
     def answer(video_id: str, group: list[Question]) -> None:
         path, texts = video_of(videos, video_id), [one.question for one in group]
-        found = answerer.answer_all(path, texts)
+        probe(path)
+        found = progress.answers(path, texts)
         if report is not None:
             page.add(path, read_video(path), texts, found)
         answers.update(zip(group, found, strict=True))
@@ -167,4 +208,5 @@ def _ask_all(
             f"{len(faults):,} of {len(by_video):,} videos could not be read, so "
             f"{len(asked) - len(rows):,} questions have no answer. {done}\n{listing(faults)}"
         )
+    progress.clear()
     return done

@@ -1,6 +1,8 @@
 """A trained model of questions, as `videotext.load` returns it. It answers about any video file."""
 
 import dataclasses
+import functools
+import logging
 import os
 import tempfile
 from collections.abc import Sequence
@@ -13,17 +15,16 @@ from tfds_builders.m4_vitevqa import Question, Video
 from tfds_builders.m4_vitevqa.source import annotations, fasttext, layout
 from tfds_builders.m4_vitevqa.storage import assembly
 from tfds_builders.m4_vitevqa.storage.transcripts import Transcript
-from videotext.engine import task as engine
 from videotext.engine.prediction import TrainedModel
 from videotext.engine.workdir import Workdir
 from videotext.errors import InputError
 from videotext.io import files
 from vitevqa_jax.ask import spans
-from vitevqa_jax.ask.answers import Answer, clean_question
+from vitevqa_jax.ask.answers import Answer, clean_question, identity
 from vitevqa_jax.ocr import appearance, reader, release_layout
 from vitevqa_jax.ocr.tracks import Reading, Track
-from vitevqa_jax.task import Task
 
+_log = logging.getLogger(__name__)
 _ID = "video"
 _ADVICE = (
     "Make its data with `read --videos=DIR --output=DIR` and train again, or leave --workdir out."
@@ -57,6 +58,9 @@ class _OneVideo:
     def video(self, video_id: str) -> Video:
         return self.record
 
+    def cuts(self, part: str) -> set[str]:
+        return set()
+
 
 class QuestionModel(TrainedModel):
     """Answers questions about videos, as `videotext.load` returns it.
@@ -64,13 +68,9 @@ class QuestionModel(TrainedModel):
     A model whose inputs cannot be made from a video still has its `module`, but does not answer.
     """
 
-    task: Task
+    task: Any  # `vitevqa_jax.task.Task`, which imports this file
 
-    def __init__(self, task: engine.Task, workdir: Workdir, precision: str = "float32") -> None:
-        if not isinstance(task, Task):
-            raise InputError(
-                f"{workdir.path} is a run of {task.config.task}, which answers no questions."
-            )
+    def __init__(self, task: Any, workdir: Workdir, precision: str = "float32") -> None:
         super().__init__(task, workdir, precision)
         self.name = f"the run in {workdir.path}"
         self._assets, settings = task.model_assets, task.settings
@@ -78,6 +78,15 @@ class QuestionModel(TrainedModel):
         self._fasttext = None
         if settings.reads().ocr != "none" and self._assets.fasttext_width:
             self._fasttext = files.absolute(task.config.data.fasttext)
+
+    @functools.cached_property
+    def identity(self) -> str:
+        """A digest of all that decides its answers."""
+        vectors = self._fasttext and self._fasttext.stat()
+        config = self.task.config.to_dict()
+        return identity(
+            [config, self.task.assets, self.precision, vectors and vectors.mtime], self.module
+        )
 
     def answer(self, video: files.PathLike, question: str) -> dict[str, Any]:
         """The `answer`, its `confidence`, and its `evidence`: a time, a frame and a box."""
@@ -123,6 +132,8 @@ class QuestionModel(TrainedModel):
         made = self._assembled(video_path, reading)
         videos = _OneVideo(self._with_word_vectors(made.video), made.transcript)
         examples = self.task.asking(asked, videos)
+        if cuts := self.task.cuts(examples, videos):
+            _log.info("%s: %s", video_path, cuts)
         return [
             TrainedAnswer(
                 row["answer"],

@@ -37,8 +37,9 @@ class SpanReader:
         set_precision(reader, precision, jax.default_backend() == "cpu")
         structure, self._weights = nnx.split(reader)
         self._logits = jax.jit(lambda weights, pack: nnx.merge(structure, weights).logits(pack))
-        length = min(window, text.settings.max_tokens)
-        self._cut = windows.Windows(text.tokenizer.definition, length, lowercase)
+        most = text.settings.max_tokens
+        length = min(window, most)
+        self._cut = windows.Windows(text.tokenizer.definition, length, lowercase, most)
 
     def __call__(
         self, question: str, text: str, most: int = 5, answer_tokens: int = 24
@@ -48,6 +49,5 @@ class SpanReader:
         for part in parts:
             room = len(part) + -len(part) % _SHORTEST
             logits.append(self._logits(self._weights, windows.packed([part], room, room)))
-        return windows.best_spans(text, parts, [np.asarray(x)[0] for x in logits], answer_tokens)[
-            :most
-        ]
+        found = windows.best_spans(text, parts, [np.asarray(x)[0] for x in logits], answer_tokens)
+        return found[:most]

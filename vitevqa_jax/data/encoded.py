@@ -43,7 +43,7 @@ def with_encoded_frames(
     folder, needed = files.cache_dir("encoded"), 4 * len(firsts) * size[0] * size[1]
     features = _on_disk(folder, (len(firsts), *size))
     if hosts.on_any_host(features is None) or features is None:
-        _log.warning(
+        _log.info(
             "%s has no room for %.1f GB of the frozen video encoder's outputs, so every step "
             "computes them. To save that time, set VIDEOTEXT_CACHE to a folder on a larger disk.",
             *(folder, needed / 1e9),

@@ -1,25 +1,23 @@
 """Questions and their videos' records, as the packs that a model takes."""
 
 import copy
-import dataclasses
 import functools
+import itertools
 import math
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float32, Int
 from numpy.typing import DTypeLike
 
-from tfds_builders import m4_vitevqa
-from tfds_builders.m4_vitevqa import FrameText, Question, Tracks, Video
+from tfds_builders.m4_vitevqa import Question
 from tfds_builders.m4_vitevqa.storage.records import SAMPLED_FRAMES
 from videotext.engine.task import NO_EXAMPLE, Examples, PlannedBatch, Predictor, ReadAhead
-from videotext.errors import InputError
-from vitevqa_jax.data import shapes, spelling
+from vitevqa_jax.data import shapes
+from vitevqa_jax.data.ocr_windows import OcrWindows, Videos
 from vitevqa_jax.data.packs import (
     NO_WORD,
-    TIME_IDS,
     Clips,
     EncodedFrames,
     Objects,
@@ -32,10 +30,11 @@ from vitevqa_jax.data.packs import (
     slots_end_to_end,
 )
 from vitevqa_jax.data.shapes import Shape, SharingShape
+from vitevqa_jax.data.video_inputs import VideoReader
 from vitevqa_jax.data.vocabulary import END, words_of
+from vitevqa_jax.data.windows import check_question
 from vitevqa_jax.models.base import AnsweringSettings, Assets
 
-_CACHE_BYTES = 2**27
 _XLA_ALIGNMENT = 64
 
 
@@ -43,130 +42,11 @@ Rows = Int[np.ndarray, " rows"]
 FeaturesOf = Callable[[Rows], Float32[np.ndarray, "rows features width"]]
 
 
-class Videos(Protocol):
-    """Where videos come from. The two kinds of text must be cheap to get; `video` need not be."""
-
-    def track_texts(self, video_id: str) -> tuple[str, ...]: ...
-    def middle_texts(self, video_id: str) -> tuple[str, ...]: ...
-    def video(self, video_id: str) -> Video: ...
-
-
-@dataclasses.dataclass(frozen=True)
-class VideoInputs:
-    ocr: OcrFeatures
-    video: Video
-
-
-class VideoReader:
-    """Reads what one model needs. Its cache holds all of a small set, and little of a large one."""
-
-    def __init__(self, videos: Videos, settings: AnsweringSettings, assets: Assets) -> None:
-        self.reads = settings.reads()
-        self._videos, self._assets = videos, assets
-        self._most_tokens = 0 if self.reads.ocr == "none" else settings.ocr_tokens
-        self._appearance_width = assets.appearance_width if settings.reads_appearance() else 0
-        self._by_frame = self.reads.ocr == "frame"
-        rough_size = 3 * SAMPLED_FRAMES * assets.frame_side**2 + 1024 * assets.appearance_width
-        cached = functools.lru_cache(max(8, _CACHE_BYTES // max(1, rough_size)))
-        self.inputs: Callable[[str], VideoInputs] = cached(self._inputs)
-        self._places: dict[str, Tracks | FrameText] = {}
-
-    def texts(self, video_id: str) -> tuple[str, ...]:
-        """The OCR tokens that an answer may copy."""
-        read = self._videos.middle_texts if self._by_frame else self._videos.track_texts
-        return read(video_id)[: self._most_tokens]
-
-    def source(self, video_id: str, position: int) -> dict[str, Any]:
-        """Where in the video the OCR token at `position` was seen, as JSON."""
-        tokens = self.places(video_id)
-        if isinstance(tokens, Tracks):
-            return track_source(tokens, position)
-        return _source(tokens, position, [tokens.frame] * 2, tokens.boxes[position])
-
-    def places(self, video_id: str) -> Tracks | FrameText:
-        """The OCR tokens without their features: a few kilobytes, which are kept for `source`."""
-        if video_id not in self._places:
-            video, empty = self.inputs(video_id).video, np.zeros((0, 0), np.float32)
-            tokens = video.middle if self._by_frame else video.tracks
-            self._places[video_id] = dataclasses.replace(tokens, appearance=empty, fasttext=None)
-        return self._places[video_id]
-
-    def objects(self, video_id: str) -> m4_vitevqa.Objects:
-        found = self.inputs(video_id).video.objects
-        assert found is not None
-        return m4_vitevqa.Objects(
-            found.boxes[: self.reads.objects], found.features[: self.reads.objects]
-        )
-
-    def clips(self, video_id: str) -> Float32[np.ndarray, "clips features"]:
-        """All of a video's S3D vectors, or evenly spaced ones where it has too many."""
-        found = self.inputs(video_id).video.clips
-        if found is None:
-            raise InputError(
-                f"The video {video_id} has no S3D features, which this model reads. "
-                "Use a prepared set that has Feature/S3D, or another model."
-            )
-        kept = min(len(found), self.reads.clips)
-        return found[np.arange(kept) * len(found) // max(1, kept)]
-
-    def blank_ocr(self, slots: int) -> OcrFeatures:
-        """Padding, of the widths and types of a video's OCR features."""
-        vectors = self._assets.fasttext_width
-        return OcrFeatures(
-            fasttext=np.zeros((slots, vectors), np.float32)
-            if vectors
-            else np.full((slots, spelling.NGRAMS), spelling.NO_NGRAM, np.int32),
-            phoc=np.zeros((slots, spelling.PHOC_WIDTH), bool),
-            appearance=np.zeros((slots, self._appearance_width), np.float32),
-            times=np.zeros((slots, 2), np.int32),
-            boxes=np.zeros((slots, 4 if self._by_frame else 8), np.float32),
-        )
-
-    def _inputs(self, video_id: str) -> VideoInputs:
-        video, texts = self._videos.video(video_id), self.texts(video_id)
-        if not texts:
-            return VideoInputs(self.blank_ocr(0), video)
-        if self._by_frame:
-            tokens: Tracks | FrameText = video.middle
-            boxes, times = video.middle.boxes, np.zeros((len(texts), 2), np.int32)
-        else:
-            tokens = tracks = video.tracks
-            boxes = np.concatenate([tracks.first_boxes, tracks.last_boxes], axis=1)
-            frames = np.stack([tracks.first_frames, tracks.last_frames], axis=1).astype(np.int64)
-            times = (frames * TIME_IDS // max(TIME_IDS, video.frame_count)).clip(0, TIME_IDS - 1)
-        features = (
-            tokens.fasttext if self._assets.fasttext_width else _each(spelling.ngram_hashes, texts),
-            _each(spelling.phoc, texts),
-            tokens.appearance if self._appearance_width else np.zeros((len(texts), 0), np.float32),
-            times,
-            boxes,
-        )
-        return VideoInputs(OcrFeatures(*(np.asarray(x)[: len(texts)] for x in features)), video)
-
-
-def track_source(tracks: Tracks, position: int) -> dict[str, Any]:
-    """Where in the video the track at `position` was seen, as JSON."""
-    frames = [tracks.first_frames[position], tracks.last_frames[position]]
-    return _source(tracks, position, frames, tracks.first_boxes[position])
-
-
-def _source(
-    tokens: Tracks | FrameText, position: int, frames: list[int], box: Float32[np.ndarray, "4"]
-) -> dict[str, Any]:
-    return {
-        "text": tokens.texts[position],
-        "track": tokens.ids[position],
-        "frames": [int(frame) for frame in frames],
-        "box": [round(float(edge), 4) for edge in box],
-    }
-
-
-def _each(feature: Any, texts: Sequence[str]) -> np.ndarray:
-    return np.array([feature(text) for text in texts])
-
-
 class QuestionExamples(Examples):
-    """Tokenised questions with their answers, and the records of their videos."""
+    """Tokenised questions with their answers, and the records of their videos.
+
+    With `read_all`, a question is an example for each window of its video's OCR tokens.
+    """
 
     def __init__(
         self,
@@ -175,15 +55,34 @@ class QuestionExamples(Examples):
         settings: AnsweringSettings,
         assets: Assets,
     ) -> None:
-        self.questions = questions
+        self.asked, self._settings, self._assets = questions, settings, assets
+        self._windows: OcrWindows | tuple[()] = ()
+        parts = [[one] for one in questions]
+        if settings.read_all and (kind := settings.reads().ocr) != "none":
+            videos = self._windows = OcrWindows(videos, settings.ocr_tokens, kind == "frame")
+            parts = [videos.questions(one) for one in questions]
+        self.questions = questions = [one for some in parts for one in some]
+        self._starts = np.cumsum([0, *map(len, parts)])  # of each asked question's examples
         self.reader = VideoReader(videos, settings, assets)
-        self._settings, self._assets = settings, assets
-        most_tokens = min(settings.question_tokens, assets.text.settings.max_tokens)
-        self._ids = assets.text.tokenizer.encode([one.question for one in questions], most_tokens)
+        self.cuts: dict[str, int] = {}
+        """How many of the questions lose something, by the reason."""
+        self._ids = self._tokenised([one.question for one in questions])
         ocr = [len(self.reader.texts(one.video_id)) for one in questions]
         self._lengths = np.array([[len(ids) for ids in self._ids], ocr], int).T
         self._video_slots = 0  # which nearly all training packs need; 0: one for each row
         self._features_of: FeaturesOf | None = None
+
+    def _tokenised(self, texts: Sequence[str]) -> list[Int[np.ndarray, " tokens"]]:
+        most, tokenizer = self._assets.text.settings.max_tokens, self._assets.text.tokenizer
+        if video := self._assets.encoders.get("video"):  # All-in-one has positions of its own
+            most = min(most, video["text"]["positions"] - video["text"].get("first_position", 0))
+        if not self._settings.read_all:
+            most = min(most, self._settings.question_tokens)
+        lengths = [len(ids) for ids in tokenizer.encode(texts, most + 1)]
+        for text, length in zip(texts, lengths, strict=True):
+            check_question(text, length * self._settings.read_all, most)
+        self.cuts[f"have over {most} tokens"] = sum(length > most for length in lengths)
+        return tokenizer.encode(texts, most)
 
     def __len__(self) -> int:
         return len(self.questions)
@@ -193,6 +92,7 @@ class QuestionExamples(Examples):
         some = copy.copy(self)
         some.questions = [self.questions[one] for one in examples]
         some._ids, some._lengths = [self._ids[one] for one in examples], self._lengths[examples]
+        some.asked, some._starts = some.questions, np.arange(len(examples) + 1)
         return some
 
     def with_features(self, features_of: FeaturesOf) -> "QuestionExamples":
@@ -280,7 +180,11 @@ class QuestionExamples(Examples):
                 answer, copied = self._assets.vocabulary.read(classes, self.reader.texts(video_id))
                 sources = [self.reader.source(video_id, at) for at in copied]
                 found[index] = answer, float(outputs["confidence"][row]), sources
-        return [found[index] for index in range(len(self))]
+        # A window without the answer has learned to give none. Of the others, the surest wins.
+        return [
+            max(map(found.__getitem__, range(*ends)), key=lambda one: (bool(one[0]), one[1]))
+            for ends in itertools.pairwise(self._starts)
+        ]
 
     @functools.cached_property
     def _answer_steps(self) -> int:
@@ -330,9 +234,11 @@ class QuestionExamples(Examples):
         for row, example in real.items():
             question = self.questions[example]
             spellings = vocabulary.spellings(question.answers, self.reader.texts(question.video_id))
+            if question.video_id in self._windows and not question.answers:
+                spellings = [()]
             if not spellings:
                 continue
-            first[row, [spelling[0] for spelling in spellings]] = True
+            first[row, [(*spelling, END)[0] for spelling in spellings]] = True
             drawn = np.random.default_rng([*seed, example]).integers(len(spellings))
             # An answer longer than the decoder is cut, and then has no end token.
             classes = (*spellings[drawn], END)[: shape.answer_steps]

@@ -113,10 +113,11 @@ class PassageExamples(Examples):
         to_train_on: bool = False,
     ) -> None:
         """Training leaves out a question whose answer, unless that is "", is not in the text."""
-        length = min(settings.window, assets.text.settings.max_tokens)
-        cut = windows.Windows(assets.text.tokenizer.definition, length, settings.lowercase)
+        most, tokenizer = assets.text.settings.max_tokens, assets.text.tokenizer.definition
+        length = min(settings.window, most)
+        cut = windows.Windows(tokenizer, length, settings.lowercase, most * settings.read_all)
         passage_of = functools.cache(lambda key: Passage(videos.transcript(key), settings.choices))
-        self.questions: list[Question] = []
+        self.asked: list[Question] = []
         self._settings, self._passages = settings, list[Passage]()
         self._windows: list[windows.Window] = []
         self._targets: list[list[Place]] = []
@@ -130,18 +131,19 @@ class PassageExamples(Examples):
                 if not any(targets) and "" not in question.answers:
                     continue
                 self._targets += [found[:_MOST_PLACES] or [(0, 0)] for found in targets]
-            self.questions.append(question)
+            self.asked.append(question)
             self._passages.append(passage)
             self._windows += parts
             self._starts.append(len(self._windows))
-        if questions and not self.questions:
+        self.cuts = {f"have over {length // 4} tokens": cut.questions_cut}
+        if questions and not self.asked:
             raise InputError(
                 "No training question has its answer in its video's text, so the text reader has "
                 "nothing to learn. Give `answers` as the videos spell them."
             )
         if to_train_on:
             message = "%d of %d training questions have their answer in the video's text."
-            _log.info(message, len(self.questions), len(questions))
+            _log.info(message, len(self.asked), len(questions))
         # As `shapes` counts them, a window is a question that has no OCR tokens.
         self._lengths = np.array([[len(one), 0] for one in self._windows], int).reshape(-1, 2)
 

@@ -1,46 +1,63 @@
-"""A dataset's questions without its gated videos, for models and bounds that read no video."""
+"""Opens a config's data: with its videos, or as questions alone for what reads no video."""
 
+import dataclasses
+import functools
 import logging
 from collections.abc import Mapping, Sequence
 
-import numpy as np
+from ml_collections import ConfigDict
 
 import tfds_builders
-from tfds_builders import fingerprints, m4_vitevqa, rows
-from tfds_builders.m4_vitevqa import FrameText, Question, Tracks, Video
+from tfds_builders import fingerprints
+from tfds_builders.m4_vitevqa import Dataset, Question, Video, opening, read_questions
+from tfds_builders.m4_vitevqa.dataset import stored_questions
 from tfds_builders.m4_vitevqa.source import release
 from videotext.errors import InputError
-from videotext.io import files
+from videotext.io import files, tables
 from videotext.settings import suggestion
 
 _log = logging.getLogger(__name__)
+_NEW_RUN = opening.Run()
 
 
+def with_videos(keys: ConfigDict, run: opening.Run = _NEW_RUN) -> Dataset:
+    """`keys` is a config's `data`."""
+    options = {key: keys.get(key) or None for key in ("fasttext", "encoding", "columns")}
+    return opening.load_for(run, keys.name, keys.source, **options)
+
+
+@dataclasses.dataclass
 class QuestionsOnly:
     """Has the parts of `m4_vitevqa.Dataset` that the task uses. Every video is blank."""
+
+    name: str
+    splits: Mapping[str, Sequence[Question]]
 
     appearance_extractor = ""
     appearance_width = object_width = clip_width = fasttext_width = frame_side = 0
 
-    def __init__(self, name: str, splits: Mapping[str, Sequence[Question]]) -> None:
-        self.name, self._questions, self.splits = name, splits, tuple(splits)
-
     @classmethod
-    def load(cls, name: str, source: files.PathLike | None = None) -> "QuestionsOnly":
+    def load(cls, keys: ConfigDict, run: opening.Run = _NEW_RUN) -> "QuestionsOnly":
         """From the source's annotation files, else the prepared set, else the public release."""
-        task = name.partition("/")[2]
-        folder = files.absolute(source) if source else None
+        name, task = keys.name, keys.name.partition("/")[2]
+        folder = files.absolute(keys.source) if keys.source else None
         known = task in release.SPLIT_FILES
         if known and folder and folder.is_dir() and (paths := release.find(folder, task)):
-            return cls(name, {split: m4_vitevqa.read_questions(paths[split]) for split in paths})
+            encoding, headers = keys.get("encoding"), tables.parse_headers(keys.get("columns"))
+            read = functools.partial(read_questions, encoding=encoding or None, headers=headers)
+            return cls(name, {split: read(path) for split, path in paths.items()})
         try:
-            data = m4_vitevqa.load(name, folder)
+            return cls.of(with_videos(keys, run))
         except InputError:
-            if folder or not known:
+            if folder or not known or (task == release.CUSTOM and not run.is_own):
                 raise
-            _log.info("%s cannot be opened, so the questions come from %s_annotations.", name, name)
-            return cls(name, _prepared_annotations(f"{name}_annotations"))
-        return cls(name, {split: data.questions(split) for split in data.splits})
+        _log.info("%s cannot be opened, so the questions come from %s_annotations.", name, name)
+        builder = tfds_builders.prepare(f"{name}_annotations")
+        return cls(name, {str(x): stored_questions(builder, x) for x in builder.info.splits})
+
+    @classmethod
+    def of(cls, data: Dataset) -> "QuestionsOnly":
+        return cls(data.name, {split: data.questions(split) for split in data.splits})
 
     @property
     def fingerprint(self) -> str:
@@ -48,38 +65,23 @@ class QuestionsOnly:
         return fingerprints.of_values(
             [split, one.question_id, one.video_id, one.question, one.answers]
             for split in sorted(self.splits)
-            for one in self._questions[split]
+            for one in self.splits[split]
         )
+
+    @property
+    def subset(self) -> str:
+        return release.subset(self.name, sum(map(len, self.splits.values())))
 
     def questions(self, split: str) -> list[Question]:
         if split not in self.splits:
             advice = suggestion(split, self.splits)
             raise InputError(f"{self.name} has no split {split!r}. {advice}")
-        return list(self._questions[split])
+        return list(self.splits[split])
 
     def track_texts(self, video_id: str) -> tuple[str, ...]:
         return ()
 
-    def middle_texts(self, video_id: str) -> tuple[str, ...]:
-        return ()
+    middle_texts = track_texts
 
     def video(self, video_id: str) -> Video:
-        boxes, counts = np.zeros((0, 4), np.float32), np.zeros(0, np.int32)
-        appearance, areas = np.zeros((0, 0), np.float32), np.zeros(0, np.float32)
-        tracks = Tracks((), (), appearance, boxes, boxes, counts, counts, areas, counts)
-        frames, middle = np.zeros((0, 0, 0, 3), np.uint8), FrameText(0, (), (), boxes, appearance)
-        return Video(video_id, 0, 0, 0, frames, tracks, middle, previews=())
-
-
-def _prepared_annotations(name: str) -> dict[str, list[Question]]:
-    builder = tfds_builders.prepare(name)
-
-    def question(row: dict[str, list[bytes]]) -> Question:
-        texts = ("question_id", "video_id", "question", "difficulty", "kind")
-        fields: dict = {key: row[key][0].decode() for key in texts}
-        return Question(**fields, answers=tuple(answer.decode() for answer in row["answers"]))
-
-    return {
-        str(split): [question(row) for row in rows.read_rows(builder, split)]
-        for split in builder.info.splits
-    }
+        return Video.of_words(video_id)

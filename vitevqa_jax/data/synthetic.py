@@ -6,7 +6,7 @@ import functools
 import numpy as np
 
 from tfds_builders.m4_vitevqa import FrameText, Objects, Question, Tracks, Video
-from tfds_builders.m4_vitevqa.storage.records import MAX_TRACKS, SAMPLED_FRAMES
+from tfds_builders.m4_vitevqa.storage.records import PAPER_TRACKS, SAMPLED_FRAMES
 from tfds_builders.m4_vitevqa.storage.transcripts import Transcript, Word
 
 _QUESTIONS = {"train": 17_869, "validation": 1_971, "test": 3_183}
@@ -23,6 +23,7 @@ class SyntheticData:
     """Has the parts of `m4_vitevqa.Dataset` that the task uses."""
 
     fingerprint = "stand-in"
+    subset = ""
     splits = tuple(_QUESTIONS)
     appearance_extractor = ""
     appearance_width = 2048
@@ -35,7 +36,10 @@ class SyntheticData:
         # Only the mean and the cap of the real counts are published. Before the cap, an
         # exponential needs a slightly higher mean.
         counts = np.random.default_rng(0).exponential(1.04 * _MEAN_TRACKS, _VIDEOS)
-        self._tracks = np.minimum(counts, MAX_TRACKS).astype(int)
+        self._tracks = np.minimum(counts, PAPER_TRACKS).astype(int)
+
+    def cuts(self, part: str) -> set[str]:
+        return set()
 
     def questions(self, split: str) -> list[Question]:
         rng, count = np.random.default_rng(_QUESTIONS[split]), _QUESTIONS[split]

@@ -8,6 +8,7 @@ import numpy as np
 import tokenizers
 from jaxtyping import Bool, Float, Int
 
+from videotext.errors import InputError
 from vitevqa_jax import metrics
 from vitevqa_jax.data.packs import SpanPack, slots_end_to_end
 
@@ -47,8 +48,10 @@ class TextSpan(NamedTuple):
 class Windows:
     """Cuts texts into windows of `length` tokens, a quarter of which overlap the next."""
 
-    def __init__(self, tokenizer: str, length: int, lowercase: bool) -> None:
-        """`tokenizer` is a tokenizer.json."""
+    def __init__(self, tokenizer: str, length: int, lowercase: bool, most: int = 0) -> None:
+        """`tokenizer` is a tokenizer.json. A question is cut to a quarter of a window, unless
+        the encoder's `most` tokens are given: its windows then grow to hold it."""
+        self._most, self.questions_cut = most, 0
         self._length, self._backend = length, tokenizers.Tokenizer.from_str(tokenizer)
         self._backend.no_padding()
         self._backend.no_truncation()
@@ -62,7 +65,6 @@ class Windows:
             self._backend.normalizer = tokenizers.normalizers.Sequence(list(filter(None, steps)))
 
     def __call__(self, question: str, text: str) -> list[Window]:
-        """The question is cut to a quarter of a window."""
         question, text = (one.encode(errors="replace").decode() for one in (question, text))
         pair = self._backend.encode(question, text)
         part = np.array([-1 if one is None else one for one in pair.sequence_ids])
@@ -78,15 +80,27 @@ class Windows:
             offsets,
             edges,
         )
-        always = np.append(np.flatnonzero(part < 0), np.flatnonzero(part == 0)[: self._length // 4])
-        read, room, overlap = (
-            np.flatnonzero(part == 1),
-            self._length - len(always),
-            self._length // 4,
-        )
+        asked, read, length = np.flatnonzero(part == 0), np.flatnonzero(part == 1), self._length
+        overlap = length // 4
+        if self._most:
+            check_question(question, len(asked), self._most // 2)
+            length = min(self._most, length + max(0, len(asked) - overlap))
+        else:
+            self.questions_cut += len(asked) > overlap
+            asked = asked[:overlap]
+        always = np.append(np.flatnonzero(part < 0), asked)
+        room = length - len(always)
         starts = range(0, max(1, len(read) - overlap), room - overlap)
         chosen = (np.union1d(always, read[start : start + room]) for start in starts)
         return [Window(*(column[tokens] for column in columns)) for tokens in chosen]
+
+
+def check_question(question: str, tokens: int, most: int) -> None:
+    if tokens > most:
+        raise InputError(
+            f"The question {question[:40]!r}... has over {most} tokens, which is the most that "
+            "this model reads. Shorten it."
+        )
 
 
 def packed(windows: Sequence[Window | None], slots: int, length: int) -> SpanPack:

@@ -11,13 +11,12 @@ from ml_collections import ConfigDict
 from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
 
-from tfds_builders import m4_vitevqa
 from tfds_builders.m4_vitevqa import Question, Tracks
 from videotext.errors import InputError
 from videotext.settings import suggestion
 from vitevqa_jax import metrics
-from vitevqa_jax.data.examples import track_source
-from vitevqa_jax.data.sources import QuestionsOnly
+from vitevqa_jax.data.sources import QuestionsOnly, with_videos
+from vitevqa_jax.data.video_inputs import track_source
 from vitevqa_jax.evaluation import scoring
 
 Picks = tuple[int, ...]
@@ -95,7 +94,7 @@ BOUNDS = {
 
 def bound_questions(config: ConfigDict, split: str) -> list[Question]:
     """The questions that `bound_predictions` answers, to score it by. They need no videos."""
-    return QuestionsOnly.load(config.data.name, config.data.source).questions(split)
+    return QuestionsOnly.load(config.data).questions(split)
 
 
 def bound_predictions(
@@ -107,8 +106,8 @@ def bound_predictions(
     bound, questions = BOUNDS[name], bound_questions(config, split)
     if bound.pick is None:
         return [_row(question, bound.answer, []) for question in questions]
-    data = m4_vitevqa.load(config.data.name, config.data.source or None)
-    tracks_of = functools.lru_cache(8)(lambda video_id: data.video(video_id).tracks)
+    data = with_videos(config.data)
+    tracks_of = functools.lru_cache(8)(lambda video_id: data.video(video_id).tracks.as_in_paper())
     return [picked_row(bound, one, tracks_of(one.video_id), seed) for one in questions]
 
 

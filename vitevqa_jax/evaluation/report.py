@@ -7,29 +7,30 @@ import numpy as np
 
 from tfds_builders.m4_vitevqa import Question, Video
 from videotext.report.sections import Card, Gallery, Picture, Table
-from vitevqa_jax.data.examples import Videos
+from vitevqa_jax.data.ocr_windows import Videos
 from vitevqa_jax.evaluation import scoring
 from vitevqa_jax.evaluation.paper_scores import SETTINGS, TABLE_4
 
+_DEMO = "This run used generated demo data, so its scores do not compare with the paper's."
 _SAMPLES = 6  # of right answers, and as many of wrong ones
 
 
-def scores_table(summary: dict[str, Any], model: str, data: str, split: str) -> Table:
+def scores_table(
+    summary: dict[str, Any], model: str, data: str, split: str, notes: list[str]
+) -> Table:
     rows = [
         [f"This run, {name}", part["examples"], part["accuracy"], part["anls"]]
         for name, part in {"all questions": summary, **summary["subsets"]}.items()
     ]
     setting = data.partition("/")[2] or "task1split1"
-    note = ""
     if TABLE_4.get(model) and setting in SETTINGS and split in ("validation", "test"):
         column = 4 * list(SETTINGS).index(setting) + 2 * (split == "test")
         published = round(TABLE_4[model][column] / 100, 4), TABLE_4[model][column + 1]
         rows.insert(1, [f"The paper, {model} on M4-ViteVQA {setting}", "", *published])
         if data.endswith("_demo"):
-            note = (
-                "This run used generated demo data, so its scores do not compare with the paper's."
-            )
-    return Table(f"Scores on {data}, {split}", ["", "Questions", "Accuracy", "ANLS"], rows, note)
+            notes = [_DEMO, *notes]
+    columns = ["", "Questions", "Accuracy", "ANLS"]
+    return Table(f"Scores on {data}, {split}", columns, rows, " ".join(filter(None, notes)))
 
 
 def gallery(

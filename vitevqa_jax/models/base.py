@@ -37,6 +37,7 @@ class Assets:
     frame_side: int
     encoders: dict[str, Any] = dataclasses.field(default_factory=dict)
     clip_width: int = 0  # 0: the model reads no S3D features
+    first_rules: bool = False  # its data was split by rank, and had only 200 tracks of a video
 
     def to_json(self) -> dict[str, Any]:
         stored = {**vars(self), "text": self.text.to_json(), "vocabulary": self.vocabulary.words}
@@ -48,7 +49,7 @@ class Assets:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Assets":
-        stored = dict(stored)
+        stored = {"first_rules": True, **stored}
         kind = AnswerList if stored.pop("whole_answers", False) else Vocabulary
         text, vocabulary = TextModel.from_json(stored["text"]), kind(stored["vocabulary"])
         return cls(**{**stored, "text": text, "vocabulary": vocabulary})
@@ -63,6 +64,7 @@ class AnsweringSettings:
     ocr_tokens: int
     answer_steps: int
     encoder_rate: float
+    read_all: bool = False
     needs_videos = True  # else the annotation files are all the data that a run needs
 
     def reads(self) -> Reads:
@@ -114,6 +116,7 @@ class ModelSettings(AnsweringSettings):
     question_layers: int = 3  # the text encoder's first layers are kept
     question_tokens: int = 20  # a question's first tokens are kept; the paper's L_q
     ocr_tokens: int = 200  # a video's first OCR tokens are kept; the paper's L_o
+    read_all: bool = False  # true cuts nothing: whole questions, and OCR in several windows
     answer_steps: int = 12  # the most words of an answer, with its end token
     width: int = 768  # of the fusion transformer; the paper's d
     heads: int = 12  # of its attention
@@ -181,6 +184,7 @@ class ClassifierSettings(AnsweringSettings):
     # A BERT or RoBERTa, by hub name or folder; or "scratch".
     text_encoder: str = "bert-base-uncased"
     question_tokens: int = 20  # a question's first tokens are kept
+    read_all: bool = False  # true cuts nothing: whole questions, and all S3D vectors
     most_answers: int = 4000  # the list holds the commonest answers of the training split
     dropout: float = 0.1  # the rate in the layers after the encoders
     encoder_rate: float = 0.1  # scales the learning rate of the pretrained parts

@@ -107,12 +107,12 @@ class Model(Classifier):
     ) -> Float[Array, "rows width"]:
         """f(v, q): a map of the question's class token, once it has seen the video."""
         settings, room = self.settings, self.settings.question_tokens
-        places = sinusoids(room + settings.clips, settings.width)
+        places = sinusoids(max(room + settings.clips, question.slots.shape[1]), settings.width)
         words = self.question(question, dropout)
         order = ragged.positions(words.slots, len(words.values))
         text = self.words(words.values) + jnp.asarray(places)[order] + self.modalities[0]
-        # The clips' positions follow those of the longest question that there could be.
-        video = self.clips(clips.features) + places[room:] + self.modalities[1]
+        # The clips' positions do not depend on the pack's longest question.
+        video = self.clips(clips.features) + places[room:][: settings.clips] + self.modalities[1]
         x = Ragged.concatenate(words.holding(text), Ragged.from_rows(video, clips.mask))
         x = x.holding(dropout(self.norm(x.values), settings.dropout))
         class_token = ragged.transform(self.fusion, x, dropout).padded()[:, 0]

@@ -37,6 +37,7 @@ class Settings(AnsweringSettings):
     question_layers: int = 24  # the text encoder's first layers are kept
     frozen_layers: int = 0  # so many of the first layers, and then the embeddings, do not train
     window: int = 256  # tokens that are read at a time, with the question's
+    read_all: bool = False  # false cuts a question to a quarter of the window
     answer_tokens: int = 24  # the most that an answer has
     join_lines: bool = True  # whether an answer may run over several lines
     lowercase: bool = True  # so that a caption in capitals matches the question's words

@@ -2,11 +2,12 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable
 
 from etils import epath
 
 from tfds_builders import fingerprints
-from tfds_builders.m4_vitevqa.source import annotations, layout, release
+from tfds_builders.m4_vitevqa.source import annotations, layout, release, splitting
 from videotext.errors import InputError
 from videotext.io import files
 
@@ -17,9 +18,18 @@ class Source:
     task: str
     has_videos: bool
     downloads: epath.Path
+    read: Callable[[epath.Path], list[annotations.Question]]
+    first_rules: bool
 
     @functools.cached_property
-    def splits(self) -> dict[str, list[annotations.Question]]:
+    def unsplit(self) -> epath.Path | None:
+        """The one file of questions, if the user leaves it to us to split them."""
+        if self.folder and self.task == release.CUSTOM and not release.find(self.folder, self.task):
+            return release.find_unsplit(self.folder)
+        return None
+
+    @functools.cached_property
+    def splits(self) -> splitting.Splits:
         if self.folder is None and (self.has_videos or self.task == release.CUSTOM):
             raise InputError(
                 f"m4_vitevqa/{self.task} is not prepared, and its files cannot be downloaded. Name "
@@ -28,17 +38,17 @@ class Source:
             )
         if self.folder and not self.folder.is_dir():
             raise InputError(f"{self.folder} is a file. Unpack it, or name the folder it is in.")
+        if self.unsplit:
+            split = splitting.by_rank if self.first_rules else splitting.by_id
+            return split(self.read(self.unsplit))
         paths = release.find(self.folder, self.task) if self.folder else {}
-        is_unsplit = self.task == release.CUSTOM and not paths
-        if self.folder and is_unsplit and (single := release.find_unsplit(self.folder)):
-            return release.split_by_video(annotations.read_questions(single))
         if self.folder and not paths and not self.has_videos:
             raise InputError(
                 f"{self.folder} has no annotation files for {self.task}. Check the path, or leave "
                 "the source out to download them."
             )
         chosen = paths or release.download(self.task, self.downloads)
-        return {split: annotations.read_questions(path) for split, path in chosen.items()}
+        return {name: self.read(path) for name, path in chosen.items()}
 
     @functools.cached_property
     def videos(self) -> list[layout.VideoFiles]:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterator
 from etils import epath
 
 from tfds_builders import fingerprints
-from tfds_builders.m4_vitevqa.source import rates
+from tfds_builders.m4_vitevqa.source import alignment
 from videotext.errors import InputError, listing
 from videotext.io import files
 from videotext.io.video import PICTURE_SUFFIXES, VIDEO_SUFFIXES
@@ -139,10 +139,8 @@ def _choose(
         for role, candidates in roles.items():
             best = max(map(_preference, candidates))
             chosen = [one for one in candidates if _preference(one) == best]
-            paths[role], fps[role] = (
-                str(source.joinpath(*chosen[0])),
-                rates.named_in(chosen[0][:-1]),
-            )
+            paths[role] = str(source.joinpath(*chosen[0]))
+            fps[role] = alignment.rate_named_in(chosen[0][:-1])
             if len(chosen) > 1:
                 doubles.append(" and ".join(str(source.joinpath(*one)) for one in chosen))
         videos.append(
@@ -160,7 +158,7 @@ def _preference(parts: tuple[str, ...]) -> tuple[bool, ...]:
     rate and recogniser to ViTXT-GQA's 10 frames a second and CLIP-OCR."""
     named = any(re.search("ocr|video|frame", part, re.IGNORECASE) for part in parts[-2:-1])
     is_pickle, is_clips = parts[-1].lower().endswith(".npy"), "clipocr" in "/".join(parts).lower()
-    return named, not is_pickle, not rates.named_in(parts[:-1]), not is_clips
+    return named, not is_pickle, alignment.rate_named_in(parts[:-1]) <= 0, not is_clips
 
 
 def _role(folders: tuple[str, ...], suffix: str) -> str | None:

@@ -1,15 +1,13 @@
 """The public annotation files: their names, where they lie in a folder, and their download."""
 
-import hashlib
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import pooch
 from etils import epath
 
 from tfds_builders.m4_vitevqa.source import layout
-from tfds_builders.m4_vitevqa.source.annotations import Question
 from videotext.errors import InputError, listing
 from videotext.io import files
 
@@ -37,11 +35,16 @@ SPLIT_FILES = {
     CUSTOM: {"train": "train", "validation": "val(?:idation)?", "test": "test"},
 }
 
-_QUESTIONS_TABLE = re.compile(
-    r"(?!~\$).*questions.*\.(csv|tsv|xlsx|jsonl)", re.I
-)  # not Excel's lock
+QUESTIONS = {"task1split1": 23_023, "task1split2": 21_943, "task2": 21_061}  # in all of the splits
 
-HELD_OUT_SHARE = 0.1  # of the videos for validation, and again for test
+# A name that starts with ~$ is Excel's lock.
+_QUESTIONS_TABLE = re.compile(r"(?!~\$).*questions.*\.(csv|tsv|xlsx|jsonl)", re.I)
+
+
+def subset(name: str, questions: int) -> str:
+    """In words, how a set of so many questions differs from the published one of its name."""
+    whole = QUESTIONS.get(name.partition("/")[2], questions)
+    return "" if questions == whole else f"{questions:,} of {whole:,} questions"
 
 
 def find(source: epath.Path, task: str) -> dict[str, epath.Path]:
@@ -99,20 +102,3 @@ def find_unsplit(source: epath.Path) -> epath.Path | None:
     if len(named) > 1:
         raise InputError(f"Several files could be the questions. Keep one:\n{listing(named)}")
     return named[0] if named else None
-
-
-def split_by_video(questions: Sequence[Question]) -> dict[str, list[Question]]:
-    """Splits by video, as the ids alone decide. Fewer than three videos are all trained on."""
-    ids = {one.video_id for one in questions}
-    order = sorted(ids, key=lambda video_id: hashlib.sha256(video_id.encode()).digest())
-    count = max(1, round(HELD_OUT_SHARE * len(ids))) if len(ids) >= 3 else 0
-    videos = {
-        "train": set(order[2 * count :]),
-        "validation": set(order[count : 2 * count]),
-        "test": set(order[:count]),
-    }
-    return {
-        split: [one for one in questions if one.video_id in chosen]
-        for split, chosen in videos.items()
-        if chosen
-    }

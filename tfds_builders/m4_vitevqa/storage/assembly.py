@@ -8,7 +8,7 @@ import numpy as np
 from etils import epath
 from jaxtyping import Float32
 
-from tfds_builders.m4_vitevqa.source import arrays, layout, ocr, rates, sampling, sizes
+from tfds_builders.m4_vitevqa.source import alignment, arrays, layout, ocr, sampling
 from tfds_builders.m4_vitevqa.storage import records, transcripts
 from videotext.errors import InputError
 
@@ -26,17 +26,14 @@ class FaultyFilesError(InputError):
 
 @dataclasses.dataclass(frozen=True)
 class Assembled:
-    """A video's record, and what preparing warns of: another size, and boxes off the frame."""
+    """A video's record, with what preparing keeps beside it."""
 
     video: records.Video
     digest: str
     """Of the video file."""
-    is_resized: bool
-    boxes_outside: int
-    transcript: transcripts.Transcript = ()
-    ends_early: bool = False
-    """Whether the OCR's last frame comes by about the video's middle."""
-    lists_every_frame: bool = False
+    transcript: transcripts.Transcript
+    signs: Sequence[str] = ()
+    """That the OCR may not fit the video; see `alignment`."""
 
 
 def assemble(found: layout.VideoFiles, side: int, expected: Collection[str]) -> Assembled:
@@ -61,8 +58,7 @@ def assemble(found: layout.VideoFiles, side: int, expected: Collection[str]) -> 
         folder = layout.USUAL_PATHS["appearance"].format(found.video_id)
         faults.append(f"{folder} is missing. Add it, unless the video has no text.")
     first = 0 if 0 in frames else 1
-    all_tracks = ocr.merge_tracks(one for frame in frames.values() for one in frame)
-    tracks = all_tracks[: records.MAX_TRACKS]
+    tracks = ocr.merge_tracks(one for frame in frames.values() for one in frame)
     kept = {track.readings[0].track_id for track in tracks}
     listed = max(frames, default=first) - first + 1
     count, step = listed, 1.0  # Guesses, for checking on if the video is bad.
@@ -72,27 +68,24 @@ def assemble(found: layout.VideoFiles, side: int, expected: Collection[str]) -> 
 
     with noting_faults():
         if found.ocr_fps and "video" not in found.lacks:
-            step = rates.step(
-                found.ocr_fps, listed, sampling.probe(_video(found)), found.frames_fps
-            )
+            info = sampling.probe(_video(found))
+            step = alignment.step(found.ocr_fps, listed, info, found.frames_fps)
         shown = {
             frame_of(number): [one for one in frame if one.track_id in kept]
             for number, frame in frames.items()
         }
         sample = _sample(found, side, shown, listed)
-        if listed * step > sample.frame_count + rates.SPARE_FRAMES * step:
-            rate = f" at {found.ocr_fps} a second" if found.ocr_fps else ""
+        if listed * step > sample.frame_count + alignment.SPARE_FRAMES * step:
+            rate = f" at {found.ocr_fps} a second" if found.ocr_fps > 0 else ""
             raise InputError(
                 f"{found.get('ocr')} goes on to frame {max(frames)}{rate}, but {_video(found)} "
                 f"has only {sample.frame_count} frames. Use the video that the OCR was made from."
             )
-        count = sample.frame_count
-        size = sizes.of_boxes(found, (sample.width, sample.height))
-        all_boxes = [one.box for frame in frames.values() for one in frame]
-        outside = sizes.count_outside(found, all_boxes, size)
+        pictures = found.get("frames") or found.get("video") or found.video_id
+        count, decoded = sample.frame_count, (sample.width, sample.height)
+        size = alignment.size_of_boxes(pictures, found.sizes, decoded)
     middle = [one for one in frames.get(round(count // 2 / step) + first, []) if one.text]
     middle = [middle[index] for index in ocr.reading_order([one.box for one in middle])]
-    middle = middle[: records.MAX_TRACKS]
     best = [track.best for track in tracks]
 
     objects = clips = None
@@ -162,12 +155,13 @@ def assemble(found: layout.VideoFiles, side: int, expected: Collection[str]) -> 
         box = [round(edge, 4) for edge in fractions([word.box])[0].tolist()]
         return word._replace(frames=[min(frame_of(one), count - 1) for one in word.frames], box=box)
 
-    lines = [list(map(placed, line)) for line in transcripts.of_tracks(all_tracks)]
-    is_resized = size != (sample.width, sample.height)
-    ends_early = bool(tracks) and listed * step < rates.EARLY * count
-    return Assembled(
-        video, sample.digest, is_resized, outside, lines, ends_early, len(frames) == listed
-    )
+    lines = [list(map(placed, line)) for line in transcripts.of_tracks(tracks)]
+    all_boxes = [one.box for frame in frames.values() for one in frame]
+    signs = alignment.signs_of_size(all_boxes, size, decoded)
+    if not found.ocr_fps or round(step, 1) != 1:  # else the folder's name says that it fits
+        lists_all = len(frames) == listed and not all(frames.values())
+        signs += alignment.signs_of_rate(listed * step, count, lists_all, bool(found.ocr_fps))
+    return Assembled(video, sample.digest, lines, signs)
 
 
 def _video(found: layout.VideoFiles) -> epath.Path:
@@ -242,10 +236,7 @@ def _objects(folder: epath.Path, number: int) -> tuple[Matrix, Matrix]:
     path = folder / names[min(names, key=lambda other: (abs(other - number), other))]
     content = arrays.read_npy(path)
     if isinstance(content, dict) and "objects_id" in content and "features" not in content:
-        return (
-            _EMPTY,
-            _EMPTY,
-        )  # Names and boxes are all that TEA needs, and no model here reads them.
+        return _EMPTY, _EMPTY  # Names and boxes are all that TEA needs; no model here reads them.
     if not isinstance(content, dict) or not {"boxes", "features"} <= content.keys():
         raise InputError(f"{path} is not a dict with boxes and features. Extract it again.")
     boxes, features = (arrays.as_matrix(content[key], path) for key in ("boxes", "features"))

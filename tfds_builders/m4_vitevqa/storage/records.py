@@ -4,17 +4,40 @@ Boxes are left, top, right, bottom, as fractions of the upright frame. Frames co
 """
 
 import dataclasses
+from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 from jaxtyping import Float32, Int32, UInt8
 
-MAX_TRACKS = 200
+PAPER_TRACKS = 200  # the paper keeps a video's first so many
 SAMPLED_FRAMES = 3
 
 
+class _Tokens:
+    texts: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def at(self, positions: Sequence[int]) -> Self:
+        """Only these of the tokens."""
+        fields = dict(vars(self))
+        for name, value in fields.items():
+            if isinstance(value, tuple):
+                fields[name] = tuple(value[at] for at in positions)
+            elif isinstance(value, np.ndarray):
+                fields[name] = value[list(positions)]
+        return type(self)(**fields)
+
+    def as_in_paper(self) -> Self:
+        """The first 200."""
+        return self.at(range(min(len(self), PAPER_TRACKS)))
+
+
 @dataclasses.dataclass(frozen=True)
-class Tracks:
-    """A video's text, one entry per track (section 4.2): the first 200 in reading order."""
+class Tracks(_Tokens):
+    """A video's text, one entry per track (section 4.2), in reading order."""
 
     texts: tuple[str, ...]
     """Each track's commonest reading."""
@@ -33,13 +56,10 @@ class Tracks:
     fasttext: Float32[np.ndarray, "tracks fasttext"] | None = None
     """None unless a fastText file was named at preparation."""
 
-    def __len__(self) -> int:
-        return len(self.texts)
-
 
 @dataclasses.dataclass(frozen=True)
-class FrameText:
-    """One frame's own OCR tokens, unrepaired by other frames: the first 200 in reading order."""
+class FrameText(_Tokens):
+    """One frame's own OCR tokens, unrepaired by other frames, in reading order."""
 
     frame: int
     texts: tuple[str, ...]
@@ -48,9 +68,6 @@ class FrameText:
     boxes: Float32[np.ndarray, "tokens 4"]
     appearance: Float32[np.ndarray, "tokens appearance"]
     fasttext: Float32[np.ndarray, "tokens fasttext"] | None = None
-
-    def __len__(self) -> int:
-        return len(self.texts)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -93,3 +110,12 @@ class Video:
     """The middle frame's objects; None where the source has no object features."""
     clips: Float32[np.ndarray, "clips features"] | None = None
     """S3D features, one a second; None where the source has none."""
+
+    @classmethod
+    def of_words(cls, video_id: str, texts: tuple[str, ...] = ()) -> "Video":
+        """A video that has no pictures, boxes or times."""
+        ids, zeros = tuple(map(str, range(len(texts)))), np.zeros(len(texts), np.int32)
+        boxes, blank = np.zeros((len(ids), 4), np.float32), np.zeros((len(ids), 0), np.float32)
+        tracks = Tracks(texts, ids, blank, boxes, boxes, zeros, zeros, boxes[:, 0], zeros + 1)
+        middle = FrameText(0, texts, ids, boxes, blank)
+        return cls(video_id, 0, 0, 1, np.zeros((0, 0, 0, 3), np.uint8), tracks, middle, ())

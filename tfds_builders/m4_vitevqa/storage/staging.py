@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 _PAPER_APPEARANCE_WIDTH = 2048
 _FAULTS_SHOWN = 50
-_VERSION = 2  # of what is staged for a video
+_VERSION = 3  # of what is staged for a video
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,11 +38,9 @@ class Summary:
     middle_texts: list[str]
     widths: dict[str, int]
     """By role; 0 where the video has no such rows."""
-    is_resized: bool
-    boxes_outside: int
-    transcript: transcripts.Transcript = ()
-    ends_early: bool = False
-    lists_every_frame: bool = False
+    file_digest: str
+    transcript: transcripts.Transcript
+    signs: Sequence[str]
 
 
 def stage(
@@ -89,13 +87,14 @@ def stage(
             f"Missing or faulty files ({len(faults):,}). Mend them and run this again; the "
             f"finished videos are kept.\n{listing(faults, _FAULTS_SHOWN)}{rest}"
         )
-    _warn_of_oddities(summaries)
+    if silent := [one.video_id for one in summaries if not one.texts]:  # as some of the release's
+        logger.info("These videos' OCR files hold no text:\n%s", listing(silent, 5))
     appearance = widths["appearance"] or _PAPER_APPEARANCE_WIDTH
     if any("appearance" in found.lacks for found in videos):
-        logger.warning("The source has no Feature/OCR_FRCN. Train with model.use_appearance=False.")
+        logger.info("The source has no appearance features of its text.")
         appearance = 0
     if any("video" in found.lacks for found in videos):
-        logger.warning("The source has no videos or frames. Train with model.use_video=False.")
+        logger.info("The source has no videos or frames.")
         side = 0
     return summaries, encoding.Widths(side, appearance, widths["objects"], widths["clips"])
 
@@ -104,24 +103,6 @@ def _key(found: layout.VideoFiles, stamp: str, side: int, optional: Sequence[str
     """Names a staged video by all that its record depends on."""
     digest = fingerprints.of_values([_VERSION, stamp, found.sizes, found.lacks])
     return "-".join([digest[:32], str(side), *optional])
-
-
-def _warn_of_oddities(summaries: Sequence[Summary]) -> None:
-    # The release has such videos, but a failed copy leaves an empty OCR file too.
-    if silent := [one.video_id for one in summaries if not one.texts]:
-        logger.warning("These videos' OCR files hold no text:\n%s", listing(silent, 5))
-    if resized := [one.video_id for one in summaries if one.is_resized]:
-        logger.warning(
-            "These videos are not of their questions' video_width and video_height. Their boxes "
-            "are taken as pixels of that annotated size:\n%s",
-            listing(resized, 5),
-        )
-    if strays := [f"{s.video_id}: {s.boxes_outside}" for s in summaries if s.boxes_outside]:
-        logger.warning(
-            "These videos have OCR boxes wholly outside the frame. Check their video_width and "
-            "video_height:\n%s",
-            listing(strays, 5),
-        )
 
 
 def _stage_one(
@@ -140,7 +121,11 @@ def keep(made: assembly.Assembled, folder: epath.Path, key: str) -> Summary:
     video = made.video
     with files.atomic_writer(folder / f"{key}.record") as file:
         file.write(encoding.encode(video))
-    without_pixels = dataclasses.replace(video, frames=np.zeros(0, np.uint8), previews=())
+    # Stored runs know their data by digests of a video's file and its first tracks.
+    tracks, middle = video.tracks.as_in_paper(), video.middle.as_in_paper()
+    known_by = dataclasses.replace(
+        video, tracks=tracks, middle=middle, frames=np.zeros(0, np.uint8), previews=()
+    )
     features = {
         "appearance": video.tracks.appearance,
         "objects": video.objects.features if video.objects else None,
@@ -149,15 +134,13 @@ def keep(made: assembly.Assembled, folder: epath.Path, key: str) -> Summary:
     summary = Summary(
         video_id=video.video_id,
         record=f"{key}.record",
-        digest=hashlib.sha256(made.digest.encode() + encoding.encode(without_pixels)).hexdigest(),
+        digest=hashlib.sha256(made.digest.encode() + encoding.encode(known_by)).hexdigest(),
         texts=list(video.tracks.texts),
         middle_texts=list(video.middle.texts),
         widths={role: 0 if rows is None else rows.shape[1] for role, rows in features.items()},
-        is_resized=made.is_resized,
-        boxes_outside=made.boxes_outside,
+        file_digest=made.digest,
         transcript=made.transcript,
-        ends_early=made.ends_early,
-        lists_every_frame=made.lists_every_frame,
+        signs=made.signs,
     )
     # Written last: it is what marks the video as finished.
     files.write_json(folder / f"{key}.json", vars(summary))

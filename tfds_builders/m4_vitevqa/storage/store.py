@@ -16,7 +16,7 @@ from tfds_builders.m4_vitevqa.storage import encoding, staging
 from videotext.errors import InputError
 from videotext.io import files
 
-FORMAT = 1
+FORMAT = 2  # 1 holds only the paper's 200 tracks of a video
 SPLIT = "videos"
 TRANSCRIPTS = "transcripts.json"  # apart from the index, since one model alone reads it
 _NAME = "m4_vitevqa_videos"
@@ -33,11 +33,12 @@ class Index:
     shard_lengths: list[int]
     texts: dict[str, list[str]]
     middle_texts: dict[str, list[str]]
+    format: int = FORMAT
 
     @classmethod
     def read(cls, folder: epath.Path) -> "Index":
         stored = files.read_json(folder / "index.json")
-        if stored.pop("format") > FORMAT:
+        if stored["format"] > FORMAT:
             raise InputError(
                 f"{folder.parent} was prepared by a newer videotext-jax. Upgrade, or delete it."
             )
@@ -71,7 +72,7 @@ def write(
     write_metadata(folder, index, "array_record")
     lines = {one.video_id: one.transcript for one in summaries}
     files.write_text(folder / TRANSCRIPTS, json.dumps(lines))
-    files.write_json(folder / "index.json", {"format": FORMAT, **dataclasses.asdict(index)})
+    files.write_json(folder / "index.json", dataclasses.asdict(index))
 
 
 def write_metadata(folder: epath.Path, index: Index, file_format: str) -> None:
@@ -83,7 +84,7 @@ def write_metadata(folder: epath.Path, index: Index, file_format: str) -> None:
         filename_template=_template(folder, file_format),
     )
     identity = tfds.core.DatasetIdentity(
-        _NAME, tfds.core.Version(f"{FORMAT}.0.0"), os.fspath(folder), __name__
+        _NAME, tfds.core.Version("1.0.0"), os.fspath(folder), __name__
     )
     info = tfds.core.DatasetInfo(builder=identity, features=encoding.features(index.widths))
     info.set_file_format(file_format)

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import jax
@@ -18,7 +18,7 @@ from videotext.io import files
 from videotext.io.video import frames_at
 from videotext.pretrained.smolvlm.chat import Chat
 from vitevqa_jax.ask import pictures, spans
-from vitevqa_jax.ask.answers import Answer
+from vitevqa_jax.ask.answers import Answer, identity
 from vitevqa_jax.ask.spans import Word
 from vitevqa_jax.ask.zero_shot import candidates, cues, finalists, ranking, transcript, views
 from vitevqa_jax.ask.zero_shot.candidates import Candidate
@@ -92,26 +92,29 @@ class Answerer:
         self._recipe = RECIPES.get(model, Recipe(model, RECIPES["default"].views, False))
         self._ranker_name = model if model in RECIPES else "quick"
         self.name, self._guess = self._recipe.smolvlm, guess
-        self._viewer = pictures.Viewer(Chat(self.name, bfloat16=half))
+        self._chat = Chat(self.name, bfloat16=half)
+        self._viewer = pictures.Viewer(self._chat)
         self._readers = Readers(half) if self._recipe.has_readers else None
 
     @functools.cached_property
     def ranker(self) -> Ranker:
         return Ranker.named(self._ranker_name)
 
-    def answer(self, path: files.PathLike, questions: Sequence[str]) -> list[Answer]:
-        clip = Clip(path)
-        return [self.answer_about(clip, question) for question in questions]
+    @functools.cached_property
+    def identity(self) -> str:
+        """A digest of all that decides its answers."""
+        return identity([vars(self._recipe), vars(self.ranker), self._guess], self._chat.model)
 
-    def answer_all(self, video: files.PathLike, questions: Sequence[str]) -> list[Answer]:
-        return self.answer(video, questions)
+    def answer_all(self, video: files.PathLike, questions: Sequence[str]) -> Iterator[Answer]:
+        clip = Clip(video)
+        return (self.answer_about(clip, question) for question in questions)
 
     def answer_about(self, clip: Clip, question: str) -> Answer:
         proposals = self.propose(clip, question)
         found = self.examine(clip, proposals, self.ranker.spans)
         reading = clip.timeline.reading
         if not found:
-            _log.warning(_UNSEEN, Path(clip.path).name, question)
+            _log.info(_UNSEEN, Path(clip.path).name, question)
             return Answer("", 0.0, 0.0, (0, 0, reading.width, reading.height))
         chances = ranking.log_chances(self.ranker.finalists, [one.facts for one in found])
         best = found[chances.argmax()]
@@ -119,7 +122,7 @@ class Answerer:
         confidence = float(expit(ranking.scores(self.ranker.confidence, [facts])[0]))
         answers = self._guess or confidence >= self.ranker.least_confidence
         if not answers:
-            _log.warning(_UNSEEN, Path(clip.path).name, question)
+            _log.info(_UNSEEN, Path(clip.path).name, question)
         text = best.text.translate(_NARROWED).strip(" ,;:•·") if answers else ""
         at_s = best.read.line.scene.time_s if best.read else best.view.scene.time_s
         frame, time_s, _ = clip.frames([at_s])[at_s]

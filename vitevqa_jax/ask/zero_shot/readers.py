@@ -4,6 +4,7 @@ import functools
 from collections.abc import Sequence
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
@@ -13,7 +14,7 @@ from videotext.pretrained.weights import in_full_float32, with_weights
 from vitevqa_jax.ask.span_reader import SpanReader
 
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
-_ROWS, _TOKENS = 16, 24
+_ROWS, _TOKENS = 16, 32
 
 
 class Readers:
@@ -29,10 +30,14 @@ class Readers:
         return self._vectors(tuple(texts)) @ self._embed([question])[0]
 
     def _embed(self, texts: Sequence[str]) -> Float[np.ndarray, "texts width"]:
-        ids = np.full((len(texts) + -len(texts) % _ROWS, _TOKENS), -1, np.int32)
-        for row, tokens in zip(ids, self._tokenizer.encode(texts, _TOKENS), strict=False):
-            row[: len(tokens)] = tokens
-        parts = [_summed(self._encoder, rows) for rows in ids.reshape(-1, _ROWS, _TOKENS)]
+        encoded, parts = self._tokenizer.encode(texts, self._encoder.settings.max_tokens), []
+        for start in range(0, len(texts), _ROWS):
+            rows = encoded[start : start + _ROWS]
+            longest = max(_TOKENS, *map(len, rows))
+            ids = np.full((_ROWS, 1 << (longest - 1).bit_length()), -1, np.int32)  # few shapes
+            for row, tokens in zip(ids, rows, strict=False):
+                row[: len(tokens)] = tokens
+            parts.append(_summed(self._encoder, ids))
         vectors = np.concatenate(parts)[: len(texts)]
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
@@ -41,4 +46,5 @@ class Readers:
 @in_full_float32
 def _summed(encoder: TextEncoder, ids: Int[Array, "rows length"]) -> Float[Array, "rows width"]:
     real = ids >= 0
-    return (encoder(ids * real, np.arange(_TOKENS), real[:, None]) * real[..., None]).sum(1)  # type: ignore[arg-type]
+    states = encoder(ids * real, jnp.arange(ids.shape[1]), real[:, None])
+    return (states * real[..., None]).sum(1)
