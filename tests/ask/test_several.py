@@ -27,7 +27,7 @@ class Echo:
             if question == self.stops_at:
                 raise KeyboardInterrupt
             self.asked.append(question)
-            yield Answer(question.upper(), np.float32(0.5), 0, (0, 0, np.float32(1), 1), 3)
+            yield Answer(question.upper(), 0.5, 0, (0, 0, np.float32(1), 1), 3)
 
 
 @pytest.fixture(autouse=True)
