@@ -145,6 +145,9 @@ class Task(engine.Task):
     def data_fingerprint(self) -> str:
         return self.data.fingerprint
 
+    def subset(self) -> str:
+        return self.data.subset
+
     def examples(self, split: str) -> AnyExamples:
         return self._examples_of(split, to_train_on=split == "train")
 

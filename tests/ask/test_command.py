@@ -3,6 +3,7 @@ import wave
 from html.parser import HTMLParser
 
 import pytest
+from flax import nnx
 
 from tests.ask import made_up
 from videotext import api
@@ -49,7 +50,8 @@ def test_an_answerers_identity_follows_its_weights_and_settings(tiny):
     one, same, guessing = (zero_shot.Answerer(str(tiny[0]), guess=x) for x in (False, False, True))
     assert one.identity == same.identity != guessing.identity
     del same.identity
-    same._chat.model.decoder.norm.scale[...] += 1
+    _, weight = nnx.to_flat_state(nnx.state(same._chat.model.decoder))[-1]
+    weight[...] += 1
     assert one.identity != same.identity
 
 
