@@ -12,6 +12,7 @@ from PIL import Image
 
 from videotext.errors import InputError
 from videotext.io import video
+from videotext.io.video import frames as limits
 
 CODECS = {"mp4": "libx264", "mov": "mpeg4", "webm": "libvpx", "mkv": "ffv1", "avi": "mpeg4"}
 
@@ -112,9 +113,13 @@ def test_a_folder_is_sorted_by_number_and_turned_by_exif(tmp_path):
         Image.fromarray(picture(index)).save(tmp_path / f"{index + 1}.JPG", exif=exif)
     (tmp_path / "._1.jpg").write_bytes(b"a Mac's resource fork")
     (tmp_path / "Thumbs.db").write_bytes(b"")
-    frames = list(video.read_frames(tmp_path, folder_fps=4))
+    frames = list(video.read_frames(tmp_path))
     assert [index_of(frame) for frame in frames] == list(range(12))
-    assert (frames[-1].time_s, frames[-1].width, red_corner(frames[-1])) == (2.75, 48, "top right")
+    assert (frames[-1].time_s, frames[-1].width, red_corner(frames[-1])) == (
+        11 / 30,
+        48,
+        "top right",
+    )
     (tmp_path / "5.JPG").write_bytes((tmp_path / "5.JPG").read_bytes()[:700])
     with pytest.raises(InputError, match=r"5\.JPG is not a readable picture"):
         [frame.rgb() for frame in video.read_frames(tmp_path)]
@@ -155,18 +160,35 @@ def test_files_that_are_no_videos(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("limits", "message"),
-    [(video.Limits(seconds=1), "limit of 1 seconds"), (video.Limits(pixels=100), "64 x 48")],
+    ("name", "most", "message"),
+    [("MAX_SECONDS", 1, "limit of 1 seconds"), ("MAX_PIXELS", 100, "64 x 48")],
 )
-def test_limits_refuse_before_the_first_frame(tmp_path, limits, message):
+def test_limits_refuse_before_the_first_frame(tmp_path, monkeypatch, name, most, message):
+    monkeypatch.setattr(limits, name, most)
     with pytest.raises(InputError, match=message):
-        next(video.read_frames(write(tmp_path / "a.mp4"), limits))
+        next(video.read_frames(write(tmp_path / "a.mp4")))
 
 
 def test_the_length_limit_holds_where_the_header_gives_no_length(tmp_path):
-    path = write(tmp_path / "live.webm", options={"live": "1"})
-    with pytest.raises(InputError, match="limit of 1 seconds"):
-        list(video.read_frames(path, video.Limits(seconds=1)))
+    path = write(tmp_path / "live.webm", [0, 100, 7_300_000], options={"live": "1"})
+    with pytest.raises(InputError, match="limit of 7,200 seconds"):
+        list(video.read_frames(path))
+
+
+@pytest.mark.parametrize("names", ["1.png 2.png cover.png", "cat.png dog.png", "a1.png b1.png"])
+def test_pictures_that_are_not_one_series_are_no_video(tmp_path, names):
+    for name in names.split():
+        Image.new("RGB", (4, 4)).save(tmp_path / name)
+    with pytest.raises(InputError, match=f"{name} are not frames of one numbered series"):
+        video.probe(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.webp"])
+def test_an_animated_picture_is_not_cut_to_its_first_frame(tmp_path, name):
+    first, second = (Image.fromarray(picture(index)) for index in (0, 9))
+    first.save(tmp_path / name, save_all=True, append_images=[second])
+    with pytest.raises(InputError, match="is an animation"):
+        video.probe(tmp_path / name)
 
 
 def test_nothing_but_the_named_file_is_opened(tmp_path, monkeypatch):
@@ -254,6 +276,7 @@ def test_the_hash_goes_by_content_and_by_the_order_of_frames(tmp_path):
     assert video.content_hash(tmp_path / "one" / "one9.png") == hashlib.sha256(b"a").hexdigest()
 
 
+@pytest.mark.slow
 def test_without_pyav_the_datasets_import_and_a_video_names_the_extra(tmp_path):
     script = (
         "import sys; sys.modules['av'] = None\n"

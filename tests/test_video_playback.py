@@ -13,6 +13,7 @@ from PIL import Image
 from tests.test_video import index_of, picture, red_corner, write
 from videotext.errors import InputError
 from videotext.io import video
+from videotext.io.video import frames as limits
 
 SIZE = (128, 96)  # H.263 takes few others
 # The suffix, and FFmpeg's names for the container and the codec.
@@ -58,6 +59,10 @@ def encode(pictures, form="mp4", codec="libx264", start=0, turn=0, options=None,
 
 def counted(count=20, size=SIZE):
     return [picture(index, size) for index in range(count)]
+
+
+def is_plain(path):
+    return next(video.read_frames(path)).is_plain
 
 
 def saved(path, content):
@@ -127,7 +132,7 @@ def test_the_content_decides_how_a_file_is_read(tmp_path, suffix, form, codec):
     assert (info.width, info.height, info.frame_count) == (width, 96, 20)
     assert info.duration_s == pytest.approx(0.8, abs=0.05)
     assert video.find_videos(tmp_path) == {"a": path} and video.video_of(tmp_path, "a") == path
-    assert video.is_adjusted(path) == (width != 128)
+    assert is_plain(path) == (width == 128)
 
 
 @pytest.mark.parametrize(
@@ -153,16 +158,21 @@ def test_a_late_start_and_longer_sound_are_no_fault(tmp_path, form, codec, optio
     assert video.probe(path).duration_s == pytest.approx(0.8, abs=0.1)
 
 
-@pytest.mark.parametrize("starts", [(0, 0, 0), (9000, 50, 500_000)])
-def test_joined_recordings_play_on_without_a_gap(tmp_path, starts):
+@pytest.mark.parametrize("starts", [(0, 0, 0), (100, 120, 140), (9000, 50, 500_000)])
+def test_joined_recordings_play_on_without_a_gap(tmp_path, caplog, monkeypatch, starts):
+    monkeypatch.setattr(logging.getLogger("videotext"), "propagate", True)
+    caplog.set_level(logging.INFO, "videotext")
     parts = [encode(counted(), "mpegts", start=start) for start in starts]
     path = saved(tmp_path / "a.ts", b"".join(parts))
     frames = list(video.read_frames(path))
     assert [index_of(frame) for frame in frames] == 3 * list(range(20))
     assert [frame.time_s for frame in frames] == pytest.approx(np.arange(60) / 25)
     assert video.probe(path).duration_s == pytest.approx(2.4, abs=0.1)
+    told = [one.levelname for one in caplog.records if "3 recordings" in one.message]
+    assert told == ([] if starts[0] == 100 else ["INFO"])  # Those are one stream's segments.
+    monkeypatch.setattr(limits, "MAX_SECONDS", 2)
     with pytest.raises(InputError, match="limit of 2 seconds"):
-        next(video.read_frames(path, video.Limits(seconds=2)))
+        next(video.read_frames(path.rename(tmp_path / "b.ts")))
 
 
 @pytest.mark.parametrize("codec", ["libx264", "mpeg2video"])
@@ -175,14 +185,37 @@ def test_a_recording_may_start_and_stop_anywhere(tmp_path, codec):
     assert video.probe(path).duration_s == pytest.approx(frames[-1].time_s, abs=0.15)
 
 
-def test_a_gap_in_a_broadcast_gets_a_warning(tmp_path, caplog):
-    noise = np.random.default_rng(0).integers(0, 256, (20, 96, 128, 3), np.uint8)
-    whole = encode(list(noise), "mpegts", "mpeg2video")
-    middle = len(whole) // 376 * 188
-    path = saved(tmp_path / "a.ts", whole[:middle] + whole[middle + 188 * 2 :])
-    with caplog.at_level(logging.WARNING):
-        assert len(list(video.read_frames(path))) >= 19
-    assert "damaged frame" in caplog.text
+NOISE = np.random.default_rng(0).integers(0, 256, (96, 128, 3), np.uint8)
+MOVING = [np.roll(NOISE, index, 1) for index in range(60)]
+
+
+@pytest.mark.parametrize(
+    ("form", "codec"),
+    [
+        *(("mpegts", codec) for codec in ("libx264", "libx265", "mpeg2video", "mpeg4")),
+        ("vob", "mpeg2video"),
+        ("h264", "libx264"),
+    ],
+)
+def test_no_cut_of_a_recordings_ends_is_taken_for_damage(tmp_path, form, codec):
+    whole, rng = encode(MOVING, form, codec, gop_size=10, max_b_frames=2), random.Random(0)
+    for trial in range(20):
+        start, end = (rng.randrange(1, len(whole) // 4) for _ in range(2))
+        path = saved(tmp_path / f"{trial}.ts", whole[start * (form == "mpegts") : -end])
+        assert len(list(video.read_frames(path))) >= 15
+
+
+@pytest.mark.parametrize(
+    ("form", "codec"),
+    [("mp4", "mpeg4"), *(("mpegts", one) for one in ("mpeg2video", "libx264", "libx265"))],
+)
+def test_frames_that_the_decoder_would_patch_up_are_refused(tmp_path, form, codec):
+    whole = encode(MOVING, form, codec, gop_size=25)
+    middle, lost = len(whole) // 376 * 188 + 188 * 4, 188 * 2
+    filler = b"" if form == "mpegts" else bytes(lost)
+    path = saved(tmp_path / "a.ts", whole[:middle] + filler + whole[middle + lost :])
+    with pytest.raises(InputError, match=r"a.ts has damaged frames.*ffmpeg -i"):
+        list(video.read_frames(path))
 
 
 @pytest.mark.parametrize(("form", "codec"), [("flv", "flv"), ("asf", "wmv2"), ("3gp", "h263")])
@@ -207,18 +240,14 @@ def test_any_damage_gives_frames_or_an_input_error(tmp_path, suffix, form, codec
             assert path.name in str(error)
 
 
-def test_typescript_is_no_video_and_a_recording_may_lie_beside_its_copy(tmp_path):
+def test_a_recording_may_lie_beside_its_copy(tmp_path):
     recording = encode(counted(2), "mpegts")
     for name in ("a.ts", "b.MTS"):
         saved(tmp_path / name, recording)
     write(tmp_path / "a.mp4")
-    for name, encoding in {"player.ts": "utf-8", "b.ts": "utf-8-sig", "c.mts": "utf-16"}.items():
-        (tmp_path / name).write_text("export const é = 1;\n", encoding)
     found = {video_id: path.name for video_id, path in video.find_videos(tmp_path).items()}
     assert found == {"a": "a.mp4", "a.ts": "a.ts", "b": "b.MTS"}
     assert {video_id: video.video_of(tmp_path, video_id).name for video_id in found} == found
-    with pytest.raises(InputError, match=r"player\.ts is damaged, cut short, or not an mp4"):
-        video.probe(tmp_path / "player.ts")
 
 
 def lit(frame, size=None):
@@ -239,7 +268,7 @@ def lit(frame, size=None):
         ("webm", "libvpx-vp9"),
     ],
 )
-def test_a_change_of_size_shrinks_and_squeezes_nothing(tmp_path, form, codec):
+def test_a_change_of_size_shrinks_and_squeezes_nothing(tmp_path, monkeypatch, form, codec):
     path = saved(tmp_path / "a.mp4", resizing([(32, 64), (128, 64), (64, 128)], form, codec))
     frames = list(video.read_frames(path))
     assert {(frame.width, frame.height) for frame in frames} == {(128, 128)}
@@ -247,9 +276,10 @@ def test_a_change_of_size_shrinks_and_squeezes_nothing(tmp_path, form, codec):
     wanted = [(64, 128)] * each + [(128, 64)] * each + [(64, 128)] * 10
     assert [lit(frame) for frame in frames] == wanted
     assert lit(frames[10], (10, 20)) == (10, 10)
-    assert video.is_adjusted(path)
+    assert not is_plain(path)
+    monkeypatch.setattr(limits, "MAX_PIXELS", 10_000)
     with pytest.raises(InputError, match="128 x 128, over the limit"):
-        next(video.read_frames(path, video.Limits(pixels=10_000)))
+        next(video.read_frames(path))
 
 
 def test_a_change_of_size_in_an_older_codec_and_in_a_folder(tmp_path):
@@ -260,7 +290,7 @@ def test_a_change_of_size_in_an_older_codec_and_in_a_folder(tmp_path):
     for one in (path, folder):
         first, *_, last = video.read_frames(one)
         assert (first.width, lit(first), lit(last)) == (128, (32, 64), (128, 64))
-        assert video.is_adjusted(one)
+        assert not is_plain(one)
 
 
 @pytest.mark.parametrize(
@@ -282,7 +312,7 @@ def test_pixels_are_made_square(tmp_path, form, codec, ratio, turn, size):
     *_, frame = video.read_frames(path := saved(tmp_path / "a.mp4", content))
     assert (frame.width, frame.height) == size == frame.rgb().shape[1::-1]
     assert red_corner(frame) == ("top right" if turn else "top left")
-    assert video.is_adjusted(path) == (size != (96, 64))
+    assert is_plain(path) == (size == (96, 64))
 
 
 def test_a_broadcast_may_change_the_shape_of_its_pixels(tmp_path):
@@ -320,7 +350,7 @@ def test_text_stands_out_from_a_transparent_ground(tmp_path, name, inks, ground)
     np.testing.assert_allclose(pixels[4, 4], ground, atol=3)
     np.testing.assert_allclose(pixels[32, 20::32][: len(inks)], inks, atol=12)
     assert frame.rgb((10, 6)).shape == (6, 10, 3)
-    assert video.is_adjusted(path) == (ground != 255 or not video.is_picture(path))
+    assert not is_plain(path)
 
 
 def test_an_avi_whose_fourth_byte_is_padding_is_not_transparent(tmp_path):
@@ -338,7 +368,7 @@ def test_hdr_greys_look_as_on_an_ordinary_screen(tmp_path, transfer, levels):
     black, card, white, highlight = bands.mean(axis=1)
     assert black <= 2 and card == pytest.approx(255 * (26 / 203) ** (1 / 2.4), abs=6)
     assert 225 < white < highlight - 8
-    assert video.is_adjusted(path)
+    assert not is_plain(path)
 
 
 def test_hdr_colours_match_those_of_ffmpeg(tmp_path):
@@ -359,4 +389,4 @@ def test_an_ordinary_video_gives_ffmpegs_own_pixels(tmp_path, suffix):
             for size in ((64, 48), (21, 30)):
                 wanted = theirs.reformat(*size, "rgb24", interpolation="AREA").to_ndarray()
                 np.testing.assert_array_equal(ours.rgb(size), wanted)
-    assert not video.is_adjusted(path)
+    assert is_plain(path) or suffix == "gif"

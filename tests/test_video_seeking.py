@@ -2,16 +2,12 @@
 
 import random
 
-import numpy as np
 import pytest
 
 from tests.test_video import write
-from tests.test_video_playback import encode, resizing, saved
+from tests.test_video_playback import MOVING, encode, resizing, saved
 from videotext.errors import InputError
 from videotext.io import video
-
-NOISE = np.random.default_rng(0).integers(0, 255, (64, 64, 3), np.uint8)
-MOVING = [np.roll(NOISE, index, 1) for index in range(60)]
 
 
 def described(frame):

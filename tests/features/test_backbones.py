@@ -1,6 +1,7 @@
 """DINOv2 and VideoMAE against transformers, and ONNX models against values worked out by hand."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -104,13 +105,50 @@ def test_an_onnx_models_layout_is_told_from_its_shape(tmp_path, model):
     np.testing.assert_allclose(features, [[0.2, 0.4, 0.8]] * 2, atol=0.01)
 
 
-def test_onnx_pixels_are_normalised_as_the_json_says(tmp_path, caplog):
+def test_onnx_pixels_are_normalised_as_the_json_says(tmp_path):
     path, clip = write_model(tmp_path / "m.onnx", mean=0.5, std=[0.5, 1, 2]), CLIP[:, :8, :8] * 0
     np.testing.assert_allclose(backbone_kinds.open_backbone(path).encode(clip), [-1, -0.5, -0.25])
+
+
+def test_no_normalisation_is_assumed_but_for_features_that_were_stored_so(tmp_path):
+    path, clip = write_model(tmp_path / "m.onnx"), write_video(tmp_path / "a.mkv", [0])
     path.with_suffix(".json").unlink()
-    imagenet = -np.divide(IMAGENET_MEAN, IMAGENET_STD)
-    np.testing.assert_allclose(backbone_kinds.open_backbone(path).encode(clip), imagenet, rtol=1e-4)
-    assert "ImageNet's are used" in caplog.text
+    with pytest.raises(InputError, match=r"m.onnx does not say how .* in \S+m.json") as refusal:
+        api.extract(clip, tmp_path / "out", path)
+    path.with_suffix(".json").write_text(re.search("{.*?}", str(refusal.value))[0])
+    api.extract(clip, tmp_path / "out", path)
+    path.with_suffix(".json").unlink()
+    api.extract(clip.rename(tmp_path / "b.mkv"), tmp_path / "out", path)
+    for name in ("a.npy", "b.npy"):
+        imagenet = -np.divide(IMAGENET_MEAN, IMAGENET_STD)
+        np.testing.assert_allclose(np.load(tmp_path / "out" / name)[0], imagenet, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("switch", "remedy"),
+    [
+        ("do_normalize", {"image_mean": [0, 0, 0], "image_std": [1, 1, 1]}),
+        ("do_center_crop", {"stretch": [8, 8]}),
+    ],
+)
+def test_a_processors_switch_is_not_ignored(tmp_path, switch, remedy):
+    config = transformers.Dinov2Config(image_size=8, **SIZES)
+    saved(tmp_path, transformers.Dinov2Model, config, **{switch: False})
+    with pytest.raises(InputError, match=f"turns {switch} off. Set .{next(iter(remedy))}"):
+        backbone_kinds.open_backbone(tmp_path)
+    assert backbone_kinds.open_backbone(tmp_path, as_stored=True).extractor.width == 16
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps({switch: False} | remedy))
+    assert backbone_kinds.open_backbone(tmp_path).extractor.width == 16
+
+
+def test_a_map_with_its_channels_elsewhere_than_the_inputs_is_refused(tmp_path):
+    path = write_model(tmp_path / "m.onnx", (1, 3, 2, 2), axes=(1,), keeps=1)
+    model = onnx.load(path)
+    model.graph.initializer[0].CopyFrom(numpy_helper.from_array(np.ones(9, np.float32), "scale"))
+    model.graph.node[1].attribute[0].ints[:] = [3]  # the axes, so that it gives 3 x 2 x 9
+    onnx.save(model, path)
+    with pytest.raises(InputError, match=r"gives \[3, 2, 9\]. Export it to give a vector"):
+        backbone_kinds.open_backbone(path)
 
 
 @pytest.mark.parametrize("external", [False, True])

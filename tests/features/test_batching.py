@@ -10,7 +10,7 @@ from PIL import Image
 from tests.features.made_up import write_bad_videos, write_video
 from tests.features.test_backbones import SIZES, saved
 from videotext.errors import InputError
-from videotext.features import backbone_kinds, batching, windows
+from videotext.features import backbone_kinds, windows
 from videotext.features.backbone import Backbone
 from videotext.features.records import Extractor
 
@@ -20,8 +20,6 @@ class Means(Backbone):
 
     def encode(self, clip):
         assert threading.current_thread() is threading.main_thread()
-        if clip.min() == 255:
-            raise InputError("It is too bright.")
         return clip.mean((0, 1, 2))
 
 
@@ -38,16 +36,18 @@ def assert_as_alone(backbone, videos, together, max_steps=None):
     assert sorted(key for key, _ in together) == sorted(videos)
     for key, made in together:
         try:
-            alone = backbone.features(videos[key], max_steps)
+            alone = list(
+                map(backbone.encode, windows.clips(videos[key], backbone.framing, max_steps))
+            )
         except InputError as fault:
             assert str(made) == str(fault)
         else:
-            np.testing.assert_allclose(made, alone, atol=1e-5, strict=True)
+            np.testing.assert_allclose(made, np.float32(alone), atol=1e-5, strict=True)
 
 
 @pytest.mark.parametrize("max_steps", [None, 2])
 def test_a_backbone_needs_only_encode(videos, max_steps):
-    together = list(batching.features_of(Means(), videos, max_steps))
+    together = list(Means().features_of(videos, max_steps))
     assert_as_alone(Means(), videos, together, max_steps)
 
 
@@ -56,14 +56,15 @@ def test_a_backbone_may_read_videos_itself(videos):
         def features(self, path, max_steps=None):
             return np.full((1, 3), path.stat().st_size, np.float32)
 
-    assert_as_alone(Sizes(), videos, list(batching.features_of(Sizes(), videos)))
+    sizes = {key: made[0, 0] for key, made in Sizes().features_of(videos)}
+    assert sizes == {key: path.stat().st_size for key, path in videos.items()}
 
 
 def test_a_feature_does_not_depend_on_its_batch(tmp_path, videos):
     config = transformers.Dinov2Config(image_size=8, **SIZES)
     saved(tmp_path / "model", transformers.Dinov2Model, config)
     backbone = backbone_kinds.open_backbone(tmp_path / "model")
-    together = list(batching.features_of(backbone, videos))
+    together = list(backbone.features_of(videos))
     assert_as_alone(backbone, videos, together)
     assert backbone._compiled.func._cache_size() == 2  # a whole batch, and one clip
 
@@ -86,6 +87,6 @@ def test_decoding_stays_a_little_ahead_and_stops_with_its_reader(monkeypatch, su
 
     monkeypatch.setattr(windows, "clips", clips)
     with pytest.raises(KeyboardInterrupt):
-        list(batching.features_of(Watched(), {str(n): f"{n}.{suffix}" for n in range(999)}))
+        list(Watched().features_of({str(n): f"{n}.{suffix}" for n in range(999)}))
     assert 1 < max(leads) <= 12
     assert not any(thread.name.startswith("decode") for thread in threading.enumerate())

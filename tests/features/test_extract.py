@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from concurrent import futures
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from tests.test_video_playback import hdr
 from tfds_builders import csmv
 from videotext import api
 from videotext.errors import InputError
-from videotext.features import backbone_kinds, caching, windows
+from videotext.features import backbone_kinds, caching, extracting, windows
 from videotext.io import files, video
 
 
@@ -51,13 +52,42 @@ def test_it_goes_on_where_it_stopped_and_notices_changes(tmp_path, model, decode
     assert extract() == []
     write_video(tmp_path / "videos/a.mkv", [255] * 48)
     assert extract() == ["a"]
-    (tmp_path / "out/a.npy").write_bytes(b"cut")
+    (tmp_path / "out/a.npy").unlink()
     assert extract() == ["a"]
     features = csmv.FeatureFolder(tmp_path / "out", ["a", "b"])
     np.testing.assert_allclose(features.read("a"), np.ones((3, 3)), atol=0.01)
     np.testing.assert_allclose(features.read("b"), np.full((2, 3), 0.4), atol=0.01)
     assert features.extractor == backbone_kinds.open_backbone(model).extractor
     assert str(tmp_path) not in (tmp_path / "out/extractor.json").read_text()
+
+
+@pytest.mark.parametrize("change", ["added", "shortened", "rescaled", "no array"])
+def test_a_file_that_it_did_not_write_stays(tmp_path, model, change):
+    videos, out = tmp_path / "videos", tmp_path / "out"
+    api.extract(videos / ("A title [b].mkv" if change == "added" else "a.mkv"), out, model)
+    np.save(out / "a.npy", np.ones((1 if change == "shortened" else 2, 3), np.float32))
+    if change == "no array":
+        (out / "a.npy").write_text("notes")
+    theirs = (out / "a.npy").read_bytes()
+    write_video(videos / "a.mkv", [9] * 32)
+    with pytest.raises(InputError, match=r"1 of 2 (.|\n)*a.npy is not as `extract` wrote it"):
+        api.extract(videos, out, model)
+    assert (out / "a.npy").read_bytes() == theirs and (out / "A title [b].npy").exists()
+
+
+def test_its_own_files_are_known_without_their_notes(tmp_path, model, decoded):
+    for _ in range(2):
+        shutil.rmtree(tmp_path / "out/.sources", ignore_errors=True)
+        assert api.extract(tmp_path / "videos", tmp_path / "out", model) == 2
+    api.extract(tmp_path / "videos", tmp_path / "out", model)
+    assert len(decoded) == 4
+
+
+def test_two_runs_with_one_output_take_turns(tmp_path, model, decoded):
+    with futures.ThreadPoolExecutor() as pool:
+        arguments = (tmp_path / "videos", tmp_path / "out", model)
+        runs = [pool.submit(extracting.extract, *arguments) for _ in range(2)]
+    assert [run.result() for run in runs] == [2, 2] and len(decoded) == 2
 
 
 def test_extractors_are_never_mixed(tmp_path, model):
@@ -78,14 +108,18 @@ def test_bad_videos_are_reported_and_the_rest_finished(tmp_path, model):
     messages = write_bad_videos(tmp_path / "videos")
     write_video(tmp_path / "videos/long.mkv", [0, 0], [0, 3 * 3600 * 1000])
     write_video(tmp_path / f"videos/{'x' * 250}.mkv", [0])
-    messages |= {"long": "longer than the limit", "x" * 250: "too long a name"}
+    messages |= {"long": "longer than the limit"}
     words = (f"--videos={tmp_path}/videos", f"--output={tmp_path}/out", f"--backbone={model}")
     done = launch("extract", *words, check=False)
-    assert done.returncode == 1 and "5 of 7 videos" in done.stderr
+    assert done.returncode == 1 and "4 of 7 videos" in done.stderr
     assert "Traceback" not in done.stderr and "Done with 1 of" in done.stderr
     for name, message in messages.items():
         assert any(f"/{name}." in line and message in line for line in done.stderr.splitlines())
-    assert {path.stem for path in (tmp_path / "out").glob("*.npy")} == {"a", "A title [b]"}
+    assert {path.stem for path in (tmp_path / "out").glob("*.npy")} == {
+        "a",
+        "A title [b]",
+        "x" * 250,
+    }
 
 
 def test_a_url_is_no_video(tmp_path, model):
@@ -96,50 +130,41 @@ def test_a_url_is_no_video(tmp_path, model):
 
 def test_the_cache_goes_by_content_and_mends_itself(tmp_path, model, decoded, monkeypatch):
     monkeypatch.setenv("VIDEOTEXT_CACHE", str(tmp_path / "cache"))
-    cache, path = (
-        caching.FeatureCache(backbone_kinds.open_backbone(model)),
-        tmp_path / "videos/a.mkv",
-    )
-    assert [cache.file_of(path, limit)[1] for limit in (1, 1, 9, None, 1)] == [1, 1, 2, 2, 2]
-    kept, _ = cache.file_of(shutil.copy(path, tmp_path / "renamed.mkv"))
-    assert decoded == ["a", "a"] and video.content_hash(path) in kept.name
+    path = tmp_path / "videos/a.mkv"
+
+    def file_of(path, limit=None):
+        cache = caching.FeatureCache(backbone_kinds.open_backbone(model))
+        [(_, (kept, steps))] = cache.files_of({"a": path}, limit)
+        assert len(np.load(kept)) == steps
+        return kept, np.load(kept)
+
+    assert [len(file_of(path, limit)[1]) for limit in (1, 1, 9, None, 1)] == [1, 1, 2, 2, 2]
+    kept, features = file_of(shutil.copy(path, tmp_path / "renamed.mkv"))
+    assert decoded == ["a", "a"]
     kept.write_bytes(kept.read_bytes()[:-4])
-    assert cache.file_of(path) == (kept, 2) and len(decoded) == 3
-    other = caching.FeatureCache(backbone_kinds.open_backbone(write_model(model, scale=2)))
-    np.testing.assert_allclose(np.load(other.file_of(path)[0]), 2 * np.load(kept))
+    assert file_of(path)[0] == kept and len(decoded) == 3
+    write_model(model, scale=2)
+    np.testing.assert_allclose(file_of(path)[1], 2 * features)
     monkeypatch.setenv("VIDEOTEXT_CACHE", str(model))  # a file, so nothing can be kept there
-    assert not files.cache_dir("features").exists()
-    assert caching.FeatureCache(backbone_kinds.open_backbone(model)).file_of(path)[1] == 2
+    np.testing.assert_allclose(file_of(path)[1], 2 * features)
 
 
-def test_earlier_features_are_kept_unless_the_video_now_looks_different(
-    tmp_path, model, decoded, monkeypatch
+def test_stored_features_are_kept_unless_a_player_would_adjust_their_video(
+    tmp_path, model, decoded
 ):
-    monkeypatch.setenv("VIDEOTEXT_CACHE", str(tmp_path / "cache"))
-    videos, out, backbone = (
-        tmp_path / "videos",
-        tmp_path / "out",
-        backbone_kinds.open_backbone(model),
-    )
+    videos, out = tmp_path / "videos", tmp_path / "out"
+    extractor = backbone_kinds.open_backbone(model).extractor
     (videos / "hdr.mkv").write_bytes(hdr([[0.58] * 3], 16))
-    # Wrong features, in the files that the first release kept them in.
-    cache = files.cache_dir(f"features/1/{backbone.extractor.digest}")
-    files.write_json(out / "extractor.json", backbone.extractor.to_json())
-    (out / ".sources").mkdir()
-    for name, path in (found := video.find_videos(videos)).items():
-        content = video.content_hash(path)
-        for target in (cache / f"{content}.first-1.npy", out / f"{name}.npy"):
-            np.save(target, np.zeros((1, 3), np.float32))
-        note = f"{content} {backbone.extractor.digest} {target.stat().st_size}\n"
-        (out / ".sources" / name).write_text(note)
+    files.write_json(out / "extractor.json", extractor.to_json())
+    for name, path in video.find_videos(videos).items():
+        np.save(target := out / f"{name}.npy", np.zeros((1, 3), np.float32))
+        note = f"{video.content_hash(path)} {extractor.digest} {target.stat().st_size}\n"
+        files.write_text(out / ".sources" / name, note)
     for _ in range(2):
         api.extract(videos, out, model)
-        cached = dict(caching.FeatureCache(backbone).files_of(found, 1))
-        assert decoded == ["hdr", "hdr"]
-        monkeypatch.setattr(video, "is_adjusted", None)  # each video is asked only once
+        assert decoded == ["hdr"]
     for name, level in {"a": 0, "hdr": 0.91}.items():
-        for path in (out / f"{name}.npy", cached[name][0]):
-            np.testing.assert_allclose(np.load(path), level, atol=0.02)
+        np.testing.assert_allclose(np.load(out / f"{name}.npy"), level, atol=0.02)
 
 
 @pytest.mark.slow

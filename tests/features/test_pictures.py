@@ -1,7 +1,5 @@
 """A picture as a video of one frame: how it is decoded, and when it is taken for one."""
 
-import logging
-
 import numpy as np
 import pytest
 from etils import epath
@@ -49,8 +47,7 @@ def test_a_picture_is_one_frame_as_a_viewer_shows_it(tmp_path, name, mode, store
 @pytest.mark.parametrize(
     ("folder", "names", "found"),
     [
-        ("clip", "1.jpg 2.jpg 10.jpg cover.jpg", "clip"),
-        ("clip", "cam2_0001.png cam2_0002.png", "clip"),
+        ("clip", "Frame1.jpg Frame2.jpg Frame10.jpg", "clip"),
         ("images", "frame_0001.png frame_0002.png", "images"),
         ("pictures", "frame_1.png frame_2.png", "frame_1 frame_2"),
         ("videos", "img0.jpg img1.jpg", "img0 img1"),
@@ -59,11 +56,26 @@ def test_a_picture_is_one_frame_as_a_viewer_shows_it(tmp_path, name, mode, store
         ("mine", "a.mp4 a.jpg a.webp b.jpg c/1.jpg c.jpg", "a b c"),
     ],
 )
-def test_without_a_table_the_names_decide(tmp_path, caplog, monkeypatch, folder, names, found):
-    monkeypatch.setattr(logging.getLogger("videotext"), "propagate", True)
-    caplog.set_level(logging.INFO, "videotext")
+def test_without_a_table_the_names_decide(tmp_path, folder, names, found):
     assert list(ids.without_table(touch(tmp_path / folder, names))) == found.split()
-    assert ("frames of one video" if found == folder else "taken as a video") in caplog.text
+
+
+@pytest.mark.parametrize("names", ["1.jpg 2.jpg", "IMG_0001.jpg IMG_0002.jpg cover.jpg"])
+def test_numbered_pictures_may_be_frames_or_not_and_each_way_out_works(tmp_path, names):
+    folder = touch(tmp_path / "outer/trip", names)
+    with pytest.raises(InputError, match=r"may be one video's frames.*`pictures`.*--videos"):
+        ids.without_table(folder)
+    assert ids.without_table(folder.parent) == {"trip": folder}
+    (tmp_path / "pictures").symlink_to(folder)
+    assert len(ids.without_table(tmp_path / "pictures")) == len(names.split())
+
+
+def test_numbered_pictures_that_were_extracted_as_frames_stay_so(tmp_path):
+    (folder := tmp_path / "outer/clip").mkdir(parents=True)
+    for number in range(2):
+        Image.new("RGB", (4, 4)).save(folder / f"{number}.png")
+    for videos in (folder.parent, folder):
+        assert api.extract(videos, tmp_path / "out", write_model(tmp_path / "m.onnx")) == 1
 
 
 def test_a_tables_ids_decide(tmp_path):

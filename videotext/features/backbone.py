@@ -1,19 +1,22 @@
 """What every backbone gives: a vector for a clip, and a record of itself."""
 
 import abc
+import collections
+import contextlib
 import dataclasses
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from etils import epath
 from jaxtyping import Float, Float32
 from numpy.typing import ArrayLike
 
 from videotext.errors import InputError
-from videotext.features import windows
+from videotext.features import batching, windows
 from videotext.features.records import Extractor
 from videotext.io import files
 
@@ -22,15 +25,12 @@ IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 Features = Float32[np.ndarray, "steps width"]
 
 
-class BackboneError(InputError):
-    """The fault is no video's, so a batch stops at once."""
-
-
 class Backbone(abc.ABC):
     """A pretrained network that turns each window of a video into one feature vector."""
 
     extractor: Extractor
     framing: windows.Framing
+    assumption: str = ""  # the refusal to give, if its files leave open how it is to be run
 
     @property
     def clips_at_once(self) -> int:
@@ -41,18 +41,41 @@ class Backbone(abc.ABC):
     def encode(self, clip: windows.Clip) -> Float[np.ndarray, " width"]: ...
 
     def encode_batch(self, clips: Sequence[windows.Clip]) -> ArrayLike:
-        """A row for each clip. It may be a JAX array that the device is still working on."""
+        """A row for each clip."""
         return [np.array(self.encode(clip), np.float32) for clip in clips]
 
     def features(self, path: files.PathLike, max_steps: int | None = None) -> Features:
         """A video's features. A step does not depend on the others, or on `max_steps`."""
-        steps: list[np.ndarray] = []
-        before = None
-        for clip in windows.clips(path, self.framing, max_steps):
-            is_still = before is not None and np.array_equal(clip, before)
-            steps.append(steps[-1] if is_still else np.array(self.encode(clip), np.float32))
-            before = clip
-        return self.checked(steps, path)
+        [(_, made)] = self._batched({"": Path(path)}, max_steps)
+        if isinstance(made, InputError):
+            raise made
+        return made
+
+    def features_of(
+        self, videos: Mapping[str, Path], max_steps: int | None = None
+    ) -> Iterator[tuple[str, Features | InputError]]:
+        """Each key with its video's features, or with why it cannot be read, as each is done."""
+        if type(self).features is not Backbone.features:  # A subclass reads videos its own way.
+            return ((key, self.features(path, max_steps)) for key, path in videos.items())
+        return self._batched(videos, max_steps)
+
+    def _batched(
+        self, videos: Mapping[str, Path], max_steps: int | None
+    ) -> Iterator[tuple[str, Features | InputError]]:
+        steps: dict[str, list[np.ndarray]] = collections.defaultdict(list)
+        pieces = batching.pieces_of(videos, self.framing, max_steps, 2 * self.clips_at_once)
+        with contextlib.closing(pieces):
+            for batch in batching.batches(pieces, self.clips_at_once):
+                clips = [piece for _, piece in batch if isinstance(piece, np.ndarray)]
+                vectors = iter(np.asarray(self.encode_batch(clips) if clips else (), np.float32))
+                for key, piece in batch:
+                    if isinstance(piece, InputError):
+                        yield key, piece
+                    elif piece is batching.Mark.END:
+                        yield key, self.checked(steps.pop(key), videos[key])
+                    else:
+                        is_same = piece is batching.Mark.SAME
+                        steps[key].append(steps[key][-1] if is_same else next(vectors))
 
     def checked(self, steps: Sequence[np.ndarray], path: files.PathLike) -> Features:
         """A video's steps as one array, if they are finite."""
@@ -67,7 +90,9 @@ class Backbone(abc.ABC):
 def digest_of(weights: Iterable[Path], framing: windows.Framing, *settings: Any) -> str:
     """Changes with anything that changes the features. It is stored, so keep what it covers."""
     parts = [windows.FPS, windows.WINDOW, dataclasses.astuple(framing), *settings]
-    for path in weights:
-        with path.open("rb") as file:
-            parts.append(hashlib.file_digest(file, "sha256").hexdigest())
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+    return hashlib.sha256(json.dumps([*parts, *map(digest_of_file, weights)]).encode()).hexdigest()
+
+
+def digest_of_file(path: Path | epath.Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]

@@ -1,7 +1,6 @@
 """The ids that a table may use for a file, and whether pictures are frames or videos."""
 
 import collections
-import logging
 import re
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
@@ -9,7 +8,6 @@ from pathlib import Path
 from videotext.errors import InputError, listing
 from videotext.io import files, video
 
-_log = logging.getLogger(__name__)
 _YT_DLP_NAME = re.compile(r".*\[([^\[\]]+)\]", re.DOTALL)
 _LAST_NUMBER = re.compile(r"[0-9]+(?=[^0-9]*$)")
 _COLLECTIONS = ("videos", "pictures", "images", "photos")  # no one video is called that
@@ -45,26 +43,21 @@ def videos_in(folder: files.PathLike, wanted: Collection[str] = ()) -> Mapping[s
     return stills if Path(folder).expanduser() in videos.values() else named | videos
 
 
-def without_table(folder: files.PathLike) -> dict[str, Path]:
-    """Each video and picture once, by id, where only the names can tell frames from pictures."""
+def without_table(folder: files.PathLike, stored: Collection[str] = ()) -> dict[str, Path]:
+    """Each video and picture once, by id. `stored` is the ids that the output holds already."""
     videos, pictures = video.find_videos(folder), _pictures_by_stem(folder)
     if pictures and Path(folder).expanduser() in videos.values():
-        if are_frames(folder):
-            _log.info(
-                "The pictures in %s are taken as the frames of one video. For a video of each, "
-                "put them in a folder called `pictures`.",
-                folder,
-            )
+        if not are_frames(folder):
+            videos = {}
+        elif any("frame" in stem.lower() for stem in pictures) or videos.keys() & stored:
             return videos
-        _log.info(
-            "Each picture in %s is taken as a video. If they are one video's frames, put that "
-            "folder in an empty one, and give that as --videos.",
-            folder,
-        )
-        videos = {}
+        else:
+            raise InputError(
+                f"The numbered pictures in {folder} may be one video's frames, or may each stand "
+                "alone. If they stand alone, call the folder (or a link to it) `pictures`. If they "
+                "are frames, put it in another folder, and give that one as --videos."
+            )
     stills = _by_id({stem: same for stem, same in pictures.items() if stem not in videos})
-    if stills and videos:
-        _log.info("%s also has %d picture(s), each taken as a video.", folder, len(stills))
     return dict(sorted((stills | videos).items()))
 
 

@@ -1,7 +1,5 @@
-"""Any model of clips, or of single frames, as an ONNX file with an optional MODEL.json."""
+"""Any model of clips, or of single frames, as an ONNX file with its settings in MODEL.json."""
 
-import dataclasses
-import logging
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -17,63 +15,94 @@ from videotext.features import backbone, windows
 from videotext.features.records import Extractor
 from videotext.io import files
 
-_log = logging.getLogger(__name__)
-
 _LAYOUTS = ("NCTHW", "NTCHW", "NTHWC", "NCHW", "NHWC")
 _TYPES = {"float": "float32", "float16": "float16", "double": "float64", "uint8": "uint8"}
 _KEYS = ("size", "resize", "stretch", "mean", "std", "layout")
 _FATAL_ONLY = 4
 
 
-@dataclasses.dataclass(frozen=True)
-class ModelInput:
-    """The layout, type and pixel scaling in which an ONNX model takes a clip."""
+class OnnxBackbone(backbone.Backbone):
+    """The model's first output is the feature, averaged over any time, space or tokens."""
 
-    layout: str
-    batch: int
-    dtype: str
-    framing: windows.Framing
-    mean: tuple[float, ...]  # of pixels from 0 to 1
-    std: tuple[float, ...]
+    def __init__(self, path: Path) -> None:
+        options = extras.require("onnxruntime", "video").SessionOptions()
+        options.log_severity_level = _FATAL_ONLY  # its errors are raised too
+        try:
+            self._session = extras.onnx_session(path, options)
+        except Exception as error:  # ONNX Runtime's errors share no other base
+            raise InputError(
+                f"{path} is not an ONNX model that can be loaded ({error!s:.300}). Copy it again, "
+                "with any .data file beside it."
+            ) from None
+        if len(inputs := self._session.get_inputs()) != 1:
+            raise InputError(f"{path} has {len(inputs)} inputs. Export it to take only a clip.")
+        self._path, self._json, self._input = path, path.with_suffix(".json"), inputs[0]
+        self._dtype = _TYPES.get(self._input.type.removeprefix("tensor(").removesuffix(")"))
+        if self._dtype is None:
+            raise InputError(f"{path} takes a {self._input.type}. Export it for floats, or uint8.")
+        given = _read(self._json)
+        sizes = [size if isinstance(size, int) and size > 0 else None for size in self._input.shape]
+        self._layout = _layout(path, sizes, given.get("layout"))
+        fixed = dict(zip(self._layout, sizes, strict=True))
+        self._batch, self.framing = fixed["N"] or 1, _framing(fixed, given, self._json)
+        if self._dtype == "uint8" and "mean" in given:
+            raise InputError(
+                f"{self._json}: the model takes raw uint8 pixels. Remove mean and std."
+            )
+        imagenet = f'{{"mean": {[*backbone.IMAGENET_MEAN]}, "std": {[*backbone.IMAGENET_STD]}}}'
+        if self._dtype != "uint8" and "mean" not in given:
+            self.assumption = (
+                f"{path} does not say how its pixels are normalised. Write the mean and std that "
+                f"it was trained with, for RGB from 0 to 1, in {self._json}. For ImageNet's, write "
+                f'{imagenet}. If it takes pixels from 0 to 1, write {{"mean": 0, "std": 1}}.'
+            )
+        self._mean, self._std = (
+            np.broadcast_to(given.get(key, usual), 3).astype(float).tolist()
+            for key, usual in (("mean", backbone.IMAGENET_MEAN), ("std", backbone.IMAGENET_STD))
+        )
+        shape = (self.framing.frames, self.framing.height, self.framing.width, 3)
+        width, scaling = len(self.encode(np.zeros(shape, np.uint8))), (self._mean, self._std)
+        digest = backbone.digest_of(_files_of(path), self.framing, *scaling, self._layout)
+        self.extractor = Extractor(digest, width, "onnx", path.name)
 
-    def of(self, clip: windows.Clip) -> np.ndarray:
-        pixels: np.ndarray = clip if "T" in self.layout else clip[0]
-        if self.dtype != "uint8":
-            mean, std = (np.array(x, np.float32) for x in (self.mean, self.std))
-            pixels = (pixels / np.float32(255) - mean) / std
-        axes = "T H W C" if "T" in self.layout else "H W C"
-        laid_out = einops.repeat(pixels, f"{axes} -> {' '.join(self.layout)}", N=self.batch)
-        return np.ascontiguousarray(laid_out, self.dtype)
+    def encode(self, clip: windows.Clip) -> Float[np.ndarray, " width"]:
+        pixels, axes = (clip, "T H W C") if "T" in self._layout else (clip[0], "H W C")
+        if self._dtype != "uint8":
+            pixels = (pixels / np.float32(255) - np.float32(self._mean)) / np.float32(self._std)
+        pixels = einops.repeat(pixels, f"{axes} -> {' '.join(self._layout)}", N=self._batch)
+        feed = {self._input.name: np.ascontiguousarray(pixels, self._dtype)}
+        try:
+            first = self._session.get_outputs()[0].name
+            output = np.asarray(self._session.run([first], feed)[0], np.float32)
+        except Exception as error:
+            raise InputError(
+                f"{self._path} failed on an input of {list(pixels.shape)} ({error!s:.300}). "
+                f"Check size and layout in {self._json}."
+            ) from None
+        if output.ndim > 1 and len(output) == len(pixels):
+            output = output[0]
+        fault = f"{self._path} gives {list(output.shape)}. Export it to give a vector of features."
+        if not output.ndim or not output.size:
+            raise InputError(fault)
+        # Tokens come before their width; a map has its channels where the input has its colours.
+        is_tokens = output.ndim == 2 and output.shape[-1] > 1
+        channels = -1 if is_tokens or (output.ndim > 2 and self._layout[-1] == "C") else 0
+        if output.ndim > 2 and not channels and output.shape[-1] > self.framing.width:
+            self.assumption = fault  # No map is wider than its frame: Swin has its channels last.
+        return np.moveaxis(output, channels, 0).reshape(output.shape[channels], -1).mean(1)
 
 
-def describe(model: Path, shape: Sequence[Any], onnx_type: str) -> ModelInput:
-    """What a model takes, from its input's shape and type and from the MODEL.json beside it."""
-    path = model.with_suffix(".json")
-    given = _read(path)
-    dtype = _TYPES.get(onnx_type.removeprefix("tensor(").removesuffix(")"))
-    if dtype is None:
-        raise InputError(f"{model} takes a {onnx_type}. Export it to take floats, or uint8.")
-    sizes = [size if isinstance(size, int) and size > 0 else None for size in shape]
-    layout = _layout(model, sizes, given.get("layout"))
-    fixed = dict(zip(layout, sizes, strict=True))
+def _framing(fixed: dict[str, int | None], given: dict[str, Any], path: Path) -> windows.Framing:
     height, width = (fixed[axis] or given.get("size") for axis in "HW")
     if not (height and width):
-        raise InputError(f'{model} takes frames of any size. Put {{"size": 224}}, say, in {path}.')
-    if given.get("size", height) != height:
         raise InputError(
-            f"{path}: size is {given['size']}, and the model's is {height}. Remove it."
+            f'The model takes frames of any size. Put {{"size": 224}}, say, in {path}.'
         )
-    if dtype == "uint8" and given.keys() & {"mean", "std"}:
-        raise InputError(f"{path}: the model takes raw uint8 pixels. Remove mean and std.")
-    if dtype != "uint8" and not given.keys() >= {"mean", "std"}:
-        _log.warning("%s gives no mean and std for the pixels, so ImageNet's are used.", path)
+    if (size := given.get("size", height)) != height:
+        raise InputError(f"{path}: size is {size}, and the model's is {height}. Remove it.")
     frames = fixed.get("T", 1) or windows.WINDOW
     framing = windows.Framing(frames, height, width, given.get("resize", min(height, width)))
-    if "stretch" in given:
-        framing = windows.stretched(framing, given["stretch"], path)
-    mean = tuple(map(float, np.broadcast_to(given.get("mean", backbone.IMAGENET_MEAN), 3)))
-    std = tuple(map(float, np.broadcast_to(given.get("std", backbone.IMAGENET_STD), 3)))
-    return ModelInput(layout, fixed["N"] or 1, dtype, framing, mean, std)
+    return windows.stretched(framing, given["stretch"], path) if "stretch" in given else framing
 
 
 def _layout(model: Path, sizes: list[int | None], given: str | None) -> str:
@@ -123,49 +152,6 @@ def _read(path: Path) -> dict[str, Any]:
     return given
 
 
-class OnnxBackbone(backbone.Backbone):
-    """The model's first output is the feature, averaged over any time, space or tokens."""
-
-    def __init__(self, path: Path) -> None:
-        options = extras.require("onnxruntime", "video").SessionOptions()
-        options.log_severity_level = _FATAL_ONLY  # its errors are raised too
-        self._path = path
-        try:
-            self._session = extras.onnx_session(path, options)
-        except Exception as error:  # ONNX Runtime's errors share no other base
-            raise InputError(
-                f"{path} is not an ONNX model that can be loaded ({_cause(error)}). Copy it again, "
-                "with any .data file beside it."
-            ) from None
-        if len(inputs := self._session.get_inputs()) != 1:
-            raise InputError(f"{path} has {len(inputs)} inputs. Export it to take only a clip.")
-        self._name = inputs[0].name
-        self._input = taken = describe(path, inputs[0].shape, inputs[0].type)
-        self.framing = framing = taken.framing
-        blank = np.zeros((framing.frames, framing.height, framing.width, 3), np.uint8)
-        digest = backbone.digest_of(_files_of(path), framing, taken.mean, taken.std, taken.layout)
-        self.extractor = Extractor(digest, len(self.encode(blank)), "onnx", path.name)
-
-    def encode(self, clip: windows.Clip) -> Float[np.ndarray, " width"]:
-        pixels = self._input.of(clip)
-        try:
-            first = self._session.get_outputs()[0].name
-            output = np.asarray(self._session.run([first], {self._name: pixels})[0], np.float32)
-        except Exception as error:
-            raise InputError(
-                f"{self._path} failed on an input of {list(pixels.shape)} ({_cause(error)}). "
-                f"Check size and layout in {self._path.with_suffix('.json')}."
-            ) from None
-        if output.ndim > 1 and len(output) == len(pixels):
-            output = output[0]
-        if not output.ndim or not output.size:
-            raise InputError(f"{self._path} gives {list(output.shape)}, not a vector of features.")
-        # Tokens come before their width; a map has its channels where the input has its colours.
-        is_tokens = output.ndim == 2 and output.shape[-1] > 1
-        channels = -1 if is_tokens or (output.ndim > 2 and self._input.layout[-1] == "C") else 0
-        return np.moveaxis(output, channels, 0).reshape(output.shape[channels], -1).mean(1)
-
-
 def _files_of(path: Path) -> list[Path]:
     """The model, and the files in which it keeps its weights."""
     if path.suffix.lower() == ".ort":  # ONNX Runtime's own format, which is one file
@@ -183,7 +169,3 @@ def _locations(part: Any) -> Iterator[str]:
         if field.message_type:
             for inner in value if isinstance(value, Sequence) else [value]:
                 yield from _locations(inner)
-
-
-def _cause(error: Exception) -> str:
-    return " ".join(str(error).split())[:300]

@@ -17,11 +17,9 @@ FPS = 24
 WINDOW = 16  # frames; windows do not overlap
 STEP_S = WINDOW / FPS
 _MAX_ASPECT = 8  # a thinner frame is squeezed, so that scaling it up cannot fill the memory
+MAX_SIDE = 2048
 
 Clip = UInt8[np.ndarray, "frames height width 3"]
-
-
-MAX_SIDE = 2048
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Which files and folders are videos, what their ids are, and the hash of their content."""
 
-import codecs
 import contextlib
 import hashlib
 import re
@@ -69,8 +68,8 @@ def video_of(folder: files.PathLike, video_id: str) -> Path:
         raise InputError(f"video_id {video_id!r} must be a file's name, without a folder.")
     local = local_path(folder)
     with contextlib.suppress(OSError, ValueError):  # Such as a name that is too long.
-        present = _named(local, video_id, _USUAL_SUFFIXES)
-        if len(present := present or _named(local, video_id, _OTHER_SUFFIXES)) == 1:
+        named = [local / f"{video_id}{suffix}" for suffix in _USUAL_SUFFIXES]
+        if len(present := list(filter(Path.is_file, named))) == 1:
             return present[0]  # Without listing a large folder for every id.
     found = find_videos(local)
     if video_id in found:
@@ -101,27 +100,8 @@ def _entries(folder: Path) -> list[Path]:
         raise InputError(f"{folder} may not be read. Change its permissions.") from None
 
 
-def _named(folder: Path, stem: str, suffixes: tuple[str, ...]) -> list[Path]:
-    paths = (folder / f"{stem}{suffix}" for suffix in suffixes)
-    return [path for path in paths if path.is_file() and _is_video(path)]
-
-
 def _is_video(path: Path) -> bool:
-    suffix = path.suffix.lower()
-    if suffix not in VIDEO_SUFFIXES or path.is_dir():
-        return False
-    return suffix not in (".ts", ".mts") or not _is_text(path)  # TypeScript has these too
-
-
-def _is_text(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    try:
-        with path.open("rb") as file:
-            start = file.read(4096)
-    except OSError:  # which is reported when it is read
-        return False
-    return bool(start) and (b"\0" not in start or start.startswith(codecs.BOM_UTF16))
+    return path.suffix.lower() in VIDEO_SUFFIXES and not path.is_dir()
 
 
 def _is_picture(path: Path) -> bool:

@@ -3,17 +3,15 @@
 import os
 import re
 from pathlib import Path
+from typing import Any, NoReturn
 
 import huggingface_hub
-import ml_dtypes  # noqa: F401  (teaches NumPy the bfloat16 that some checkpoints hold)
-import numpy as np
-import safetensors
 
 from videotext.errors import InputError
 from videotext.io import files
+from videotext.pretrained.torch_checkpoint import Weights, read_safetensors, read_state_dict
 
-Weights = dict[str, np.ndarray]
-
+IMAGE_PROCESSOR = "preprocessor_config.json"
 _SHORT_NAMES = {
     "roberta-base": "FacebookAI/roberta-base",
     "distilroberta-base": "distilbert/distilroberta-base",
@@ -75,27 +73,31 @@ def model_file(model: str, name: str) -> Path:
         ) from None
 
 
-def read_safetensors(path: str | os.PathLike[str]) -> Weights:
-    """Every tensor of the file, floats as float32."""
-    try:
-        with safetensors.safe_open(path, framework="numpy") as file:
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except (OSError, safetensors.SafetensorError) as error:
-        raise InputError(
-            f"{path} is not a whole safetensors file ({error}). Copy it again."
-        ) from None
-    return {
-        name: tensor if tensor.dtype.kind in "iub" else tensor.astype(np.float32, copy=False)
-        for name, tensor in tensors.items()
-    }
+class _Config(dict[str, Any]):
+    path: Path
+
+    def __missing__(self, key: str) -> NoReturn:
+        raise InputError(f"{self.path} lacks {key!r}. Save the model with save_pretrained.")
+
+
+def read_config(model: str, name: str = "config.json") -> dict[str, Any]:
+    """One of a model's JSON files. To look up a key that it lacks raises InputError."""
+    content = files.read_json(path := model_file(model, name))
+    config = _Config(content if isinstance(content, dict) else {})
+    config.path = path
+    return config
+
+
+def read_image_processor(model: str) -> dict[str, Any]:
+    """Empty for a folder that was saved without one."""
+    is_bare = os.path.isdir(folder := locate(model)) and not Path(folder, IMAGE_PROCESSOR).exists()
+    return {} if is_bare else read_config(model, IMAGE_PROCESSOR)
 
 
 def read_checkpoint(model: str) -> Weights:
     """Every tensor of a model, saved as safetensors or by PyTorch, in one file or in shards."""
-    from videotext.pretrained import torch_checkpoint  # which imports this module
-
     index = _checkpoint_file(model)
-    read = read_safetensors if "safetensors" in index.name else torch_checkpoint.read_state_dict
+    read = read_safetensors if "safetensors" in index.name else read_state_dict
     if index.suffix != ".json":
         return read(index)
     listed = files.read_json(index)

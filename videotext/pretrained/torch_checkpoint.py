@@ -1,4 +1,4 @@
-"""Reads PyTorch checkpoints without PyTorch, and without running any code that they name."""
+"""Reads safetensors and PyTorch checkpoints, without PyTorch or any code that they name."""
 
 import collections
 import functools
@@ -11,9 +11,11 @@ from typing import IO, Any
 
 import ml_dtypes
 import numpy as np
+import safetensors
 
 from videotext.errors import InputError
-from videotext.pretrained import hub
+
+Weights = dict[str, np.ndarray]
 
 _STORAGES = {
     "FloatStorage": np.float32,
@@ -82,12 +84,12 @@ class _Unpickler(pickle.Unpickler):
         return identity[1], identity[2], view[1] if view else 0
 
 
-def _weights(content: Any, storage_of: Callable[[str], bytes]) -> hub.Weights:
+def _weights(content: Any, storage_of: Callable[[str], bytes]) -> Weights:
     tensors = content.get("state_dict", content)
     return {name: x.read(storage_of) for name, x in tensors.items() if isinstance(x, _Tensor)}
 
 
-def _read_archive(file: IO[bytes]) -> hub.Weights:
+def _read_archive(file: IO[bytes]) -> Weights:
     with zipfile.ZipFile(file) as archive:
         index = next(name for name in archive.namelist() if name.endswith("data.pkl"))
         content = _Unpickler(io.BytesIO(archive.read(index))).load()
@@ -95,7 +97,7 @@ def _read_archive(file: IO[bytes]) -> hub.Weights:
         return _weights(content, lambda key: archive.read(f"{folder}data/{key}"))
 
 
-def _read_legacy(file: IO[bytes]) -> hub.Weights:
+def _read_legacy(file: IO[bytes]) -> Weights:
     """Five pickles, the last with the storages' keys; then each storage after its length."""
     magic, _version, _system = (_Unpickler(file).load() for _ in range(3))
     if magic != _LEGACY_MAGIC:
@@ -116,7 +118,22 @@ def _read_legacy(file: IO[bytes]) -> hub.Weights:
     return _weights(content, storage_of)
 
 
-def read_state_dict(path: str | os.PathLike[str]) -> hub.Weights:
+def read_safetensors(path: str | os.PathLike[str]) -> Weights:
+    """Every tensor of the file, floats as float32."""
+    try:
+        with safetensors.safe_open(path, framework="numpy") as file:
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except (OSError, safetensors.SafetensorError) as error:
+        raise InputError(
+            f"{path} is not a whole safetensors file ({error}). Copy it again."
+        ) from None
+    return {
+        name: tensor if tensor.dtype.kind in "iub" else tensor.astype(np.float32, copy=False)
+        for name, tensor in tensors.items()
+    }
+
+
+def read_state_dict(path: str | os.PathLike[str]) -> Weights:
     """The weights in safetensors or a `torch.save` file, without multi-GPU training's prefix."""
     path = os.path.expanduser(path)
     if not os.path.isfile(path):
@@ -124,7 +141,7 @@ def read_state_dict(path: str | os.PathLike[str]) -> hub.Weights:
     with open(path, "rb") as file:
         start = file.read(9)
         if start[8:] == b"{":
-            weights = hub.read_safetensors(path)
+            weights = read_safetensors(path)
         else:
             try:
                 file.seek(0)

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Array, Float, UInt8
 
 from videotext.errors import InputError
 from videotext.pretrained import hub
@@ -14,19 +14,19 @@ from videotext.pretrained.weights import Renamer
 _BICUBIC_A = -0.75  # PyTorch's, where jax.image.resize has -0.5
 
 
-def settings_from(config: dict[str, Any], model: str, side: int) -> vit.ViTSettings:
-    """The architecture in a config.json, for pictures of `side` pixels square."""
+class Model(vit.ViT):
+    def __call__(  # type: ignore[override]
+        self, clips: UInt8[Array, "batch 1 side side 3"]
+    ) -> Float[Array, "batch width"]:
+        """The class token of each clip's one frame."""
+        return super().__call__(clips[:, 0])[:, 0]
+
+
+def settings_from(config: dict[str, Any], model: str) -> vit.ViTSettings:
     if config.get("use_swiglu_ffn") or config.get("hidden_act", "gelu") != "gelu":
         raise InputError(f"{model} has no GELU feed-forward. Choose dinov2-small, -base or -large.")
-    return vit.ViTSettings(
-        width=config["hidden_size"],
-        layers=config["num_hidden_layers"],
-        heads=config["num_attention_heads"],
-        mlp_width=int(config["hidden_size"] * config.get("mlp_ratio", 4)),
-        norm_epsilon=config.get("layer_norm_eps", 1e-6),
-        image_side=side,
-        patch_side=config["patch_size"],
-    )
+    mlp_width = int(config["hidden_size"] * config.get("mlp_ratio", 4))
+    return vit.ViTSettings(**vit.sizes_in(config, mlp_width, epsilon=1e-6))
 
 
 def rename_weights(source: hub.Weights, settings: vit.ViTSettings, origin: str) -> hub.Weights:

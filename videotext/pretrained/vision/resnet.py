@@ -8,7 +8,6 @@ from flax import nnx
 from jaxtyping import Array, Float, UInt8
 
 from videotext.errors import InputError
-from videotext.io import files
 from videotext.pretrained import hub
 from videotext.pretrained.vision import normed_conv
 from videotext.pretrained.vision.normed_conv import Maps, NormedConv
@@ -66,7 +65,7 @@ class ResNet(nnx.Module):
 
 
 def read_settings(model: str) -> ResNetSettings:
-    config = files.read_json(hub.model_file(model, "config.json"))
+    config = hub.read_config(model)
     usual: dict[str, Any] = {
         "layer_type": "bottleneck",
         "hidden_act": "relu",

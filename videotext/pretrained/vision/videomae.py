@@ -27,7 +27,7 @@ class VideoMAESettings(vit.ViTSettings):
     norms_mean: bool = False  # as a classifier does
 
 
-class VideoMAE(nnx.Module):
+class Model(nnx.Module):
     def __init__(self, settings: VideoMAESettings, *, rngs: nnx.Rngs) -> None:
         width = settings.width
         self.settings = settings
@@ -67,13 +67,7 @@ def settings_from(config: dict[str, Any], model: str) -> VideoMAESettings:
     pools = config.get("use_mean_pooling", True)
     classifies = "VideoMAEForVideoClassification" in (config.get("architectures") or ())
     return VideoMAESettings(
-        width=config["hidden_size"],
-        layers=config["num_hidden_layers"],
-        heads=config["num_attention_heads"],
-        mlp_width=config["intermediate_size"],
-        norm_epsilon=config.get("layer_norm_eps", 1e-12),
-        image_side=config["image_size"],
-        patch_side=config["patch_size"],
+        **vit.sizes_in(config),
         frames=config["num_frames"],
         tube_frames=config["tubelet_size"],
         norms_tokens=not pools,

@@ -1,7 +1,7 @@
 """The Vision Transformer (Dosovitskiy et al., 2021), with the weights of transformers' ViT."""
 
 import dataclasses
-import os
+from typing import Any
 
 import einops
 import jax
@@ -11,7 +11,6 @@ from flax import nnx
 from jaxtyping import Array, Float, UInt8
 
 from videotext.errors import InputError
-from videotext.io import files
 from videotext.layers.attention import Attention, Mask, linear
 from videotext.layers.dropout import NO_DROPOUT, Dropout
 from videotext.layers.transformer import (
@@ -23,8 +22,6 @@ from videotext.layers.transformer import (
 )
 from videotext.pretrained import hub
 from videotext.pretrained.weights import Renamer
-
-_PROCESSOR = "preprocessor_config.json"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -97,33 +94,34 @@ class ViT(Rematerialisable):
 
 def read_settings(model: str) -> ViTSettings:
     """The architecture and pixel scaling of a model on the hub or in a folder."""
-    path = hub.model_file(model, "config.json")
-    config = files.read_json(path)
+    config = hub.read_config(model)
     family, activation = config.get("model_type"), config.get("hidden_act", "gelu")
     if family != "vit" or activation != "gelu":
         raise InputError(
             f"{model} is a {family} model with {activation}. "
             "Choose a ViT with gelu, such as google/vit-base-patch16-224."
         )
-    # A model saved without its image processor scales pixels as that does by default.
-    bare = os.path.isdir(hub.locate(model)) and not path.with_name(_PROCESSOR).exists()
-    scaling = {} if bare else files.read_json(hub.model_file(model, _PROCESSOR))
-    try:
-        return ViTSettings(
-            width=config["hidden_size"],
-            layers=config["num_hidden_layers"],
-            heads=config["num_attention_heads"],
-            mlp_width=config["intermediate_size"],
-            dropout=config.get("hidden_dropout_prob", 0.0),
-            attention_dropout=config.get("attention_probs_dropout_prob", 0.0),
-            norm_epsilon=config.get("layer_norm_eps", 1e-12),
-            image_side=config["image_size"],
-            patch_side=config["patch_size"],
-            pixel_mean=tuple(scaling.get("image_mean", ViTSettings.pixel_mean)),
-            pixel_std=tuple(scaling.get("image_std", ViTSettings.pixel_std)),
-        )
-    except KeyError as key:
-        raise InputError(f"{path} lacks {key}. Save the model with save_pretrained.") from None
+    scaling = hub.read_image_processor(model)  # Without one, that class's defaults hold.
+    return ViTSettings(
+        **sizes_in(config),
+        dropout=config.get("hidden_dropout_prob", 0.0),
+        attention_dropout=config.get("attention_probs_dropout_prob", 0.0),
+        pixel_mean=tuple(scaling.get("image_mean", ViTSettings.pixel_mean)),
+        pixel_std=tuple(scaling.get("image_std", ViTSettings.pixel_std)),
+    )
+
+
+def sizes_in(config: dict[str, Any], mlp_width: int = 0, epsilon: float = 1e-12) -> dict[str, Any]:
+    """The settings that every kind of ViT has in its config.json."""
+    return {
+        "width": config["hidden_size"],
+        "layers": config["num_hidden_layers"],
+        "heads": config["num_attention_heads"],
+        "mlp_width": mlp_width or config["intermediate_size"],
+        "norm_epsilon": config.get("layer_norm_eps", epsilon),
+        "image_side": config["image_size"],
+        "patch_side": config["patch_size"],
+    }
 
 
 def read_weights(model: str, layers: int) -> hub.Weights:

@@ -1,27 +1,21 @@
 """What a player does to a picture before it shows it: its shape, its ground, its HDR colours."""
 
 import functools
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from fractions import Fraction
-from pathlib import Path
 
 import numpy as np
-from jaxtyping import Float, UInt8
+from jaxtyping import Float
 from PIL import Image, ImageFilter
 
-Pixels = UInt8[np.ndarray, "height width 3"]
-Size = tuple[int, int]
-Draw = Callable[[Size], Pixels]
-Check = Callable[[Path, Size, float], None]
-"""Raises if a size, or a length in seconds, is over the limits."""
+from videotext.io.video.frames import Draw, Pixels, Size
 
-WHITE = 255
 PQ, HLG = 16, 18  # the transfer functions' codes in ITU-T H.273
 
 _UNSEEN_STRETCH = 0.01  # scaling to even sides leaves ratios such as 1280:1281
 _MOST_STRETCH = 4  # beyond it, the tag is a mistake
 
-_GROUNDS = (WHITE, 0, 128)  # in order of preference
+_GROUNDS = (255, 0, 128)  # in order of preference
 _LEAST_CONTRAST = 64
 _NEGLIGIBLE_SHARE = 0.03
 
@@ -67,20 +61,19 @@ def scaled(image: Image.Image, size: Size) -> Pixels:
 
 
 def opaque(image: Image.Image) -> Image.Image:
-    """An RGBA picture laid on its ground, in RGB. An RGB picture stays as it is."""
-    if image.mode == "RGB":
-        return image
-    paper = Image.new("RGBA", image.size, (ground(image),) * 3)
+    """A picture with transparent parts laid on its ground, in RGB."""
+    image = image.convert("RGBA")
+    paper = Image.new("RGBA", image.size, (_ground(image),) * 3)
     return Image.alpha_composite(paper, image).convert("RGB")
 
 
-def ground(image: Image.Image) -> int:
+def _ground(image: Image.Image) -> int:
     """The grey level against which what borders an RGBA picture's clear parts stands out."""
     step = max(1, max(image.size) // 480)
     small = np.asarray(image)[::step, ::step]
     is_clear = small[..., 3] <= small[..., 3].max() // 2
     if not is_clear.any():
-        return WHITE
+        return _GROUNDS[0]
     mask = Image.fromarray(is_clear.astype(np.uint8) * 255)
     rim = (np.asarray(mask.filter(ImageFilter.BoxBlur(3))) > 0) & ~is_clear
     luma = small[rim, :3] @ np.array([0.299, 0.587, 0.114])

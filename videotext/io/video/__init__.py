@@ -1,0 +1,75 @@
+"""Streams upright frames, with their times, from a video file, a folder of frames or a picture."""
+
+# ruff: noqa: F401  (the names that other packages take from here)
+
+import contextlib
+import itertools
+from collections.abc import Generator, Iterable, Iterator
+from pathlib import Path
+from types import ModuleType
+
+from videotext import extras
+from videotext.io import files
+from videotext.io.video import pictures
+from videotext.io.video.frames import FOLDER_FPS, Frame, Pixels, Size, VideoInfo
+from videotext.io.video_files import (
+    PICTURE_SUFFIXES,
+    SUFFIXES,
+    VIDEO_SUFFIXES,
+    content_hash,
+    find_videos,
+    frames_in,
+    is_picture,
+    local_path,
+    pictures_in,
+    video_of,
+)
+
+_ROUNDING_S = 0.0006  # Stored times are rounded to milliseconds.
+
+
+def probe(path: files.PathLike) -> VideoInfo:
+    """Describes a video, decoding only its first frame and any at which the size may change."""
+    first, local = next(read_frames(path)), local_path(path)
+    if stills := _pictures_of(local):
+        return VideoInfo(first.width, first.height, len(stills) / FOLDER_FPS, len(stills))
+    index = _module("packet_index").index_of(local)
+    return VideoInfo(first.width, first.height, index.seconds, index.frames)
+
+
+def read_frames(path: files.PathLike) -> Generator[Frame, None, None]:
+    """Yields every frame in order as a player shows it, all at one size, holding one at a time.
+
+    Raises InputError for a file that is unreadable or over the limits. Damage in the middle or a
+    missing end is raised when it is reached, after the frames before it.
+    """
+    stills = _pictures_of(local := local_path(path))
+    return pictures.play(local, stills) if stills else _module("playback").play(local)
+
+
+def frames_at(path: files.PathLike, times: Iterable[float]) -> Iterator[tuple[float, Frame]]:
+    """Each time, in order, with the frame that is on show then. It holds two frames at most."""
+    local, waiting = local_path(path), sorted(set(times), reverse=True)
+    if not _pictures_of(local):
+        for frame in _module("playback").jump(
+            local, [time + _ROUNDING_S for time in reversed(waiting)]
+        ):
+            yield waiting.pop(), frame
+    if not waiting:
+        return
+    with contextlib.closing(read_frames(path)) as played:
+        for frame, following in itertools.pairwise(itertools.chain(played, [None])):
+            assert frame is not None
+            while waiting and (following is None or waiting[-1] + _ROUNDING_S < following.time_s):
+                yield waiting.pop(), frame
+            if not waiting:
+                return
+
+
+def _pictures_of(path: Path) -> list[Path]:
+    return frames_in(path) if path.is_dir() else [path] * is_picture(path)
+
+
+def _module(name: str) -> ModuleType:
+    """What uses PyAV is imported late, since the datasets use this package without it."""
+    return extras.require(f"videotext.io.video.{name}", "video")
