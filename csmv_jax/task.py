@@ -1,79 +1,50 @@
 """Labelling comments as a task of the training loop."""
 
-import dataclasses
-import functools
-from collections.abc import Sequence
+import copy
 from typing import Any
 
-import numpy as np
 from flax import nnx
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float
 from ml_collections import ConfigDict
 
-from csmv_jax import configs, models, warm_start
-from csmv_jax.data import sources
-from csmv_jax.data.context import Sections, Surroundings
-from csmv_jax.data.examples import CommentExamples, Limits
+from csmv_jax import configs, warm_start
+from csmv_jax.data import sources, synthetic
+from csmv_jax.data.context import Sections, is_blank
 from csmv_jax.data.packs import Pack
-from csmv_jax.evaluation import scoring
+from csmv_jax.evaluation import calibration, report, scoring
+from csmv_jax.inputs import SPLITS, Inputs
 from csmv_jax.models import auxiliary, base
 from csmv_jax.models.base import LABELS, head_of
+from csmv_jax.predict.model import CommentModel
 from tfds_builders import csmv
-from videotext import settings
 from videotext.engine import task
-from videotext.errors import InputError
+from videotext.engine.workdir import Workdir
 from videotext.layers import adapters
 from videotext.layers.dropout import Dropout
 from videotext.pretrained.hub import Weights
 from videotext.pretrained.text import TextModel
 from videotext.pretrained.weights import under
 
-SPLITS = ("train", "validation", "test")
 FEATURE_WIDTHS = {"csmv/i3d": 1024, "csmv/r21d": 512, "csmv/videomae": 1408}
 
 
 def assets_for(text_model: TextModel, feature_width: int) -> dict[str, Any]:
     """The least that a workdir must keep to build a model of comments."""
-    return {"text_model": text_model.to_json(), "feature_width": feature_width}
+    return {"text_model": text_model.to_json(), "feature_width": feature_width, "blanks": False}
 
 
-class Task(task.Task):
+class Task(Inputs):
     """Labels comments on videos: CSMV, MultiClimate, or a user's table."""
-
-    def __init__(self, config: ConfigDict, assets: dict[str, Any] | None = None) -> None:
-        super().__init__(config, assets)
-        self._module = settings.model_module(models, config.model.name)
-        self.model_class = self._module.Model
-        self.settings = settings.settings_from(self._module.Settings, config.model)
-        self._splits: dict[str, CommentExamples] = {}
 
     @classmethod
     def config_to_resume(cls, config: ConfigDict, stored: ConfigDict) -> ConfigDict:
-        return configs.with_first_defaults(config, stored)
-
-    @functools.cached_property
-    def classes(self) -> csmv.Classes:
-        """The model's classes by label. Imported weights and workdirs of format 1 have CSMV's."""
-        return self.assets.get("classes", LABELS)
-
-    @functools.cached_property
-    def data(self) -> csmv.Dataset:
-        data = sources.load(self.config, self.trained_on)
-        if self.settings.reads_video and data.features is None:
-            raise InputError(
-                f"{data.name} has no video features, which {self.config.model.name} needs. "
-                "Choose a config option such as :i3d or :identity."
-            )
-        return data
-
-    @property
-    def data_classes(self) -> csmv.Classes:
-        """The dataset's classes by label, or CSMV's if a program's own `data` names none."""
-        return getattr(self.data, "classes", LABELS)
-
-    @functools.cached_property
-    def text_model(self) -> TextModel:
-        return TextModel.from_json(self.assets["text_model"])
+        config = copy.deepcopy(configs.with_first_defaults(config, stored))
+        if "cuts" in config.model and "cuts" not in stored.model:
+            with config.unlocked():
+                del config.model["cuts"]  # Its absence means true, and marks the run next time too.
+            if (stored.model.get("max_tokens"), config.model.max_tokens) == (64, 256):
+                config.model.max_tokens = 64  # the default when that run began
+        return config
 
     def make_assets(self) -> dict[str, Any]:
         earlier = warm_start.text_model(self) if self.config.get("init_from") else None
@@ -89,6 +60,7 @@ class Task(task.Task):
         return assets | {
             "extractor": extractor.to_json() if extractor else None,
             "untrained_heads": [label for label, x in train.labels.items() if (x < 0).all()],
+            "blanks": any(map(is_blank, train.texts)),
             "train_examples": len(train.texts),
         }
 
@@ -96,95 +68,8 @@ class Task(task.Task):
         shared = {name: asset for name, asset in self.assets.items() if name != "sections"}
         return shared | {"classes": self.classes, "train_examples": 1}
 
-    def data_fingerprint(self) -> str:
-        return self.data.fingerprint
-
-    def examples(self, split: str) -> CommentExamples:
-        if split not in SPLITS:
-            raise InputError(f"CSMV has no split {split!r}. {settings.suggestion(split, SPLITS)}")
-        if split not in self._splits:
-            comments = self.data.comments(split)
-            self._splits[split] = self.examples_in(comments, comments.video_ids, split == "train")
-        return self._splits[split]
-
-    def examples_in(
-        self, comments: csmv.Comments, shown: Sequence[str], masks: bool = False
-    ) -> CommentExamples:
-        """A split's comments, each with the features of the video that is `shown` to it."""
-        made = self.examples_of(comments.texts, shown, self.data.features, self.labels_of(comments))
-        if not self.settings.reads_context:
-            return made
-        # So the only labels in a context are those that the workdir keeps: the train split's.
-        given = Sections.of(comments, self.settings.context_size, labelled=False)
-        return made.with_context(
-            self.surroundings(comments.texts, comments.video_ids, given, masks)
-        )
-
-    def labels_of(self, comments: csmv.Comments) -> dict[str, Int[np.ndarray, " comments"]]:
-        """The comments' labels as the model numbers its classes, which other data may not."""
-        if self.data_classes.keys() != self.classes.keys():
-            raise InputError(
-                f"The model has the labels {', '.join(self.classes)}, and {self.data.name} has "
-                f"{', '.join(self.data_classes)}. Name data with the model's."
-            )
-        labels = {}
-        for label, names in self.classes.items():
-            ours, theirs = [name.casefold() for name in names], self.data_classes[label]
-            if unknown := [name for name in theirs if name.casefold() not in ours]:
-                raise InputError(
-                    f"The data has the {label} {unknown[0]!r}, and the model knows only "
-                    f"{', '.join(names)}. Correct those rows, or train on them with init_from."
-                )
-            numbers = [*(ours.index(name.casefold()) for name in theirs), -1]
-            labels[label] = np.array(numbers, np.int32)[comments.labels[label]]
-        return labels
-
-    def surroundings(
-        self, texts: Sequence[str], video_ids: Sequence[str], given: Sections, masks: bool = False
-    ) -> Surroundings:
-        """The context of any comments: what is `given`, and what training saw of their videos."""
-        earlier, tokenizer = self.trained_sections, self.text_model.tokenizer
-        return Surroundings(
-            texts, video_ids, given, earlier, tokenizer, self.settings, masks, self.classes
-        )
-
-    @functools.cached_property
-    def trained_sections(self) -> Sections:
-        """The comment sections of the train split, which the workdir keeps."""
-        return Sections.from_json(self.assets.get("sections", {}), self.settings.context_size)
-
-    @functools.cached_property
-    def limits(self) -> Limits:
-        encoder = self.text_model.settings
-        limits = Limits(min(self.settings.max_tokens, encoder.max_tokens), 0)
-        if not self.settings.reads_video:
-            return limits
-        return dataclasses.replace(
-            limits,
-            max_steps=self.settings.max_steps,
-            mask_padding=self.settings.mask_padding,
-            padding_id=encoder.padding_id,
-            padding_is_alike=encoder.first_position > 0,
-        )
-
-    def examples_of(
-        self,
-        texts: Sequence[str],
-        video_ids: Sequence[str],
-        features: csmv.VideoFeatures | None,
-        labels: dict[str, Int[np.ndarray, " comments"]] | None = None,
-    ) -> CommentExamples:
-        """Any comments, as this task's model takes them."""
-        features = features if self.settings.reads_video else None
-        if features is not None:
-            sources.check_features(self.config, self.assets, features.width, features.extractor)
-        tokens = self.text_model.tokenizer.encode(texts, self.limits.max_tokens)
-        return CommentExamples(tokens, video_ids, features, self.limits, labels)
-
     @classmethod
     def with_synthetic_data(cls, config: ConfigDict) -> "Task":
-        from csmv_jax.data import synthetic
-
         width = FEATURE_WIDTHS.get(sources.dataset_of(config), 1024)
         assets = assets_for(TextModel.load(config.model.text_encoder), width)
         made = cls(config, assets | {"train_examples": synthetic.TRAIN_EXAMPLES})
@@ -212,7 +97,7 @@ class Task(task.Task):
 
     def pretrained_weights(self) -> Weights:
         if self.config.get("init_from"):
-            return warm_start.weights(self)
+            return warm_start.weights(self, Task)
         return under("text_encoder", self.text_model.pretrained_weights())
 
     def learning_rate_factor(self, path: str) -> float:
@@ -240,18 +125,34 @@ class Task(task.Task):
         if split == "train" and self.settings.reads_context:  # without training's masks
             examples = self.examples_in(comments, comments.video_ids)
         places = comments.places if self.config.data.get("neighbours") else None
-        # A workdir of format 1 goes on giving the probabilities that it gave.
-        refits = self.calibration is None and split == "validation" and "classes" in self.assets
-        return scoring.evaluation(
-            self.config,
-            predictor,
-            examples,
-            comments.ids,
-            self.classes,
-            places,
-            self.calibration,
-            refits,
+        found = scoring.probabilities(predictor, examples, self.classes)
+        fits: scoring.Fits = self.calibration or {}
+        if self.calibration is None and split == "validation" and self._calibrates(len(comments)):
+            fits = scoring.fit(found, examples.labels, places)
+        chances = scoring.calibrated(found, self.classes, fits, places)
+        neighboured = [label for label in fits if places and "together" in fits[label]]
+        scores, confusions = scoring.scores(chances, found, examples.labels, neighboured)
+        scores = {"examples": len(comments)} | scores
+        predictions: list[dict[str, Any]] = [{"id": comment_id} for comment_id in comments.ids]
+        for label, names in self.classes.items():
+            for row, best in zip(predictions, chances[label].argmax(1), strict=True):
+                row[scoring.key_of(label)] = names[best]
+        cuts = self.limits.describe_cuts(examples.cut)
+        return task.Evaluation(
+            scores,
+            sum(scores[f"{label}_micro_f1"] for label in confusions),
+            predictions,
+            lambda: report.sections(self.config, scores, confusions, self.classes, cuts),
+            calibration=dict(fits),
         )
+
+    def _calibrates(self, rows: int) -> bool:
+        """A workdir of format 1 has no `classes`, and only its context models were calibrated."""
+        enough = self.settings.reads_context and rows >= calibration.FEWEST_FOR_CONTEXT
+        return enough or "classes" in self.assets
+
+    def open_model(self, workdir: Workdir, precision: str) -> CommentModel:
+        return CommentModel(self, workdir, precision)
 
 
 def _listed(classes: csmv.Classes) -> list[tuple[str, ...]]:

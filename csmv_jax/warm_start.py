@@ -5,21 +5,20 @@ from typing import Any
 
 import numpy as np
 
+from csmv_jax.inputs import Inputs
 from csmv_jax.models.base import head_of
 from videotext.engine.devices import Devices
 from videotext.engine.model_spec import ModelSpec
-from videotext.engine.task import Task
 from videotext.engine.workdir import Workdir
 from videotext.errors import InputError, listing
 from videotext.layers import adapters
-from videotext.pretrained import hub
 from videotext.pretrained.hub import Weights
 from videotext.pretrained.text import TextModel
 
 _log = logging.getLogger(__name__)
 
 
-def _earlier(task: Task) -> Workdir:
+def _earlier(task: Inputs) -> Workdir:
     folder = Workdir(task.config.init_from)
     try:
         config = folder.config()
@@ -33,25 +32,18 @@ def _earlier(task: Task) -> Workdir:
     return folder
 
 
-def text_model(task: Task) -> TextModel:
+def text_model(task: Inputs) -> TextModel:
     """The earlier run's, since its weights mean nothing with another tokenizer."""
     model = TextModel.from_json(_earlier(task).assets()["text_model"])
-    if hub.locate(model.name) != hub.locate(task.config.model.text_encoder):
-        _log.warning(
-            "The text encoder is %s, as in init_from, and not %s.",
-            model.name,
-            task.config.model.text_encoder,
-        )
+    _log.info("The text encoder is %s, as in init_from.", model.name)
     return model
 
 
-def weights(task: Task) -> Weights:
+def weights(task: Inputs, kind: type[Inputs]) -> Weights:
     """The earlier run's parameters that fit this model. The others start fresh."""
-    from csmv_jax import task as comments  # which imports this module
-
     folder, devices = _earlier(task), Devices()
     folder.import_model()
-    earlier = comments.Task(folder.config(), folder.assets())
+    earlier = kind(folder.config(), folder.assets())
     stored, step = folder.checkpoints.best_weights(ModelSpec(earlier, devices).shapes)
     spec = ModelSpec(task, devices)
     # What a model keeps beside its parameters is about the examples that it was trained on.
@@ -59,12 +51,12 @@ def weights(task: Task) -> Weights:
         name: like.shape for name, like in spec.shapes.items() if name not in spec.updated_by_model
     }
     found = _for_these_classes(stored, earlier, task)
-    if task.config.model.get("adapter_rank", 0) != earlier.settings.adapter_rank:
+    if task.settings.adapter_rank != earlier.settings.adapter_rank:
         found = adapters.merged(found)
     fitting = [name for name in wanted if name in found and found[name].shape == wanted[name]]
     _log.info("Starting from step %d of %s.", step, folder.path)
     if fresh := [name for name in wanted if name not in fitting]:
-        _log.warning(
+        _log.info(
             "%d of %d weights have another shape there, or are absent, and start fresh:\n%s",
             len(fresh),
             len(wanted),
@@ -77,7 +69,7 @@ def weights(task: Task) -> Weights:
     return {name: np.asarray(found.pop(name)) for name in fitting}
 
 
-def _for_these_classes(weights: dict[str, Any], earlier: Any, task: Any) -> dict[str, Any]:
+def _for_these_classes(weights: dict[str, Any], earlier: Inputs, task: Inputs) -> dict[str, Any]:
     """A head keeps what it knew of each class, wherever that now stands. New ones start at 0."""
     before, now = (
         {label: [name.casefold() for name in names] for label, names in each.classes.items()}

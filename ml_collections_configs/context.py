@@ -29,7 +29,8 @@ def get_config(options: str = "") -> ConfigDict:
         return config
     if chosen.data == "videomae":
         config.model.max_steps = 720
-    config.model.update(max_tokens=64, text_encoder_rate=0.15 if chosen.small else 0.07)
+    config.model.update(cuts=False, max_tokens=256)
+    config.model.update(text_encoder_rate=0.15 if chosen.small else 0.07)
     if config.model.adapter_rank:
         config.model.text_encoder_rate = 0.8
     config.optimizer.update(learning_rate=1e-3, clip_norm=1.0)

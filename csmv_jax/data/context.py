@@ -35,11 +35,7 @@ class Section:
         """Labelled comments before the others, and among them a fixed pseudo-random choice."""
 
         def rank(text: str) -> tuple[bool, int, str]:
-            return (
-                max(self.comments[text]) < 0,
-                zlib.crc32(text.encode(errors="replace")),
-                text,
-            )
+            return max(self.comments[text]) < 0, zlib.crc32(text.encode(errors="replace")), text
 
         return {text: self.comments[text] for text in sorted(self.comments, key=rank)[:count]}
 
@@ -51,9 +47,13 @@ class Sections:
         self.size, self._kept = size, size + 1
         self._videos: dict[str, Section] = collections.defaultdict(Section)
 
-    def add(self, video_id: str, text: str, hashtag: str = "", labels: Labels = UNLABELLED) -> None:
+    def add(
+        self, video_id: str, text: str | None, hashtag: str = "", labels: Labels = UNLABELLED
+    ) -> None:
         section = self._videos[video_id]
         section.hashtags.update(_words(hashtag))
+        if text is None:
+            return
         # Of copies that disagree, any label would do; the higher one does not depend on the order.
         section.comments[text] = tuple(map(max, _pairs(section.comments.get(text, ()), labels)))
         if len(section.comments) > 2 * self._kept:
@@ -189,6 +189,11 @@ class Surroundings:
         bags = (self._bags[texts] for texts in (own, hashtags, others[..., 0]))
         labels = {head: others[..., column] for column, head in enumerate(self._labels, 1)}
         return Context(*bags, labels, sees_video)  # type: ignore[arg-type,call-arg]
+
+
+def is_blank(text: str) -> bool:
+    """Whether it has nothing but spaces and invisible marks."""
+    return all(x.isspace() or unicodedata.category(x) in ("Cc", "Cf") for x in text)
 
 
 def _plainly(text: str) -> str:

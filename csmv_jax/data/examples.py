@@ -1,12 +1,14 @@
 """Comments and their videos' features, as the packs that a model takes."""
 
+import collections
 import copy
 import dataclasses
 import itertools
-from collections.abc import Callable, Hashable, Sequence
+import math
+from collections.abc import Callable, Hashable, Mapping, Sequence
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float, Int
 
 from csmv_jax.data import shapes
 from csmv_jax.data.packs import Context, ContextPack, Pack, Text, Video
@@ -16,22 +18,47 @@ from tfds_builders.csmv.storage.features import IdentityFeatures
 from videotext.engine.task import NO_EXAMPLE, Examples, PlannedBatch, ReadAhead
 from videotext.layers.ragged import PADDING
 
-ContextOf = Callable[[Int[np.ndarray, " rows"], Sequence[int]], Context]  # of examples and a seed
+ContextOf = Callable[[Int[np.ndarray, " rows"], Sequence[int]], Context]  # of comments and a seed
 
 
 @dataclasses.dataclass(frozen=True)
 class Limits:
-    """How much of a text and a video is kept, and the padding that the authors' model sees."""
+    """How much of a text and a video a model takes, and the padding that the authors' one sees."""
 
     max_tokens: int
     max_steps: int
     mask_padding: bool = True
     padding_id: int = 0
     padding_is_alike: bool = True  # RoBERTa gives all padding one position, so one stands for all
+    cuts: bool = True  # false: longer texts are read in windows, and longer videos pooled
+
+    def windows(self, ids: Int[np.ndarray, " tokens"]) -> list[Int[np.ndarray, " window"]]:
+        """The parts of a text that are read, each between its start and end tokens."""
+        if len(ids) <= self.max_tokens:
+            return [ids]
+        words, room = ids[1:-1], self.max_tokens - 2
+        parts = [words[:room]] if self.cuts else np.array_split(words, math.ceil(len(words) / room))
+        return [np.concatenate([ids[:1], part, ids[-1:]]) for part in parts]
+
+    def steps(self, video: Float[np.ndarray, "steps width"]) -> Float[np.ndarray, "fewer width"]:
+        """The first steps, or means over equal spans of all of them."""
+        if self.cuts or len(video) <= self.max_steps:
+            return video[: self.max_steps]
+        edges = np.arange(self.max_steps + 1) * len(video) // self.max_steps
+        return np.add.reduceat(video, edges[:-1]) / np.diff(edges)[:, None]
+
+    def describe_cuts(self, cut: Mapping[str, int]) -> str:
+        """`CommentExamples.cut` in words, or "" if nothing was cut."""
+        kept = {"comment": f"{self.max_tokens} tokens", "video": f"{self.max_steps} steps"}
+        parts = [f"{kept[x]} of the {x} in {cut[x]:,} row(s)" for x in kept if cut[x]]
+        return f"The model reads only the first {', and the first '.join(parts)}." * bool(parts)
 
 
 class CommentExamples(Examples):
-    """Tokenised comments with their labels, and the features of their videos."""
+    """Tokenised comments with their labels, and the features of their videos.
+
+    An example is a comment, or one window of a comment that is longer than the model takes.
+    """
 
     # Each comment of a pack is scored against all of its tokens and steps, under a mask.
     rows_per_pack = 32
@@ -44,15 +71,22 @@ class CommentExamples(Examples):
         limits: Limits,
         labels: dict[str, Int[np.ndarray, " comments"]] | None = None,
     ) -> None:
-        self._tokens, self._limits = tokens, limits
+        windows = list(map(limits.windows, tokens))
+        self._tokens, self._limits = list(itertools.chain.from_iterable(windows)), limits
+        self.window_counts = np.array(list(map(len, windows)), np.int32)
         self.labels = labels or {}
         self._context_of: ContextOf | None = None
         self._fitted: list[Shape] = []
         self._known_shapes: dict[Hashable, tuple[Shape, int]] | None = None
         numbers = {video_id: number for number, video_id in enumerate(dict.fromkeys(video_ids))}
         self._video_ids = list(numbers)
-        lengths = np.array([len(ids) for ids in tokens], np.int32)
+        lengths = np.array([len(ids) for ids in self._tokens], np.int32)
+        videos = np.array([numbers[video_id] for video_id in video_ids], np.int32)
         steps = np.array([features.steps(v) if features else 0 for v in numbers], np.int32)
+        self.cut: collections.Counter[str] = collections.Counter()  # rows, by what was cut
+        if limits.cuts:
+            self.cut["comment"] = sum(len(ids) > limits.max_tokens for ids in tokens)
+            self.cut["video"] = int((steps[videos] > limits.max_steps).sum())
         steps = np.minimum(steps, limits.max_steps)
         self._features = features if steps.any() else None
         self._read: Callable[[str], np.ndarray] | None = None  # of features already under way
@@ -62,7 +96,8 @@ class CommentExamples(Examples):
             steps[:] = limits.max_steps
         # Each index ends in an entry for NO_EXAMPLE, which is -1.
         self._lengths = np.append(lengths, 0)
-        self._videos = np.array([*(numbers[v] for v in video_ids), PADDING], np.int32)
+        self._comments = np.append(np.arange(len(tokens)).repeat(self.window_counts), NO_EXAMPLE)
+        self._videos = np.append(videos, np.int32(PADDING))[self._comments]
         self._steps = np.append(steps, 0)
         self._longest_video = int(self._steps.max())
 
@@ -163,12 +198,13 @@ class CommentExamples(Examples):
     def pack(
         self, examples: Int[np.ndarray, " rows"], shape: Shape, seed: Sequence[int] = ()
     ) -> Pack | ContextPack:
+        comments = self._comments[examples]
         labels = {
-            head: np.where(examples == NO_EXAMPLE, -1, known[examples]).astype(np.int32)
+            head: np.where(examples == NO_EXAMPLE, -1, known[comments]).astype(np.int32)
             for head, known in self.labels.items()
         }
         pack = Pack(self._text(examples, shape), self._video(examples, shape), labels)  # type: ignore[arg-type]
-        return ContextPack(*pack, self._context_of(examples, seed)) if self._context_of else pack
+        return ContextPack(*pack, self._context_of(comments, seed)) if self._context_of else pack
 
     def _text(self, examples: Int[np.ndarray, " rows"], shape: Shape) -> Text:
         grid = (shape.rows, shape.row_length)
@@ -185,8 +221,8 @@ class CommentExamples(Examples):
             positions[row, start : start + length] = np.arange(length)
             if self._limits.padding_is_alike:
                 positions[row, end : start + length] = -1
-        rows, examples = rows.astype(np.int32), examples.astype(np.int32)
-        return Text(ids, positions, owner, real, rows, last, examples)  # type: ignore[arg-type]
+        rows, comments = rows.astype(np.int32), self._comments[examples].astype(np.int32)
+        return Text(ids, positions, owner, real, rows, last, comments)  # type: ignore[arg-type]
 
     def _video(self, examples: Int[np.ndarray, " rows"], shape: Shape) -> Video | None:
         if self._features is None:
@@ -198,7 +234,7 @@ class CommentExamples(Examples):
         videos, start = self._videos[examples], 0
         for video in np.unique(videos[videos != PADDING]):
             length = self._steps[video]
-            steps = (self._read or self._features.read)(self._video_ids[video])[:length]
+            steps = self._limits.steps((self._read or self._features.read)(self._video_ids[video]))
             features[start : start + len(steps)], real[start : start + len(steps)] = steps, True
             positions[start : start + length], owner[start : start + length] = range(length), video
             timeline[videos == video, :length] = range(start, start + length)

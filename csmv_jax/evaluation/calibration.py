@@ -15,9 +15,11 @@ from tfds_builders.csmv import Place
 
 Chances = Float[np.ndarray, "rows classes"]
 Fit = Mapping[str, list[float]]
-"""One label's weights: `alone` for rows with no neighbours, and `together` for the others."""
+"""One label's weights for each kind of row: `together` if it has neighbours, or else `aided` if it
+has labelled context, or else `alone`."""
 
 FEWEST = 5  # labelled validation rows that weights are fitted to
+FEWEST_FOR_CONTEXT = 50  # and that rows with labelled context and without are told apart by
 _REACH = 4  # rows on each side
 _FALLOFF = 1.5  # rows over which a neighbour's share falls by a factor of e
 _OWN_BOUNDS, _NEAR_BOUNDS = (0.05, 4.0), (0.0, 4.0)
@@ -25,11 +27,7 @@ _OWN_BOUNDS, _NEAR_BOUNDS = (0.05, 4.0), (0.0, 4.0)
 AIDED = "aided"
 """A model's output: whether each comment has a labelled one in its context."""
 TEMPERATURES = "temperatures"
-"""A model's variable that `fit_temperatures` gives, and its output of each comment's."""
-
-# So that a validation split with no mistake in it does not make a model certain of everything.
-_LOWEST, _HIGHEST = 0.25, 4.0
-FEWEST_FOR_TEMPERATURE = 50  # labelled comments that a temperature is fitted to
+"""A model's output: what each head's logits are divided by, without labelled context and with."""
 
 
 def neighbours_mean(
@@ -78,24 +76,42 @@ def _likeliest_weights(
     return scipy.optimize.minimize(loss, [1.0, 0.0][:kinds], jac=True, bounds=bounds).x.tolist()
 
 
-def fit(chances: Chances, labels: Int[np.ndarray, " rows"], places: Sequence[Place] | None) -> Fit:
+def fit(
+    chances: Chances,
+    labels: Int[np.ndarray, " rows"],
+    places: Sequence[Place] | None,
+    aided: Bool[np.ndarray, " rows"] | None = None,
+    unaided_chances: Chances | None = None,
+) -> Fit:
     """The weights that make the labels likeliest, for each kind of row that has enough labels."""
     (evidence, has_neighbours), known = _evidence(chances, places), labels >= 0
-    fitted = {}
+    alone, fitted = evidence, {}
+    if aided is not None and unaided_chances is not None and known.sum() >= FEWEST_FOR_CONTEXT:
+        alone = _evidence(unaided_chances, None)[0]  # every row, as if it had no labelled context
+        if (rows := known & aided).sum() >= FEWEST_FOR_CONTEXT:
+            fitted["aided"] = _likeliest_weights(evidence[rows, :, :1], labels[rows])
     if known.sum() >= FEWEST:
-        fitted["alone"] = _likeliest_weights(evidence[known, :, :1], labels[known])
-    if (together := known & has_neighbours).sum() >= 4 * FEWEST:
-        fitted["together"] = _likeliest_weights(evidence[together], labels[together])
+        fitted["alone"] = _likeliest_weights(alone[known, :, :1], labels[known])
+    if (rows := known & has_neighbours).sum() >= 4 * FEWEST:
+        fitted["together"] = _likeliest_weights(evidence[rows], labels[rows])
     return fitted
 
 
-def apply(fitted: Fit, chances: Chances, places: Sequence[Place] | None) -> Chances:
+def apply(
+    fitted: Fit,
+    chances: Chances,
+    places: Sequence[Place] | None,
+    aided: Bool[np.ndarray, " rows"] | None = None,
+) -> Chances:
     """The probabilities after the calibration that `fit` gave."""
     if not fitted:
         return chances
     evidence, has_neighbours = _evidence(chances, places)
-    alone = [*fitted.get("alone", [1.0]), 0.0]
-    weights = np.where(has_neighbours[:, None], fitted.get("together", alone), alone)
+    weights = np.tile([*fitted.get("alone", [1.0]), 0.0], (len(chances), 1))
+    if "aided" in fitted:
+        weights[aided, :1] = fitted["aided"]
+    if "together" in fitted:
+        weights[has_neighbours] = fitted["together"]
     logits = np.einsum("rck,rk->rc", evidence, weights)
     return scipy.special.softmax(logits, axis=1).astype(np.float32)
 
@@ -103,36 +119,6 @@ def apply(fitted: Fit, chances: Chances, places: Sequence[Place] | None) -> Chan
 def unaided(head: str) -> str:
     """The name of a head's logits when all labels in the context are hidden."""
     return f"{head}_unaided"
-
-
-def raw(head: str) -> str:
-    """The name of a head's logits before the temperature."""
-    return f"{head}_logits"
-
-
-def best_temperature(
-    logits: Float[np.ndarray, "comments classes"], labels: Int[np.ndarray, " comments"]
-) -> float:
-    """The one that gives the labels the highest likelihood."""
-
-    def loss(temperature: float) -> float:
-        scaled = scipy.special.log_softmax(logits.astype(np.float64) / temperature, axis=1)
-        return -float(scaled[np.arange(len(labels)), labels].mean())
-
-    return float(scipy.optimize.minimize_scalar(loss, bounds=(_LOWEST, _HIGHEST)).x)
-
-
-def fit_temperatures(
-    outputs: Mapping[str, np.ndarray], labels: Mapping[str, Int[np.ndarray, " comments"]]
-) -> Float[np.ndarray, "heads 2"]:
-    """Each head's temperatures: unaided, then aided. With few aided comments, the same twice."""
-    temperatures = np.ones((len(labels), 2), np.float32)
-    for row, head in zip(temperatures, labels, strict=True):
-        if (known := labels[head] >= 0).sum() >= FEWEST_FOR_TEMPERATURE:
-            row[:] = best_temperature(outputs[unaided(head)][known], labels[head][known])
-        if (aided := known & outputs[AIDED]).sum() >= FEWEST_FOR_TEMPERATURE:
-            row[1] = best_temperature(outputs[raw(head)][aided], labels[head][aided])
-    return temperatures
 
 
 def calibration_error(

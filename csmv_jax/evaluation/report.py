@@ -1,5 +1,6 @@
 """The task's part of `report.html`: scores beside the paper's, by class, and confusions."""
 
+import dataclasses
 from collections.abc import Iterable
 
 from ml_collections import ConfigDict
@@ -18,13 +19,13 @@ def sections(
     config: ConfigDict,
     scores: dict[str, float],
     confusions: dict[str, metrics.Confusion],
-    classes: csmv.Classes = LABELS,
+    classes: csmv.Classes,
+    cuts: str,
 ) -> list[Section]:
-    """The report's tables for one split."""
+    """The report's tables for one split. `cuts` says what the model did not read."""
     is_csmv = not config.data.get("labels") and classes.keys() == LABELS.keys()
-    parts: list[Section] = [
-        _beside_the_paper(config, scores) if is_csmv else _by_label(config, scores, confusions)
-    ]
+    first = _beside_the_paper(config, scores) if is_csmv else _by_label(config, scores, confusions)
+    parts: list[Section] = [dataclasses.replace(first, note=f"{first.note} {cuts}".strip())]
     for head, confusion in confusions.items():
         labels, by_class = classes[head], metrics.class_scores(confusion)
         parts += [

@@ -1,44 +1,59 @@
 """From a model's logits to probabilities, and from those to a split's scores."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import scipy
-from jaxtyping import Array, Float
-from ml_collections import ConfigDict
+from jaxtyping import Array, Float, Int
 
 from csmv_jax import metrics
 from csmv_jax.data.examples import CommentExamples
-from csmv_jax.evaluation import calibration, report
+from csmv_jax.evaluation import calibration
 from csmv_jax.models.base import LABELS, head_of
 from tfds_builders.csmv import Classes, Place
-from videotext.engine.task import Evaluation, Predictor
+from videotext.engine.task import Predictor
 from videotext.errors import RunError
 
+INNER = "model/"
+"""Before the name of an output that is not a prediction, such as the pooled vector."""
 
-def predictions_of(outputs: Mapping[str, Array], classes: Classes = LABELS) -> dict[str, Array]:
-    """Each label's probabilities; and if the model has temperatures, what it takes to fit them."""
-    if calibration.TEMPERATURES not in outputs:
+Outputs = dict[str, Float[np.ndarray, "comments ..."]]
+Labels = Mapping[str, Int[np.ndarray, " comments"]]
+Fits = Mapping[str, calibration.Fit]
+
+
+def predictions_of(outputs: Mapping[str, Array], classes: Classes) -> dict[str, Array]:
+    """Each label's probabilities; from a context model, also those with no labelled context."""
+    if calibration.AIDED not in outputs:
         return {label: jax.nn.softmax(outputs[head_of(label)]) for label in classes}
-    found = {calibration.AIDED: outputs[calibration.AIDED]}
-    for label, temperature in zip(classes, outputs[calibration.TEMPERATURES].T, strict=True):
-        found[label] = jax.nn.softmax(outputs[head_of(label)] / temperature[:, None])
-        found[calibration.raw(label)] = outputs[head_of(label)]
-        found[calibration.unaided(label)] = outputs[calibration.unaided(label)]
+    aided = outputs[calibration.AIDED]
+    found = {calibration.AIDED: aided}
+    for number, label in enumerate(classes):
+        pair, unaided = outputs[calibration.TEMPERATURES][:, number], calibration.unaided(label)
+        own = jnp.where(aided[:, None], pair[:, 1:], pair[:, :1])
+        found[label] = jax.nn.softmax(outputs[head_of(label)] / own)
+        found[unaided] = jax.nn.softmax(outputs[unaided] / pair[:, :1])
     return found
 
 
-def _gather(
-    predictor: Predictor, examples: CommentExamples, classes: Classes, only_labels: bool = False
-) -> dict[str, np.ndarray]:
+def probabilities(
+    predictor: Predictor,
+    examples: CommentExamples,
+    classes: Classes = LABELS,
+    inner: Collection[str] = (),
+) -> Outputs:
+    """What `predictions_of` gives for each comment, and the `inner` outputs that the model has."""
     found = {label: np.zeros((len(examples), len(classes[label])), np.float32) for label in classes}
     for indices, outputs in predictor(examples):
-        for name in classes if only_labels else outputs:
-            rows = outputs[name]
-            if name not in found:
-                found[name] = np.zeros((len(examples), *rows.shape[1:]), rows.dtype)
-            found[name][indices] = rows
+        for name, rows in outputs.items():
+            if name in inner or not name.startswith(INNER):
+                if name not in found:
+                    kind = bool if name == calibration.AIDED else np.float32
+                    found[name] = np.zeros((len(examples), *rows.shape[1:]), kind)
+                found[name][indices] = rows
+    found = {name: _over_windows(name, x, examples.window_counts) for name, x in found.items()}
     broken = np.flatnonzero(~np.isfinite(np.hstack([found[label] for label in classes])).all(1))
     if len(broken):
         raise RunError(
@@ -49,64 +64,60 @@ def _gather(
     return found
 
 
-def probabilities(
-    predictor: Predictor, examples: CommentExamples, classes: Classes = LABELS
-) -> dict[str, Float[np.ndarray, "comments classes"]]:
-    """The model's probabilities for each label, in the order of the examples."""
-    return _gather(predictor, examples, classes, only_labels=True)
+def _over_windows(
+    name: str, x: Float[np.ndarray, "windows *rest"], counts: Int[np.ndarray, " comments"]
+) -> Float[np.ndarray, "comments *rest"]:
+    """A long comment gets the mean of its windows' outputs; for probabilities, of their logits."""
+    starts = counts.cumsum() - counts
+    joined = x[starts]
+    for comment in np.flatnonzero(counts > 1):
+        windows = x[starts[comment] :][: counts[comment]]
+        if name.startswith(INNER):
+            joined[comment] = windows.mean(0)
+        elif name != calibration.AIDED:
+            joined[comment] = scipy.special.softmax(np.log(np.maximum(windows, 1e-30)).mean(0))
+    return joined
 
 
-def evaluation(
-    config: ConfigDict,
-    predictor: Predictor,
-    examples: CommentExamples,
-    ids: Sequence[str],
-    classes: Classes = LABELS,
-    places: Sequence[Place] | None = None,
-    fits: Mapping[str, calibration.Fit] | None = None,
-    refits: bool = False,
-) -> Evaluation:
-    """Scores the examples after `fits`, or with `refits`, after fitting those to the examples."""
-    found, labels = _gather(predictor, examples, classes), examples.labels
-    fitted = {}
-    if calibration.AIDED in found:
-        temperatures = calibration.fit_temperatures(
-            found, {label: labels[label] for label in classes}
+def fit(found: Outputs, labels: Labels, places: Sequence[Place] | None) -> Fits:
+    """Each label's calibration."""
+    aided = found.get(calibration.AIDED)
+    return {
+        label: calibration.fit(
+            found[label], true, places, aided, found.get(calibration.unaided(label))
         )
-        fitted[calibration.TEMPERATURES] = temperatures
-        # `fits` will come after these temperatures, and not after those that the model has now.
-        for label, pair in zip(classes, temperatures, strict=True) if refits else ():
-            own_temperature = pair[found[calibration.AIDED].astype(int), None]
-            found[label] = scipy.special.softmax(found[calibration.raw(label)] / own_temperature, 1)
-    fits = _fits(found, labels, places) if refits else fits or {}
-    scores: dict[str, float] = {"examples": len(examples)}
-    chosen, confusions = {}, {}
-    for label, names in classes.items():
-        chances = calibration.apply(fits.get(label, {}), found[label], places)
-        chosen[label], true = chances.argmax(1), labels[label]
+        for label, true in labels.items()
+    }
+
+
+def calibrated(
+    found: Outputs, labels: Collection[str], fits: Fits, places: Sequence[Place] | None
+) -> Outputs:
+    """The probabilities of these labels, as users get them."""
+    aided = found.get(calibration.AIDED)
+    return {x: calibration.apply(fits.get(x, {}), found[x], places, aided) for x in labels}
+
+
+def scores(
+    chances: Outputs, found: Outputs, labels: Labels, neighboured: Collection[str]
+) -> tuple[dict[str, float], dict[str, metrics.Confusion]]:
+    """The scores and confusions of the `calibrated` chances, for the labels that any row has.
+
+    Those that are `neighboured` are also scored alone, from what was `found`.
+    """
+    scored, confusions = {}, {}
+    for label, true in labels.items():
         if not (known := true >= 0).any():
             continue
-        confusions[label] = metrics.confusion_matrix(true, chosen[label], len(names))
+        confusions[label] = _confusion(chances[label], true)
         own = metrics.averaged_scores(confusions[label])
-        own["ece"] = calibration.calibration_error(chances[known], true[known])
-        if "together" in fits.get(label, {}) and places:
-            own |= _scores_of("alone", found[label], true)
+        own["ece"] = calibration.calibration_error(chances[label][known], true[known])
+        if label in neighboured:
+            own |= _f1_scores("alone", found[label], true)
         if calibration.AIDED in found:
-            own |= _scores_of("unaided", found[calibration.unaided(label)], true)
-        scores |= {f"{label}_{name}": score for name, score in own.items()}
-    predictions = [
-        {"id": comment_id}
-        | {key_of(label): classes[label][chosen[label][row]] for label in classes}
-        for row, comment_id in enumerate(ids)
-    ]
-    return Evaluation(
-        scores,
-        sum(scores[f"{label}_micro_f1"] for label in confusions),
-        predictions,
-        lambda: report.sections(config, scores, confusions, classes),
-        fitted,
-        dict(fits),
-    )
+            own |= _f1_scores("unaided", found[calibration.unaided(label)], true)
+        scored |= {f"{label}_{name}": score for name, score in own.items()}
+    return scored, confusions
 
 
 def key_of(label: str) -> str:
@@ -114,20 +125,12 @@ def key_of(label: str) -> str:
     return "id_label" if label == "id" else label
 
 
-def _fits(
-    found: Mapping[str, np.ndarray],
-    labels: Mapping[str, np.ndarray],
-    places: Sequence[Place] | None,
-) -> dict[str, calibration.Fit]:
-    fits: dict[str, calibration.Fit] = {}
-    for label, true in labels.items():
-        fits[label] = fitted = dict(calibration.fit(found[label], true, places))
-        if calibration.AIDED in found and (true >= 0).sum() >= calibration.FEWEST_FOR_TEMPERATURE:
-            fitted["alone"] = [1.0]  # the model's own temperatures do that
-    return fits
+def _confusion(chances: calibration.Chances, true: Int[np.ndarray, " rows"]) -> metrics.Confusion:
+    return metrics.confusion_matrix(true, chances.argmax(1), chances.shape[1])
 
 
-def _scores_of(kind: str, logits: np.ndarray, labels: np.ndarray) -> dict[str, float]:
-    confusion = metrics.confusion_matrix(labels, logits.argmax(1), logits.shape[1])
-    scores = metrics.averaged_scores(confusion)
-    return {f"{kind}_{name}": scores[name] for name in ("micro_f1", "macro_f1")}
+def _f1_scores(
+    kind: str, chances: calibration.Chances, true: Int[np.ndarray, " rows"]
+) -> dict[str, float]:
+    averaged = metrics.averaged_scores(_confusion(chances, true))
+    return {f"{kind}_{name}": averaged[name] for name in ("micro_f1", "macro_f1")}

@@ -33,9 +33,12 @@ class CommentSettings:
 
     text_encoder: str = "roberta-base"  # a BERT or RoBERTa, by hub name or folder; or "scratch"
     text_encoder_rate: float = 1.0  # scales the text encoder's learning rate; 0 freezes it
-    max_tokens: int = 512  # a comment's first tokens are kept
+    max_tokens: int = 512  # the most of a comment that is read at a time
     dropout: float = 0.2  # the rate in the layers after the text encoder
     loss: str = "focal"  # "focal", as in the authors' code, or "cross_entropy", as in the paper
+    # True, as in the papers, keeps only the first max_tokens and max_steps. False reads a longer
+    # comment in windows, and averages a longer video's steps down to max_steps.
+    cuts: bool = dataclasses.field(default=True, kw_only=True)
     # Above 0, the encoder's matrices stay frozen, and adapters of this rank learn.
     adapter_rank: int = dataclasses.field(default=0, kw_only=True)
 
@@ -52,7 +55,7 @@ class VideoSettings(CommentSettings):
 
     reads_video: ClassVar[bool] = True
 
-    max_steps: int = 180  # a video's first steps are kept
+    max_steps: int = 180  # the most steps that the model takes of a video
     mask_padding: bool = True  # false: padding leaks into the result, as in the authors' code
 
     def __post_init__(self) -> None:

@@ -50,7 +50,7 @@ class Settings(ContextSettings):
     gist_width: int = 128  # of the vector that sums up another comment
     use_video: bool = False  # whether the video's features are read too
     lstm_width: int = 64  # of each direction of the video's LSTM
-    max_steps: int = 180  # a video's first steps are kept
+    max_steps: int = 180  # the most steps that the model takes of a video
 
     @property
     def reads_video(self) -> bool:  # type: ignore[override]
@@ -81,7 +81,6 @@ class Likeness(nnx.Module):
 
 
 class Model(auxiliary.WithAuxiliaryLosses, SizedByClasses):
-    loss_terms = tuple(map(calibration.unaided, LABELS))
     # `init_from` takes these only from a run with the same classes.
     weights_by_class = ("label.", "from_labels.", "trust")
 
@@ -112,7 +111,8 @@ class Model(auxiliary.WithAuxiliaryLosses, SizedByClasses):
         self.from_texts = linear(2 * self.gist.in_features + gist_width, width, rngs=rngs)
         self.from_labels = linear((1 + _LIKENESSES) * total + gist_width, width, rngs=rngs)
         self.trust = nnx.Param(jnp.full((1 + _LIKENESSES, total), 0.2))
-        self.temperatures = nnx.Variable(jnp.ones((len(classes), 2)))  # fitted on validation
+        # Without and with labelled context. Nothing changes them, but stored runs hold their own.
+        self.temperatures = nnx.Variable(jnp.ones((len(classes), 2)))
 
     @classmethod
     def loss_terms_for(cls, labels: Iterable[str]) -> tuple[str, ...]:
@@ -151,7 +151,7 @@ class Model(auxiliary.WithAuxiliaryLosses, SizedByClasses):
         labels = jnp.concatenate(one_hots, axis=-1)
         aided, unaided = labels.any((1, 2)), score(jnp.zeros_like(labels))
         outputs = score(labels) | {calibration.unaided(x): unaided[head_of(x)] for x in counts}
-        temperatures = self.temperatures[...].T[aided.astype(int)]
+        temperatures = einops.repeat(self.temperatures[...], "h two -> c h two", c=len(aided))
         return outputs | {calibration.AIDED: aided, calibration.TEMPERATURES: temperatures}
 
     def _bag(self, ids: Int[Array, "*texts tokens"]) -> Float[Array, "*texts width"]:

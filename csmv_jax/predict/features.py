@@ -11,7 +11,7 @@ from jaxtyping import Float32
 from numpy.typing import ArrayLike
 
 from csmv_jax.data import sources
-from csmv_jax.task import Task
+from csmv_jax.inputs import Inputs
 from tfds_builders import csmv
 from tfds_builders.csmv.storage.features import file_names
 from videotext.errors import InputError, listing
@@ -80,12 +80,14 @@ class _WhereThereAreAny(csmv.VideoFeatures):
         return np.zeros((0, self.width), np.float32)
 
 
-def _does_without(task: Task, source: PathLike, present: Set[str], wanted: Collection[str]) -> bool:
+def _does_without(
+    task: Inputs, source: PathLike, present: Set[str], wanted: Collection[str]
+) -> bool:
     """Whether some videos are scored unseen. If all are absent, the folder is likely wrong."""
     absent = [video_id for video_id in wanted if video_id not in present]
     if task.settings.needs_video or not absent or not present:
         return False
-    _log.warning(
+    _log.info(
         "%s lacks %d video(s), whose comments are scored without them:\n%s",
         source,
         len(absent),
@@ -119,11 +121,11 @@ def _wanted_of(given: Mapping[str, Any], name: str, wanted: Collection[str]) -> 
     return {video_id: by_id[video_id] for video_id in wanted if video_id in by_id}
 
 
-def from_features(task: Task, folder: Features | None, wanted: Collection[str]) -> FeatureSource:
+def from_features(task: Inputs, folder: Features | None, wanted: Collection[str]) -> FeatureSource:
     """Checks the features of each wanted video. `folder` may also be the arrays by id."""
     if not task.settings.reads_video:
         if folder is not None:
-            _log.warning("This model reads no video, so --features is not used.")
+            _log.info("This model reads no video, so --features is not used.")
         return FeatureSource(None)
     width, trained_on = task.assets["feature_width"], sources.extractor_in(task.assets)
     if isinstance(folder, Mapping):
@@ -156,15 +158,15 @@ def from_features(task: Task, folder: Features | None, wanted: Collection[str]) 
 
 
 def from_videos(
-    task: Task,
+    task: Inputs,
     videos: Videos,
     backbone: PathLike | None,
     wanted: Collection[str],
     open_backbone: Callable[[PathLike | None], Backbone] = backbone_kinds.open_backbone,
 ) -> FeatureSource:
-    """Decodes each wanted video that the cache lacks, as far as the model keeps it."""
+    """Decodes each wanted video that the cache lacks, as far as the model reads it."""
     if not task.settings.reads_video:
-        _log.warning("%s reads no video, so --videos is not used.", task.config.model.name)
+        _log.info("%s reads no video, so --videos is not used.", task.config.model.name)
         return FeatureSource(None)
     if isinstance(videos, Mapping):
         present = _wanted_of(videos, "videos", wanted)
@@ -175,7 +177,8 @@ def from_videos(
     opened = open_backbone(_backbone_name(task, backbone))
     given = opened.extractor
     sources.check_features(task.config, task.assets, given.width, given, warns=True)
-    features = csmv.ExtractedFeatures(opened, files, task.limits.max_steps)
+    most_steps = task.limits.max_steps + 1 if task.limits.cuts else None  # one more shows a cut
+    features = csmv.ExtractedFeatures(opened, files, most_steps)
     if _does_without(task, videos, files.keys(), wanted):
         return FeatureSource(_WhereThereAreAny(features, files), files, features.faults)
     missing = {
@@ -186,7 +189,7 @@ def from_videos(
     return FeatureSource(features, files, missing | features.faults)
 
 
-def _backbone_name(task: Task, name: PathLike | None) -> PathLike | None:
+def _backbone_name(task: Inputs, name: PathLike | None) -> PathLike | None:
     dataset, trained_on = sources.dataset_of(task.config), sources.extractor_in(task.assets)
     if dataset == "csmv/identity":
         raise InputError(

@@ -5,18 +5,20 @@ import itertools
 import logging
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from csmv_jax.evaluation import calibration, scoring
+from csmv_jax.data.context import is_blank
+from csmv_jax.evaluation import scoring
+from csmv_jax.inputs import Inputs
 from csmv_jax.predict.columns import AddedColumns, ContextColumns
 from csmv_jax.predict.features import FeatureSource, Videos, only_video
 from csmv_jax.predict.report import GROUNDING, Summary
-from csmv_jax.task import Task
 from tfds_builders.csmv.source import extras
 from videotext.engine.task import Predictor
 from videotext.errors import InputError, listing
+from videotext.features import ids
 from videotext.io import tables
 from videotext.io.tables.table import Columns, Row
 
@@ -24,6 +26,14 @@ POOLED = "pooled"
 _log = logging.getLogger(__name__)
 # Comments in memory at a time. A video is encoded once for each batch that has comments on it.
 _BATCH = 32_768
+_NO_VIDEO = "(no video named)"
+_BLANK = "The comment is blank."
+
+
+class _Entry(NamedTuple):
+    video: str
+    section: str  # the id that the comments which are its context share
+    row: Row
 
 
 class Labelling:
@@ -31,7 +41,7 @@ class Labelling:
 
     def __init__(
         self,
-        task: Task,
+        task: Inputs,
         predictor: Predictor,
         table: tables.SpooledTable,
         videos: Videos | None,
@@ -39,16 +49,27 @@ class Labelling:
         shapes: dict[Any, Any],
     ) -> None:
         self._task, self._predictor, self._table, self._shapes = task, predictor, table, shapes
-        self._video_of, aliases = _videos_of_rows(table, videos)
+        self._video_of, self._section_of = _videos_of_rows(table, videos)
         self.counts = collections.Counter(itertools.starmap(self._video_of, table))
+        self._cut: collections.Counter[str] = collections.Counter()
         self._context = None
         if task.settings.reads_context:
             known = task.trained_sections
-            self._context = ContextColumns(table, self._video_of, known, aliases, task.classes)
+            self._context = ContextColumns(table, self._section_of, known, {}, task.classes)
         self.seen = open_videos(self.counts) if self.counts else FeatureSource(None)
         if self.counts and len(self.seen.faults) == len(self.counts):
             raise InputError(self.describe_faults("Nothing was written"))
-        self.added = AddedColumns(table, task.classes, bool(self.seen.faults))
+        faults = (self._fault(self._video_of(place, row), row) for place, row in table)
+        self._blanks = sum(fault == _BLANK for fault in faults)
+        self.added = AddedColumns(table, task.classes, bool(self.seen.faults or self._blanks))
+
+    def _fault(self, video: str, row: Row) -> str | None:
+        """Why a row gets no label, if it gets none."""
+        if video in self.seen.faults or not is_blank(row["comment"]):
+            return self.seen.faults.get(video)
+        # A model that was trained on blank comments has learnt to label the video alone.
+        sees = self.seen.features is not None and self.seen.features.steps(video)
+        return None if sees and self._task.assets.get("blanks", True) else _BLANK
 
     def describe_faults(self, outcome: str) -> str:
         """A message that lists the unreadable videos. `outcome` says what became of their rows."""
@@ -58,101 +79,107 @@ class Labelling:
 
     def rows(self, summary: Summary | None = None) -> Iterator[Row]:
         """The table's rows with their labels. It tells `summary` of each."""
-        fits, untrained = self._task.calibration or {}, self._task.assets.get("untrained_heads", ())
-        places = _places_in(self._task, self._table)
+        task, places = self._task, _places_in(self._task, self._table)
+        labels = [x for x in task.classes if x not in task.assets.get("untrained_heads", ())]
         # Neighbours may be anywhere in the table, so such a one is scored whole.
         for batch in self._batches(len(places) or _BATCH):
-            usable = [n for n, (video, _) in enumerate(batch) if video not in self.seen.faults]
-            about = [(batch[n][0], batch[n][1]["comment"]) for n in usable]
-            shown = summary.choose(about) if summary else {}
-            outputs, weights = self._run(about, GROUNDING, shown)
-            own_places = [places[n] for n in usable] if places else []
-            found = {
-                label: calibration.apply(fits.get(label, {}), outputs[label], own_places)
-                for label in outputs
-                if label not in untrained
-            }
-            if summary:
-                for index, by_scale in weights.items():
-                    shown[index].weights = by_scale.mean(0)
-                summary.add(about, found, [self.added.persons_labels(batch[n][1]) for n in usable])
-            numbers = itertools.count()
-            for video, row in batch:
-                if fault := self.seen.faults.get(video):
-                    yield self.added.joined(row, {}, fault)
-                else:
-                    number = next(numbers)
-                    yield self.added.joined(row, {k: x[number] for k, x in found.items()}, None)
+            faults = [self._fault(entry.video, entry.row) for entry in batch]
+            usable = [entry for entry, fault in zip(batch, faults, strict=True) if not fault]
+            chances: scoring.Outputs = {}
+            if usable:
+                found = self._run(usable, GROUNDING if summary else "")
+                own_places = list(itertools.compress(places, (not fault for fault in faults)))
+                chances = scoring.calibrated(found, labels, task.calibration or {}, own_places)
+            if usable and summary:
+                about = [(video, row["comment"]) for video, _, row in usable]
+                persons = [self.added.persons_labels(entry.row) for entry in usable]
+                summary.add(about, chances, persons, found.get(scoring.INNER + GROUNDING))
+            by_row = (
+                dict(zip(labels, x, strict=True)) for x in zip(*chances.values(), strict=True)
+            )
+            for entry, fault in zip(batch, faults, strict=True):
+                yield self.added.joined(entry.row, {} if fault else next(by_row), fault)
+        if self._blanks:
+            _log.info("%s blank comment(s) have no label.", f"{self._blanks:,}")
+        self._tell_of_cuts()
+
+    def notes(self) -> list[str]:
+        """What a report must say of the rows so far."""
+        blanks = f"Left out: {self._blanks:,} blank comment(s)." * bool(self._blanks)
+        return list(filter(None, [blanks, self._task.limits.describe_cuts(self._cut)]))
 
     def outputs(self, name: str) -> Iterator[np.ndarray]:
         """For each row, the model's output of that name."""
         if self.seen.faults:
             raise InputError(self.describe_faults(f"Their rows have no {name}"))
+        timed = self.seen.features if name == GROUNDING else None
         for batch in self._batches(_BATCH):
-            about = [(video, row["comment"]) for video, row in batch]
-            _, found = self._run(about, name, range(len(about)))
-            if not found:
+            found = self._run(batch, name).get(scoring.INNER + name)
+            if found is None:
                 raise InputError(f"The model {self._task.config.model.name} has no output {name}.")
-            for index, (video, _) in enumerate(about):
-                cuts = name == GROUNDING and self.seen.features
-                yield found[index][:, : cuts.steps(video)] if cuts else found[index]
+            for entry, output in zip(batch, found, strict=True):
+                yield output[:, : timed.steps(entry.video)] if timed else output
+        self._tell_of_cuts()
 
-    def _batches(self, size: int) -> Iterator[list[tuple[str, Row]]]:
-        rows = ((self._video_of(place, row), row) for place, row in self._table)
-        while batch := list(itertools.islice(rows, size)):
+    def _tell_of_cuts(self) -> None:
+        # A warning, since a program that sets up no logging sees nothing less.
+        if cuts := self._task.limits.describe_cuts(self._cut):
+            _log.warning(
+                "%s It was trained so. A run with --config.model.cuts=false reads everything, and "
+                "can start from this one (--config.init_from).",
+                cuts,
+            )
+
+    def _batches(self, size: int) -> Iterator[list[_Entry]]:
+        entries = (_Entry(self._video_of(*x), self._section_of(*x), x[1]) for x in self._table)
+        while batch := list(itertools.islice(entries, size)):
             yield batch
 
-    def _run(
-        self, about: list[tuple[str, str]], name: str, wanted: Collection[int]
-    ) -> tuple[dict[str, np.ndarray], dict[int, np.ndarray]]:
-        """The probabilities of each (video, comment), and the output `name` of those `wanted`."""
-        if not about:
-            return {}, {}
-        videos, texts = zip(*about, strict=True)
-        examples = self._task.examples_of(texts, videos, self.seen.features).reusing(self._shapes)
+    def _run(self, entries: list[_Entry], inner: str) -> scoring.Outputs:
+        """The probabilities of each comment, and the output `inner` if the model has it."""
+        videos, sections, rows = zip(*entries, strict=True)
+        task, texts = self._task, [row["comment"] for row in rows]
+        examples = task.examples_of(texts, videos, self.seen.features).reusing(self._shapes)
+        self._cut += examples.cut
         if self._context:
-            ids = list(map(self._context.id_of, videos))
-            around = self._task.surroundings(texts, ids, self._context.sections(set(ids)))
-            examples = examples.with_context(around)
-        kept = {}
-
-        def predictor(examples: Any) -> Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]:
-            for indices, outputs in self._predictor(examples):
-                pairs = zip(indices.tolist(), outputs.get(f"model/{name}", ()), strict=False)
-                kept.update({i: x.astype(np.float32) for i, x in pairs if i in wanted})
-                yield indices, outputs
-
-        return scoring.probabilities(predictor, examples, self._task.classes), kept
+            given = self._context.sections(set(sections))
+            examples = examples.with_context(task.surroundings(texts, sections, given))
+        return scoring.probabilities(
+            self._predictor, examples, task.classes, [scoring.INNER + inner]
+        )
 
 
 def _videos_of_rows(
     table: tables.SpooledTable, videos: Videos | None
-) -> tuple[Callable[[str, Row], str], dict[str, str]]:
-    """What gives a row's video; and if that is a file's name, the id that training knew it by."""
+) -> tuple[Callable[[str, Row], str], Callable[[str, Row], str]]:
+    """What gives a row's video, and what gives the id of its comment section."""
 
     def by_column(place: str, row: Row) -> str:
         return tables.video_id_of(row.get("video_id"), table.line(place))
 
     if videos is None and "video_id" not in table.columns:
         _log.info(
-            "With no column video_id, the comments are taken to be on one video. If another "
-            "column names their videos, give --column=video_id=HEADER."
+            "With no column video_id, each comment is read alone. If another column names their "
+            "videos, give --column=video_id=HEADER."
         )
-        return lambda *_: "video", {}
+        return lambda *_: _NO_VIDEO, lambda place, row: f"{place}\0{row['comment']}"
     if not only_video(videos):
-        return by_column, {}
-    named = {str(row.get("video_id") or "").strip().removesuffix(".mp4") for row in table.rows}
-    named -= {""}
-    if not (only := only_video(videos, named)):  # the ids name a folder's pictures
-        return by_column, {}
+        return by_column, by_column
+    named = {by_column(at, row) for at, row in table if str(row.get("video_id") or "").strip()}
+    if len(named) > 1 or not (only := only_video(videos, named)):  # or the ids name its pictures
+        return by_column, by_column
     name = only.name or only.resolve().name
-    if len(named) == 1 and min(named) not in name:
-        _log.warning("The table is about the video %s, and is scored against %s.", min(named), name)
-    aliases = {name: min(named, default=Path(name).stem)}
-    return by_column if len(named) > 1 else lambda *_: name, aliases
+    section = min(named, default=Path(name).stem)  # as training would have known it
+    if named and section not in ids.videos_in(only, named):
+        raise InputError(
+            f"The table is about the video {section}, and --videos is {name}. If they are the "
+            f"same, rename that to {section}{only.suffix}, or give --column=video_id= to ignore "
+            "the table's ids."
+        )
+    return lambda *_: name, lambda *_: section
 
 
-def _places_in(task: Task, table: tables.SpooledTable) -> list[extras.Place]:
+def _places_in(task: Inputs, table: tables.SpooledTable) -> list[extras.Place]:
     """Each row's, if the model has learnt to use neighbours and the table says which they are."""
     if not any("together" in fit for fit in (task.calibration or {}).values()):
         return []

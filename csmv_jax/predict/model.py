@@ -10,12 +10,12 @@ import numpy as np
 from jaxtyping import Array, Float32
 
 from csmv_jax.data.packs import Pack
-from csmv_jax.evaluation import calibration
+from csmv_jax.evaluation.scoring import INNER
+from csmv_jax.inputs import Inputs
 from csmv_jax.predict import features as feature_sources
 from csmv_jax.predict.features import Features, Videos
 from csmv_jax.predict.labelling import POOLED, Labelling
 from csmv_jax.predict.report import GROUNDING
-from csmv_jax.task import Task
 from videotext.engine import task as engine
 from videotext.engine.prediction import TrainedModel
 from videotext.engine.workdir import Workdir
@@ -41,16 +41,20 @@ class CommentModel(TrainedModel):
     Rows need no `video_id` if `videos` is one video, or if the model can do without videos.
     """
 
-    task: Task
+    task: Inputs
 
     def __init__(self, task: engine.Task, workdir: Workdir, precision: str = "float32") -> None:
-        if not isinstance(task, Task):
+        if not isinstance(task, Inputs):
             name = task.config.model.name
             raise InputError(f"{workdir.path} holds {name}, which reads no comments.")
         super().__init__(_with_inner_outputs(task), workdir, precision)
         self._open_backbone: Any = functools.cache(backbone_kinds.open_backbone)
         self._shapes: dict[Any, Any] = {}
-        _warn_of_limits(self.task)
+        for label in task.classes:
+            if label in task.assets.get("untrained_heads", ()):
+                _log.info("The model was trained on no %s labels, so that column is blank.", label)
+            elif not (self.task.calibration or {}).get(label) and not task.settings.reads_context:
+                _log.info("%s_confidence is the model's own probability, uncalibrated.", label)
 
     @property
     def classes(self) -> dict[str, list[str]]:
@@ -66,13 +70,10 @@ class CommentModel(TrainedModel):
     ) -> list[Row]:
         """Each row with `LABEL`, `LABEL_confidence` and `LABEL_probs` added for every label.
 
-        A row whose video cannot be read gets no labels, and an `error` that says why.
+        A row whose comment is blank, or whose video cannot be read, has an `error` and no labels.
         """
         with tables.spool_rows(rows, self.columns(features, videos)) as table:
-            labelling = self.labelling(table, features, videos, backbone)
-            if labelling.seen.faults:
-                _log.warning("%s", labelling.describe_faults("Their rows have no labels"))
-            return list(labelling.rows())
+            return list(self.labelling(table, features, videos, backbone).rows())
 
     def embed(
         self,
@@ -91,7 +92,10 @@ class CommentModel(TrainedModel):
         videos: Videos | None = None,
         backbone: PathLike | None = None,
     ) -> list[Float32[np.ndarray, "scales steps"]]:
-        """For each row, VC-CSA's weight of each step of its video at each scale (Eq. 3)."""
+        """For each row, VC-CSA's weight of each step of its video at each scale (Eq. 3).
+
+        A video that is pooled has one for each of `model.max_steps` equal spans of time.
+        """
         return self._outputs(GROUNDING, rows, features, videos, backbone)
 
     def columns(self, features: Features | None, videos: Videos | None) -> Columns:
@@ -140,25 +144,12 @@ class CommentModel(TrainedModel):
             return list(self.labelling(table, features, videos, backbone).outputs(name))
 
 
-def _with_inner_outputs(task: Task) -> Task:
+def _with_inner_outputs(task: Inputs) -> Inputs:
     """One program then serves `predict`, `embed` and `grounding_weights`."""
 
     def predict(model: Any, pack: Pack) -> dict[str, Array]:
         outputs = model(pack)
-        inner = {f"model/{name}": outputs[name] for name in (POOLED, GROUNDING) if name in outputs}
+        inner = {INNER + name: outputs[name] for name in (POOLED, GROUNDING) if name in outputs}
         return task.predict(lambda _: outputs, pack) | inner
 
     return task.predicting(predict)
-
-
-def _warn_of_limits(task: Task) -> None:
-    for label in task.classes:
-        if label in task.assets.get("untrained_heads", ()):
-            _log.warning("The model was trained on no %s labels, so that column is blank.", label)
-        elif not (task.calibration or {}).get(label) and not task.settings.reads_context:
-            _log.warning(
-                "%s_confidence is not calibrated, and may be too high. A new run calibrates it, "
-                "if its validation split has %d labels or more.",
-                label,
-                calibration.FEWEST,
-            )

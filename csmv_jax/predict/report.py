@@ -1,7 +1,6 @@
 """Gathers what `predict --report` shows, in a space that does not grow with the table."""
 
 import collections
-import dataclasses
 import heapq
 from collections.abc import Mapping, Sequence
 
@@ -9,8 +8,8 @@ import numpy as np
 from jaxtyping import Float
 
 from csmv_jax.data import sources
+from csmv_jax.inputs import Inputs
 from csmv_jax.predict.features import FeatureSource
-from csmv_jax.task import Task
 from videotext.features import strips, windows
 from videotext.report import comments as page
 
@@ -21,18 +20,10 @@ _MAX_CHARACTERS, _MAX_BARS = 300, 48
 _OTHER = "(another class)"  # a person's, that the model lacks
 
 
-@dataclasses.dataclass
-class _Shown:
-    text: str
-    labels: dict[str, tuple[str, float]] = dataclasses.field(default_factory=dict)
-    weights: Float[np.ndarray, " longest"] | None = None
-    persons_labels: Mapping[str, str] = dataclasses.field(default_factory=dict)
-
-
 class Summary:
-    """For each batch of (video, comment), call `choose` and then `add`."""
+    """Call `add` for each batch of labelled comments, and then `render`."""
 
-    def __init__(self, task: Task, counts: collections.Counter[str], seen: FeatureSource) -> None:
+    def __init__(self, task: Inputs, counts: collections.Counter[str], seen: FeatureSource) -> None:
         self._task, self._counts, self._seen = task, counts, seen
         self._readable = [video for video, _ in counts.most_common() if video not in seen.faults]
         self._total = {label: dict.fromkeys(names, 0) for label, names in task.classes.items()}
@@ -43,39 +34,37 @@ class Summary:
         self._agreed: collections.Counter[str] = collections.Counter()
         self._doubtful: list[page.Finding] = []
         self._disputed: list[page.Finding] = []
-        self._shown: dict[str, list[_Shown]] = {v: [] for v in self._readable[:MAX_DETAILED_VIDEOS]}
-        self._chosen: dict[int, _Shown] = {}
-
-    def choose(self, about: Sequence[tuple[str, str]]) -> dict[int, _Shown]:
-        """The comments that will be shown, by their index. The caller fills in their weights."""
-        self._chosen = {}
-        for index, (video, text) in enumerate(about):
-            if video in self._shown and len(self._shown[video]) < MAX_COMMENTS:
-                self._chosen[index] = _Shown(_short(text))
-                self._shown[video].append(self._chosen[index])
-        return self._chosen
+        self._shown: dict[str, list[page.Comment]] = {
+            video: [] for video in self._readable[:MAX_DETAILED_VIDEOS]
+        }
 
     def add(
         self,
         about: Sequence[tuple[str, str]],
         found: dict[str, Float[np.ndarray, "comments classes"]],
-        persons_labels: Sequence[Mapping[str, str]] | None = None,
+        persons_labels: Sequence[Mapping[str, str]],
+        weights: Float[np.ndarray, "comments scales longest"] | None,
     ) -> None:
-        """Counts a person's label where there is one, and the model's elsewhere."""
+        """For each (video, comment), counts a person's label if there is one, else the model's."""
+        shown = {}
+        for index, (video, text) in enumerate(about):
+            if video in self._shown and len(self._shown[video]) < MAX_COMMENTS:
+                steps = min(self._steps(video), self._task.limits.max_steps)
+                # A picture has no time to show weights over.
+                bars = [] if weights is None or steps < 2 else _bars(weights[index].mean(0), steps)
+                shown[index] = page.Comment(_short(text), {}, bars, persons_labels[index])
+                self._shown[video].append(shown[index])
         for label, chances in found.items():
             names, total = self._task.classes[label], self._total[label]
             for index, ((video, text), own) in enumerate(zip(about, chances, strict=True)):
                 best, sure = names[own.argmax()], float(own.max())
-                persons = persons_labels[index].get(label, "") if persons_labels else ""
+                persons = persons_labels[index].get(label, "")
                 counted = persons if persons in names else _OTHER if persons else best
                 total[counted] = total.get(counted, 0) + 1
                 if video in self._tallies:
                     self._tallies[video][label, counted] += 1
-                if index in self._chosen:
-                    self._chosen[index].labels[label] = (best, sure)
-                    self._chosen[index].persons_labels = (
-                        persons_labels[index] if persons_labels else {}
-                    )
+                if index in shown:
+                    shown[index].labels[label] = (best, sure)
                 self._labelled[label] += bool(persons)
                 self._agreed[label] += persons == best
                 if persons != best:
@@ -86,14 +75,14 @@ class Summary:
         self._doubtful = heapq.nsmallest(MAX_TO_CHECK, self._doubtful, lambda f: f.confidence)
         self._disputed = heapq.nlargest(MAX_TO_CHECK, self._disputed, lambda f: f.confidence)
 
-    def render(self) -> str:
+    def render(self, notes: list[str]) -> str:
         config, extractor = self._task.config, sources.extractor_in(self._task.assets)
         about = f"{config.model.name}, trained on {config.data.name or 'imported weights'}"
         about += f" with features from {extractor.name}" if extractor else ""
         faults = [_short(fault) for fault in list(self._seen.faults.values())[:MAX_FAULTS]]
         videos = [self._video(video) for video in self._tallies]
-        checks = self._doubtful, self._disputed
-        return page.render(about, _mixes(self._total), videos, self._notes(), faults, *checks)
+        notes, checks = self._notes() + notes, (self._doubtful, self._disputed)
+        return page.render(about, _mixes(self._total), videos, notes, faults, *checks)
 
     def _notes(self) -> list[str]:
         notes = [
@@ -119,21 +108,20 @@ class Summary:
             notes.append(f"Left out: {failed:,} comment(s) on {len(faults):,} unreadable video(s).")
         return notes
 
+    def _steps(self, video: str) -> int:
+        """Those that the model reads, before any pooling."""
+        limits, features = self._task.limits, self._seen.features
+        steps = features.steps(video) if features else 0
+        return min(steps, limits.max_steps) if limits.cuts else steps
+
     def _video(self, video: str) -> page.Video:
-        shown, features = self._shown.get(video, []), self._seen.features
-        steps = min(features.steps(video), self._task.limits.max_steps) if features else 0
-        comments = [
-            page.Comment(one.text, one.labels, _bars(one.weights, steps), one.persons_labels)
-            for one in shown
-        ]
+        comments, steps = self._shown.get(video, []), self._steps(video)
         path, strip, span = self._seen.files.get(video), None, ""
-        if steps == 1:  # a picture has no time to show weights over
-            comments = [dataclasses.replace(comment, weights=[]) for comment in comments]
-            strip = strips.thumbnail(path) if path and comments else None
+        if steps == 1 and path and comments:
+            strip = strips.thumbnail(path)
         elif any(comment.weights for comment in comments):
             strip = strips.strip(path, steps) if path else None
             span = f"{steps * windows.STEP_S:.1f} s" if path else f"step {steps}"
-            span += ", all that the model keeps" * (steps == self._task.limits.max_steps)
         mixes = {
             label: {name: self._tallies[video][label, name] for name in counts}
             for label, counts in _mixes(self._total).items()
@@ -149,10 +137,8 @@ def _short(text: str) -> str:
     return text if len(text) <= _MAX_CHARACTERS else f"{text[:_MAX_CHARACTERS]}…"
 
 
-def _bars(weights: Float[np.ndarray, " longest"] | None, steps: int) -> list[float]:
+def _bars(weights: Float[np.ndarray, " longest"], steps: int) -> list[float]:
     """Means over equal spans of time, as shares of the highest."""
-    if weights is None:
-        return []
     bars = min(steps, _MAX_BARS)
     means = np.repeat(weights[:steps], bars).reshape(bars, steps).mean(1)
     return (means / (means.max() or 1)).tolist()

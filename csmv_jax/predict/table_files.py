@@ -3,13 +3,13 @@
 import logging
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from csmv_jax.predict.model import CommentModel
 from csmv_jax.predict.report import Summary
 from videotext.errors import InputError
 from videotext.io import files, tables
 from videotext.io.files import PathLike
+from videotext.report import comments as page
 
 _log = logging.getLogger(__name__)
 
@@ -25,24 +25,13 @@ def check_targets(comments: PathLike, output: PathLike, report: PathLike | None)
             raise InputError(f"{written} is the table of comments. Write to another file.")
 
 
-def _headers(column: Sequence[str] | Mapping[str, str], model: CommentModel) -> dict[str, str]:
-    labels = [f"{label}_label" for label in model.classes]
-    names = ["comment", "video_id", "hashtag", *labels, "source_video", "position"]
-    if isinstance(column, Mapping):
-        column = [f"{name}={header}" for name, header in column.items()]
-    headers: dict[str, str] = {}
-    for word in [column] if isinstance(column, str) else column:
-        name, sign, header = (part.strip() for part in word.partition("="))
-        if not sign or name not in names or (name == "comment" and not header):
-            raise InputError(
-                f"--column={word} should be NAME=HEADER, where HEADER is the table's, and NAME is "
-                f"one of {', '.join(names)}."
-            )
-        if headers.setdefault(name, header) != header:
-            raise InputError(f"--column gives two headers for {name}. Keep one.")
-        if header and list(headers.values()).count(header) > 1:
-            raise InputError(f"--column gives the header {header} for two columns. Keep one.")
-    return headers
+def report_beside(output: PathLike) -> PathLike | None:
+    """Where the report goes if none is named; nowhere, if a file of the user's has that name."""
+    path = files.absolute(output).with_suffix(".html")
+    if path.exists() and not page.is_report(path):
+        _log.info("%s is not a report of ours, and stays. For a report, name a --report.", path)
+        return None
+    return path
 
 
 def predict(
@@ -61,10 +50,12 @@ def predict(
     `column` says which header is which column: `["comment=Kommentar"]`, or the same as a mapping.
     """
     columns = model.columns(features, videos)
-    given: dict[str, Any] = {} if encoding is None else {"encoding": encoding}
-    if column:
-        given["headers"] = _headers(column, model)
-    with tables.spool_table(comments, columns.required, columns.optional, **given) as table:
+    labels = [f"{label}_label" for label in model.classes]
+    names = ["comment", "video_id", "hashtag", *labels, "source_video", "position"]
+    headers = tables.parse_headers(column, names)
+    with tables.spool_table(
+        comments, columns.required, columns.optional, encoding=encoding, headers=headers
+    ) as table:
         tables.check_rows(output, table.rows)
         labelling = model.labelling(table, features, videos, backbone)
         counts, seen = labelling.counts, labelling.seen
@@ -72,10 +63,10 @@ def predict(
         tables.write_table(output, labelling.rows(summary))
     _log.info("Wrote %s comments to %s.", f"{counts.total():,}", output)
     if summary and report:
-        files.write_text(report, summary.render())
+        files.write_text(report, summary.render(labelling.notes()))
         _log.info("Wrote %s.", report)
     if seen.faults:
-        failed, column = sum(counts[video] for video in seen.faults), labelling.added.error
-        outcome = f"Their {failed:,} row(s) are in {output} with an `{column}` and no labels"
+        failed, error = sum(counts[video] for video in seen.faults), labelling.added.error
+        outcome = f"Their {failed:,} row(s) are in {output} with an `{error}` and no labels"
         raise InputError(labelling.describe_faults(outcome))
     return counts.total()

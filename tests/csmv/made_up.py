@@ -8,8 +8,32 @@ import numpy as np
 from csmv_jax.data.examples import CommentExamples, Limits
 from tests.support import random_weights
 from tfds_builders import csmv
+from videotext.configs import load_config
 from videotext.engine.devices import Devices
 from videotext.engine.model_spec import ModelSpec
+
+TINY = {
+    "model.text_encoder": "scratch",
+    "model.video_width": 16,
+    "model.consensus_width": 16,
+    "model.conv_layers": 2,
+    "model.max_tokens": 64,
+    "model.max_steps": 4,
+    "model.cuts": False,
+    "model.dropout": 0.0,
+    "optimizer.learning_rate": 3e-3,
+    "train.dropout": False,
+    "train.steps": 60,
+    "train.eval_every": 60,
+}
+
+
+def tiny_config(**changes):
+    return load_config("configs/vc_csa.py:custom,small", TINY | changes)
+
+
+def chances(rows):
+    return np.array([list(row["opinion_probs"].values()) for row in rows])
 
 
 class Features(csmv.VideoFeatures):

@@ -15,8 +15,6 @@ from csmv_jax.models.auxiliary import Batch
 from tests.csmv.made_up import with_random_weights
 from videotext.layers import lstm
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
-
 
 def floats(values):
     return np.array(values, np.float32)

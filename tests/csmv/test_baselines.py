@@ -18,8 +18,6 @@ from videotext.errors import InputError
 from videotext.layers.dropout import NO_DROPOUT
 from videotext.pretrained.text import SCRATCH, TextModel
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
-
 SIZES = {
     "tbje": {"blocks": 2, "width": 8, "heads": 2, "mlp_width": 8},
     "self_mm": {"lstm_width": 4, "video_width": 4, "fusion_width": 16},

@@ -1,10 +1,14 @@
 """The model that comes with the package."""
 
 import json
+import re
 
+import numpy as np
 import pytest
 
-from csmv_jax.predict import BUILT_IN
+import videotext
+from csmv_jax.predict import BUILT_IN, table_files
+from tests.csmv.made_up import chances
 from tests.support import launch, read_lines
 from tfds_builders import csmv
 from videotext import api
@@ -18,6 +22,45 @@ def test_it_is_small_pinned_and_credited():
     assert "sections" not in json.loads((BUILT_IN / "assets.json").read_text())
     card = (BUILT_IN / "README.md").read_text()
     assert all(words in card for words in ("English", "CC BY-NC-SA", "Qi Jia", "opinion_micro_f1"))
+    for path in set(BUILT_IN.iterdir()) - {BUILT_IN / "model.safetensors"}:
+        assert not re.search(r"""["`(\s](/|~/|[A-Z]:\\)\w""", path.read_text()), path
+
+
+@pytest.fixture(scope="module")
+def built_in():
+    return videotext.load()
+
+
+@pytest.mark.slow
+def test_the_end_of_a_long_comment_counts(built_in):
+    fond = "We watched your lovely videos together every weekend and they made us so happy. " * 5
+    angry = "But this one is vile trash. I hate it, you disgusting liar. Never again."
+    rows = built_in.predict([fond, fond + angry, fond * 9, fond * 9 + angry * 50])
+    assert [row["opinion"] for row in rows] == ["positive", "negative"] * 2
+
+
+@pytest.mark.slow
+def test_the_shared_long_and_blank_comments(built_in, shared, tmp_path):
+    def labelled(name):
+        table_files.predict(built_in, shared / "data/exports" / name, tmp_path / "out.jsonl")
+        return read_lines(tmp_path / "out.jsonl")
+
+    assert [row["opinion"] for row in labelled("long_comment.csv")] == ["positive", "negative"]
+    rows = labelled("blank_comment.csv")
+    assert [row["opinion"] is None for row in rows] == [False, True, False, True]
+    assert [row["error"] for row in rows] == [None, "The comment is blank."] * 2
+
+
+@pytest.mark.slow
+def test_with_no_video_column_each_comment_is_read_alone(built_in):
+    texts = ["well that happened", "I hate this", "awful, just awful", "so gross"]
+    hashtags = ["#fyp", "", "#war", ""]
+    rows = [{"comment": text, "hashtag": tag} for text, tag in zip(texts, hashtags, strict=True)]
+    found = chances(built_in.predict(rows))
+    alone = built_in.predict([row | {"video_id": f"v{n}"} for n, row in enumerate(rows)])
+    np.testing.assert_allclose(found, chances(alone), atol=1e-5)
+    together = built_in.predict([row | {"video_id": "v"} for row in rows])
+    assert np.abs(found - chances(together)).max() > 0.02
 
 
 @pytest.mark.slow
@@ -44,7 +87,7 @@ def test_its_scores_on_unseen_videos(shared, tmp_path):
     tables_given = {
         "with hashtags": columns,
         "without": {"video_id": test.video_ids, "comment": test.texts},
-        "each comment alone": {"video_id": [f"v{n}" for n in test.ids], "comment": test.texts},
+        "each comment alone": {"comment": test.texts},
     }
     for name, given in tables_given.items():
         rows = (dict(zip(given, row, strict=True)) for row in zip(*given.values(), strict=True))

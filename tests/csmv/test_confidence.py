@@ -65,19 +65,27 @@ def test_a_few_labels_bring_confidence_near_accuracy_and_never_to_certainty():
     assert calibration.fit(sure[:4], np.zeros(4, int), None) == {}
 
 
-def test_neighbours_are_fitted_after_the_context_models_own_temperatures():
+def test_rows_with_labelled_context_and_without_are_calibrated_apart():
     rng = np.random.default_rng(0)
-    logits = 6 * rng.normal(size=(2000, 3))
-    labels, places = {"a": drawn(logits / 3, rng)}, [Place("v", n) for n in range(2000)]
-    examples = type("Examples", (list,), {"labels": labels})(range(2000))
+    logits, aided = 2 * rng.normal(size=(20_000, 3)), rng.random(20_000) < 0.5
+    labels = drawn(logits, rng)
+    labels[:100] = -1
+    unaided = scipy.special.softmax(3 * logits, axis=1)
+    chances = np.where(aided[:, None], scipy.special.softmax(logits / 2, axis=1), unaided)
+    fitted = calibration.fit(chances, labels, None, aided, unaided)
+    assert fitted["alone"] + fitted["aided"] == pytest.approx([1 / 3, 2], rel=0.06)
+    found = calibration.apply(fitted, chances, None, aided)
+    np.testing.assert_allclose(found, scipy.special.softmax(logits, axis=1), atol=0.02)
+    # Where every validation row has labelled context, as in CSMV, the others are still fitted.
+    everywhere = calibration.fit(chances, labels, None, np.ones_like(aided), unaided)
+    assert everywhere["alone"] == fitted["alone"]
+    assert "aided" not in calibration.fit(chances, labels, None, np.arange(20_000) < 140, unaided)
 
-    def evaluate(temperature, **options):
-        outputs = {"a": scipy.special.softmax(logits / temperature, axis=1)}
-        outputs |= {"a_logits": logits, "a_unaided": logits, "aided": np.zeros(2000, bool)}
-        predictor, known = lambda _: [(np.arange(2000), outputs)], {"a": "xyz"}
-        return scoring.evaluation(None, predictor, examples, examples, known, places, **options)
 
-    first = evaluate(1, refits=True)
-    later = evaluate(first.fitted["temperatures"][0, 0], fits=first.calibration)
-    assert later.metrics["a_ece"] == pytest.approx(first.metrics["a_ece"], abs=1e-3)
-    assert later.metrics["a_ece"] < 0.04
+def test_the_temperatures_in_a_stored_runs_weights_still_count():
+    logits = np.log([[1.0, 16], [1, 16]])
+    outputs = {"opinion": logits, "opinion_unaided": logits, "aided": np.array([False, True])}
+    found = scoring.predictions_of(
+        outputs | {"temperatures": np.tile([2.0, 4], (2, 1, 1))}, {"opinion": "ab"}
+    )
+    np.testing.assert_allclose(found["opinion"], [[1 / 5, 4 / 5], [1 / 3, 2 / 3]], atol=1e-6)

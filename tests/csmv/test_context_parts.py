@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import scipy.special
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -123,26 +122,6 @@ def test_earlier_predictions_are_not_taken_for_labels_and_bad_labels_are_listed(
     path.write_text("video_id,comment,emotion_label\nx,a,happy\nx,b,joy\ny,c,3\n")
     with pytest.raises(InputError, match=r"(?s)2 row.*line 2: emotion_label is 'happy'.*line 4"):
         read_sections(path)
-
-
-def test_the_temperatures_that_made_the_labels_are_found_again():
-    rng = np.random.default_rng(0)
-    outputs, labels = {calibration.AIDED: rng.random(20_000) < 0.5}, {}
-    for head, classes, temperature in (("opinion", 3, 2.0), ("emotion", 8, 0.5)):
-        logits = rng.normal(size=(20_000, classes)) * 2
-        labels[head] = (logits / temperature + rng.gumbel(size=logits.shape)).argmax(1)
-        labels[head][:100] = -1
-        outputs |= {calibration.raw(head): logits, calibration.unaided(head): logits * 1.5}
-    np.testing.assert_allclose(
-        calibration.fit_temperatures(outputs, labels), [[3, 2], [0.75, 0.5]], rtol=0.06
-    )
-    chances = scipy.special.softmax(logits[100:] / 0.5, axis=1)
-    assert calibration.calibration_error(chances, labels["emotion"][100:]) < 0.015
-    outputs[calibration.AIDED][:] = False
-    labels["emotion"][:] = -1
-    np.testing.assert_allclose(
-        calibration.fit_temperatures(outputs, labels), [[3, 3], [1, 1]], rtol=0.06
-    )
 
 
 def test_the_calibration_error_by_hand():

@@ -7,19 +7,20 @@ import numpy as np
 import pytest
 import scipy.special
 
+import videotext
 from csmv_jax.data.context import Sections
-from csmv_jax.evaluation import calibration, scoring
+from csmv_jax.evaluation import scoring
 from scripts.kill_and_resume import stored_weights
+from tests.csmv.made_up import chances
 from tests.support import losses, read_lines, stop_at
 from tfds_builders import csmv
-from videotext import api, loading
+from videotext import api
 from videotext.configs import load_config
-from videotext.engine import prediction
 from videotext.engine.workdir import Workdir
 from videotext.errors import InputError, Interrupted
 from videotext.io import tables
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_compiles")]
+pytestmark = pytest.mark.slow
 
 STEPS = 60  # a run this short compiles one shape
 SPLITS = ("train",) * 6 + ("validation", "test")
@@ -64,10 +65,6 @@ def predict(run, tmp_path, rows, features=None):
     return read_lines(tmp_path / "out.jsonl")
 
 
-def chances(rows):
-    return np.array([[*row["opinion_probs"].values()] for row in rows])
-
-
 def test_the_other_comments_labels_are_what_it_gains_from(run):
     scores = run[1]["test"]
     assert min(scores["opinion_micro_f1"], scores["emotion_micro_f1"]) > 0.95
@@ -91,11 +88,11 @@ def test_other_validation_and_test_labels_change_no_prediction(run, tmp_path):
         assert by_video(after) == by_video(workdir / f"predictions/{split}.json")
     np.testing.assert_equal(stored_weights(workdir, STEPS), stored_weights(run[0] / "run", STEPS))
 
-    # Trained on them, it differs in nothing but the temperatures, which are fitted on validation.
-    api.train(config_for(source), tmp_path / "again")
-    ours, theirs = (stored_weights(path, STEPS) for path in (workdir, tmp_path / "again"))
-    assert (theirs.pop("temperatures")[:, 1] > 2 * ours.pop("temperatures")[:, 1]).all()
-    np.testing.assert_equal(theirs, ours)
+    # Trained on them, it differs in nothing but the calibration, which is fitted on validation.
+    api.train(config_for(source), again := tmp_path / "again")
+    np.testing.assert_equal(stored_weights(again, STEPS), stored_weights(workdir, STEPS))
+    ours, theirs = (Workdir(path).checkpoints.calibration(STEPS) for path in (workdir, again))
+    assert theirs["opinion"]["aided"][0] < ours["opinion"]["aided"][0] / 2
 
 
 @pytest.mark.parametrize("split", ["validation", "test"])
@@ -104,20 +101,22 @@ def test_held_out_neighbours_labels_change_no_probability(run, tmp_path, monkeyp
     held_out = [row for row in made_up_rows() if row["split"] != "train"]
     held_out += [row | {"comment": f"{row['comment']} too"} for row in held_out]
     shutil.copytree(run[0] / "run", tmp_path / "run")
-    gather, found = scoring._gather, []
+    gather, found = scoring.probabilities, []
 
     def recording(*arguments):
         found.append(gather(*arguments))
         return found[-1]
 
-    monkeypatch.setattr(scoring, "_gather", recording)
+    monkeypatch.setattr(scoring, "probabilities", recording)
     for name, labels in (("right", {}), ("wrong", {"opinion": "negative", "emotion": "fear"})):
         source = write_source(tmp_path / name, train + [row | labels for row in held_out])
         assert api.evaluate(tmp_path / "run", split, source)["examples"] == 2 * 72
     right, wrong = found
-    # Logits too, since the probabilities saturate; sorted, since each source orders its own rows.
-    for name in ("opinion", "emotion", calibration.raw("opinion"), calibration.raw("emotion")):
-        np.testing.assert_allclose(np.sort(wrong[name], 0), np.sort(right[name], 0), atol=1e-4)
+    # Logarithms, since the probabilities saturate; sorted, since each source orders its own rows.
+    for name in ("opinion", "emotion"):
+        np.testing.assert_allclose(
+            *(np.sort(np.log(x[name]), 0) for x in (wrong, right)), atol=1e-4
+        )
 
 
 def test_a_stopped_run_resumes_exactly(run, tmp_path, monkeypatch):
@@ -148,7 +147,7 @@ def test_predict_takes_labels_from_the_table_and_from_training(run, tmp_path, mo
     np.testing.assert_allclose(chances(backwards), chances(found), atol=1e-5)
 
 
-def test_predict_uses_the_features_that_there_are_and_the_stored_temperatures(run, tmp_path):
+def test_predict_uses_the_features_that_there_are_and_the_stored_calibration(run, tmp_path):
     rows = [{"video_id": video, "comment": "two"} for video in ("new", "other")]
     without = chances(predict(run, tmp_path, rows))
     with pytest.raises(InputError, match="2 missing"):
@@ -158,12 +157,12 @@ def test_predict_uses_the_features_that_there_are_and_the_stored_temperatures(ru
     assert np.abs(partly - without)[0].max() > 1e-4
     np.testing.assert_allclose(partly[1], without[1], atol=1e-5)
 
-    workdir = Workdir(run[0] / "run")
-    task = loading.open_task(workdir)
-    context = task.surroundings(["two"], ["new"], Sections(task.settings.context_size))
-    examples = task.examples_of(["two"], ["new"], None).with_context(context)
-    ((_, outputs),) = prediction.best_predictor(task, workdir)[0](examples)
-    temperature = stored_weights(workdir.path, STEPS)["temperatures"][0, 0]
-    assert abs(temperature - 1) > 0.05
-    wanted = scipy.special.softmax(outputs["opinion_logits"][0] / temperature)
+    model = videotext.load(run[0] / "run")
+    context = model.task.surroundings(["two"], ["new"], Sections(model.task.settings.context_size))
+    ((_, outputs),) = model.predictor(
+        model.task.examples_of(["two"], ["new"], None).with_context(context)
+    )
+    (weight,) = model.task.calibration["opinion"]["alone"]
+    assert abs(weight - 1) > 0.05
+    wanted = scipy.special.softmax(weight * np.log(outputs["opinion"][0]))
     np.testing.assert_allclose(without[0], wanted, atol=1e-5)

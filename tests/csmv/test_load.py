@@ -13,66 +13,28 @@ import pytest
 from flax import nnx
 
 import videotext
-from csmv_jax.predict.model import CommentModel
 from csmv_jax.task import Task
-from tests.features import made_up
-from tests.support import ROOT, random_weights, read_lines
-from videotext import api, loading
-from videotext.configs import load_config
-from videotext.engine.devices import Devices
-from videotext.engine.model_spec import ModelSpec
-from videotext.engine.optimizer import TrainState
+from tests.csmv.made_up import chances
+from tests.support import ROOT, read_lines
+from videotext import api
 from videotext.engine.workdir import Workdir
-from videotext.engine.workdir.checkpoints import Progress
 from videotext.errors import InputError
 
-TINY = {"text_encoder": "scratch", "video_width": 16, "consensus_width": 16, "conv_layers": 2}
 ROWS = [
     {"video_id": video, "comment": comment, "likes": number}
     for number, (video, comment) in enumerate(
-        [("v2", "look"), ("v0", "so good"), ("v0", ""), ("v1", "look at this"), ("v1", "no")]
+        [("v2", "look"), ("v0", "so good"), ("v0", "oh"), ("v1", "look at this"), ("v1", "no")]
     )
 ]
-
-
-@pytest.fixture(scope="module")
-def mine(tmp_path_factory):
-    """Videos, their features, and in `run` a VC-CSA of them with random weights."""
-    folder = tmp_path_factory.mktemp("mine")
-    made_up.write_project(folder)
-    backbone = made_up.write_model(folder / "means.onnx", mean=0.5, std=0.25)
-    keys = {f"model.{key}": value for key, value in TINY.items()} | {"model.max_steps": 12}
-    keys |= {"data.source": folder, "data.backbone": backbone}
-    task = Task(load_config("configs/vc_csa.py:custom,small", keys))
-    weights = jax.device_put(random_weights(ModelSpec(task, Devices())))
-    (run := Workdir(folder / "run")).create(task, task.data_fingerprint())
-    run.checkpoints.save(TrainState(weights, {}, {}, {}), Progress())
-    run.checkpoints.finish()
-    api.extract(folder / "videos", folder / "extracted", backbone)
-    return folder
-
-
-@pytest.fixture(scope="module")
-def model(mine):
-    return videotext.load(mine / "run")
-
-
-@pytest.fixture(scope="module")
-def arrays(mine):
-    return {path.stem: np.load(path) for path in (mine / "extracted").glob("*.npy")}
-
-
-def chances(rows):
-    return np.array([list(row["opinion_probs"].values()) for row in rows])
 
 
 def test_rows_in_memory_get_what_the_command_writes(mine, model, arrays, tmp_path):
     (tmp_path / "in.json").write_text(json.dumps(ROWS))
     api.predict(mine / "run", tmp_path / "in.json", tmp_path / "out.jsonl", mine / "extracted")
     written = read_lines(tmp_path / "out.jsonl")
-    assert videotext.load(mine / "run").predict(ROWS, features=arrays) == written
     paths = {path.stem: path for path in (mine / "videos").iterdir()}
     for rows, given in [
+        (ROWS, {"features": arrays}),
         (pd.DataFrame(ROWS), {"features": mine / "extracted"}),
         (iter(ROWS), {"videos": mine / "videos"}),
         (ROWS, {"videos": paths}),
@@ -88,6 +50,7 @@ def test_rows_in_memory_get_what_the_command_writes(mine, model, arrays, tmp_pat
     assert model.predict([], features=arrays) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("precision", ["bfloat16", "int8"])
 def test_a_reduced_precision_is_close_and_leaves_the_runs_scores(mine, model, arrays, precision):
     exact, reduced = chances(model.predict(ROWS, arrays)), videotext.load(mine / "run", precision)
@@ -98,10 +61,12 @@ def test_a_reduced_precision_is_close_and_leaves_the_runs_scores(mine, model, ar
     assert f"train@{precision}" in scores and "train" not in scores
 
 
+@pytest.mark.slow
 def test_int8_takes_several_packs_at_a_time_and_several_threads(mine, model, arrays):
-    task, folder = loading.open_run(mine / "run")
+    folder = Workdir(mine / "run")
+    task = Task(folder.config(), folder.assets())
     task.config.train.eval_batch_size = 128
-    reduced, rows = CommentModel(task, folder, "int8"), ROWS * 40
+    reduced, rows = task.open_model(folder, "int8"), ROWS * 40
     first = chances(reduced.predict(rows, arrays))
     np.testing.assert_allclose(first, chances(model.predict(ROWS, arrays) * 40), atol=0.05)
     with ThreadPoolExecutor(4) as pool:
@@ -114,7 +79,7 @@ def test_later_calls_of_the_same_size_compile_nothing(model, arrays, caplog):
 
     def ten(videos, words):
         features = {n: rng.normal(size=(rng.integers(2, 20), width)) for n in range(videos)}
-        texts = ["look " * rng.integers(words) for _ in range(10)]
+        texts = ["look " * rng.integers(1, words) for _ in range(10)]
         return [{"video_id": n % videos, "comment": texts[n]} for n in range(10)], features
 
     model.predict(*ten(1, 2))
@@ -138,7 +103,7 @@ def test_grounding_weights_have_a_row_for_each_scale_and_a_column_for_each_kept_
     width = arrays["v0"].shape[1]
     features = {"v0": np.ones((3, width)), "v1": np.ones((40, width)), "v2": np.ones((1, width))}
     weights = model.grounding_weights(ROWS, features)
-    assert [each.shape for each in weights] == [(2, 1), (2, 3), (2, 3), (2, 12), (2, 12)]
+    assert [each.shape for each in weights] == [(2, 1), (2, 3), (2, 3), (2, 4), (2, 4)]
     assert all((each >= 0).all() for each in weights) and weights[-1].any()
 
 

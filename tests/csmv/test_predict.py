@@ -7,13 +7,14 @@ import shutil
 import numpy as np
 import pytest
 
+import videotext
 from csmv_jax.predict import table_files as command
-from csmv_jax.predict.model import CommentModel
 from tests.support import read_lines
 from tfds_builders import csmv
-from videotext import api, loading
+from videotext import api
 from videotext.configs import load_config
 from videotext.errors import InputError
+from videotext.io import files
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +60,7 @@ def test_predict_keeps_order_and_columns_and_agrees_with_the_evaluation(run, tmp
 
 
 def test_odd_comments_are_scored_and_nothing_of_the_table_is_lost(run, tmp_path):
-    texts = ["", "=1+1", "word " * 2000]
+    texts = ["?", "=1+1", "word " * 2000]
     rows = [{"video_id": run[1].video_ids[0], "comment": text, "opinion": "mine"} for text in texts]
     with predict(run, tmp_path, rows, "out.csv").open(encoding="utf-8-sig") as file:
         written = list(csv.DictReader(file))
@@ -79,7 +80,7 @@ def test_bad_features_are_listed_together_and_nothing_is_written(run, tmp_path):
 
 
 def test_an_export_with_named_headers_is_labelled_and_read_back_alike(run, tmp_path):
-    model, features = CommentModel(*loading.open_run(run[0] / "moved")), run[0] / "features"
+    model, features = videotext.load(run[0] / "moved"), run[0] / "features"
     texts = ["@you so good", "-_- bad", "'=as written"]
     export = {"Clip": run[1].video_ids[0], "Said": texts[0], "replies": texts[1:]}
     (tmp_path / "in.json").write_text(json.dumps([export]))
@@ -92,8 +93,19 @@ def test_an_export_with_named_headers_is_labelled_and_read_back_alike(run, tmp_p
     assert [row["parent_comment"] for row in first] == [None, texts[0], texts[0]]
     assert [row["emotion_probs"] for row in first] == [row["emotion_probs"] for row in again]
     for wrong in (["Said"], ["text=Said"], {"comment": ""}, ["comment=a", "comment=b"]):
-        with pytest.raises(InputError, match="--column"):
+        with pytest.raises(InputError, match=r"HEADER|Keep one"):
             command.predict(model, tmp_path / "in.json", tmp_path / "no.csv", column=wrong)
+
+
+def test_only_a_report_of_ours_is_replaced_unasked(mine, model, tmp_path):
+    output, page = tmp_path / "labels.csv", tmp_path / "labels.html"
+    (tmp_path / "in.csv").write_text("video_id,comment\nv0,look\n")
+    assert command.report_beside(output) == files.absolute(page)
+    command.predict(model, tmp_path / "in.csv", output, mine / "extracted", report=page)
+    assert command.report_beside(output) == files.absolute(page)
+    for theirs in (b"", b"<!doctype html><title>Comments by Ann</title>", b"\xff\xfe<\0"):
+        page.write_bytes(theirs)
+        assert command.report_beside(output) is None
 
 
 def test_the_comments_are_not_overwritten_under_any_name(tmp_path, monkeypatch):

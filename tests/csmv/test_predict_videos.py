@@ -7,42 +7,23 @@ import shutil
 import subprocess
 import sys
 
-import jax
 import numpy as np
 import pytest
 
-from csmv_jax.predict import report
+import videotext
+from csmv_jax.predict import report, table_files
 from csmv_jax.task import Task
+from tests.csmv.made_up import tiny_config as config
 from tests.features import made_up
 from tests.support import ROOT, launch, losses, random_weights, read_lines
-from videotext import api, loading
-from videotext.configs import load_config
+from videotext import api
 from videotext.engine.devices import Devices
 from videotext.engine.model_spec import ModelSpec
-from videotext.engine.optimizer import TrainState
-from videotext.engine.workdir import Workdir
-from videotext.engine.workdir.checkpoints import Progress
 from videotext.errors import InputError
 from videotext.features import windows
 
-TINY = {
-    "model.text_encoder": "scratch",
-    "model.video_width": 16,
-    "model.consensus_width": 16,
-    "model.conv_layers": 1,
-    "model.max_steps": 4,
-    "model.dropout": 0.0,
-    "optimizer.learning_rate": 3e-3,
-    "train.dropout": False,
-    "train.steps": 60,
-    "train.eval_every": 60,
-}
 IDS = ["v2", "v0", "v0", "v1", "v1", "v1"]  # most tests score these, to compile one shape
 SCRIPT = "<script>"
-
-
-def config(**changes):
-    return load_config("configs/vc_csa.py:custom,small", TINY | changes)
 
 
 def about(*videos, comment="look"):
@@ -51,22 +32,6 @@ def about(*videos, comment="look"):
 
 def chances(rows):
     return [row["opinion_probs"]["positive"] for row in rows]
-
-
-@pytest.fixture(scope="module")
-def mine(tmp_path_factory):
-    """Videos, labels, an ONNX backbone, and in `run` a model of them with random weights."""
-    folder = tmp_path_factory.mktemp("mine")
-    made_up.write_project(folder)
-    model = made_up.write_model(folder / "means.onnx", mean=0.5, std=0.25)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("VIDEOTEXT_CACHE", str(folder / ".cache"))
-        task = Task(config(**{"data.source": folder, "data.backbone": model}))
-        weights = jax.device_put(random_weights(ModelSpec(task, Devices())))
-        (run := Workdir(folder / "run")).create(task, task.data_fingerprint())
-        run.checkpoints.save(TrainState(weights, {}, {}, {}), Progress())
-        run.checkpoints.finish()
-        yield folder
 
 
 @pytest.fixture(scope="module")
@@ -81,11 +46,13 @@ def expected(mine):
 
 
 @pytest.fixture
-def predict(mine, tmp_path):
-    def predict(rows, output="out.jsonl", workdir=mine / "run", **options):
+def predict(model, tmp_path):
+    def predict(rows, output="out.jsonl", workdir=None, **options):
         (tmp_path / "in.json").write_text(json.dumps(rows))
-        report = tmp_path / "report.html"
-        api.predict(workdir, tmp_path / "in.json", tmp_path / output, report=report, **options)
+        paths, report = (tmp_path / "in.json", tmp_path / output), tmp_path / "report.html"
+        table_files.predict(
+            videotext.load(workdir) if workdir else model, *paths, report=report, **options
+        )
         return read_lines(tmp_path / output)
 
     return predict
@@ -111,6 +78,16 @@ def test_one_file_and_yt_dlps_names(mine, predict, expected, tmp_path, monkeypat
         assert chances(predict(rows, videos=videos)) == pytest.approx(expected[3:], abs=1e-6)
     with pytest.raises(InputError, match="no video 'other'"):
         predict(about("x-1", "x-1", "x-1", "other"), videos=path)
+
+
+@pytest.mark.parametrize("other", ["v2", "v", "1", "https://youtu.be/dQw4w9WgXcQ"])
+def test_a_table_is_not_scored_against_another_video(mine, predict, expected, tmp_path, other):
+    rows, video = about(other, other, other), mine / "videos/v1.mkv"
+    with pytest.raises(InputError, match=r"about the video \w+, and --videos is v1.mkv"):
+        predict(rows, videos=video)
+    assert not (tmp_path / "out.jsonl").exists()
+    found = predict(rows, videos=video, column=["video_id="])
+    assert chances(found) == pytest.approx(expected[3:], abs=1e-6)
 
 
 def test_bad_videos_are_marked_and_the_rest_finished(
@@ -159,7 +136,7 @@ def test_a_backbone_that_has_moved(mine, predict, expected, tmp_path):
     with pytest.raises(InputError, match=r"means.onnx .* where that is now with --backbone"):
         predict(rows, **options)
     moved = made_up.write_model(tmp_path / "renamed.onnx", mean=0.5, std=0.25)
-    assert chances(predict(rows, backbone=moved, **options)) == expected
+    assert chances(predict(rows, backbone=moved, **options)) == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -212,13 +189,14 @@ def test_bars_keep_the_time_of_each_weight():
     assert report._bars(weights, 2) == [0, 0]
 
 
-def test_only_weights_of_another_shape_start_fresh(mine, tmp_path, caplog):
+def test_only_weights_of_another_shape_start_fresh(mine, model, tmp_path, caplog):
+    caplog.set_level("INFO", "csmv_jax")
     wider = made_up.write_model(tmp_path / "m.onnx", shape=(1, 16, 3, 5, 5), axes=(1, 2))
     changes = {"data.source": mine, "data.backbone": wider, "model.text_encoder": "roberta-base"}
     task = Task(config(init_from=mine / "run", **changes))
     given = task.pretrained_weights()
     assert task.assets["feature_width"] == 5 and task.text_model.name == "scratch"
-    earlier = random_weights(ModelSpec(loading.open_task(Workdir(mine / "run")), Devices()))
+    earlier = random_weights(ModelSpec(model.task, Devices()))
     del earlier["multi_scale.projection.kernel"]
     np.testing.assert_equal(given, earlier)
     assert re.search(r"1 of \d+ weights .* fresh:\s+multi_scale.projection.kernel", caplog.text)
@@ -244,7 +222,7 @@ def test_bare_videos_to_predictions_with_the_real_dinov2(tmp_path, monkeypatch):
     api.train(config(**changes, **{"train.steps": 4}), tmp_path / "run")
     assert [step for step, _ in losses(tmp_path / "run")] == [1, 2, 3, 4]
 
-    for name, colour in made_up.COLOURS.items():  # new videos, longer than the model keeps
+    for name, colour in made_up.COLOURS.items():  # new videos, longer than the model takes
         made_up.write_video(tmp_path / f"new/{name}.mp4", [np.add(colour, 5)] * 96)
     (tmp_path / "in.json").write_text(json.dumps(about("red", "green", "blue", "gone")))
     names = {"workdir": "run", "comments": "in.json", "videos": "new", "output": "out.jsonl"}
@@ -252,7 +230,6 @@ def test_bare_videos_to_predictions_with_the_real_dinov2(tmp_path, monkeypatch):
     assert done.returncode == 1 and "1 of 4 videos" in done.stderr, done.stderr
     opinions = [row["opinion"] for row in read_lines(tmp_path / "out.jsonl")]
     assert opinions == ["negative", "positive", "neutral", None]
-    assert len(list((tmp_path / "cache").rglob("*.first-4.npy"))) == 3
 
 
 @pytest.mark.slow

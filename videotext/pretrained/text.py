@@ -5,6 +5,7 @@ import dataclasses
 import itertools
 import os
 import string
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -70,7 +71,9 @@ class Tokenizer:
     def size(self) -> int:
         return self._backend.get_vocab_size() if self._in_python is None else len(self._in_python)
 
-    def encode(self, texts: Sequence[str], max_tokens: int) -> list[Int[np.ndarray, " tokens"]]:
+    def encode(
+        self, texts: Sequence[str], max_tokens: int = sys.maxsize
+    ) -> list[Int[np.ndarray, " tokens"]]:
         """Each text's ids, with its start and end tokens, cut to `max_tokens`."""
         encoded = []
         for start in range(0, len(texts), _CHUNK):

@@ -4,12 +4,15 @@ import dataclasses
 import io
 from collections.abc import Mapping, Sequence
 
+from etils import epath
 from PIL import Image
 
 from videotext.report import page
 
 Mixes = dict[str, dict[str, int]]
 """The number of comments by label and class."""
+
+_MARK = b"""img-src data:">\n<title>Comments by """  # in the head of every report, old or new
 
 _USUAL_COLOURS = {
     **{"positive": "#2a9d6f", "neutral": "#a9b1bf", "negative": "#d1495b"},
@@ -24,7 +27,7 @@ class Comment:
     text: str
     labels: dict[str, tuple[str, float]]  # by head: the label and its probability
     weights: list[float]  # from 0 to 1, over equal spans of time; empty if the model has none
-    persons_labels: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    persons_labels: Mapping[str, str]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,14 +58,22 @@ class Video:
         return file.getvalue()
 
 
+def is_report(path: epath.Path) -> bool:
+    """Whether `render` wrote this file."""
+    if path.is_dir():
+        return False
+    with path.open("rb") as file:
+        return _MARK in file.read(1024)
+
+
 def render(
     model: str,
     total: Mixes,
     videos: list[Video],
     notes: list[str],
     faults: list[str],
-    doubtful: Sequence[Finding] = (),
-    disputed: Sequence[Finding] = (),
+    doubtful: Sequence[Finding],
+    disputed: Sequence[Finding],
 ) -> str:
     """The page as HTML. `doubtful` are its least sure labels; `disputed` differ from a person's."""
     colours = {
