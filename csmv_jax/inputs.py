@@ -63,6 +63,9 @@ class Inputs(task.Task):
     def data_fingerprint(self) -> str:
         return self.data.fingerprint
 
+    def subset(self) -> str:
+        return self.data.subset
+
     def examples(self, split: str) -> CommentExamples:
         if split not in SPLITS:
             raise InputError(f"CSMV has no split {split!r}. {settings.suggestion(split, SPLITS)}")

@@ -137,12 +137,13 @@ class Task(Inputs):
         for label, names in self.classes.items():
             for row, best in zip(predictions, chances[label].argmax(1), strict=True):
                 row[scoring.key_of(label)] = names[best]
-        cuts = self.limits.describe_cuts(examples.cut)
+        note = f" The data is a subset: {self.subset()}." * bool(self.subset())
+        note += f" {self.limits.describe_cuts(examples.cut)}"
         return task.Evaluation(
             scores,
             sum(scores[f"{label}_micro_f1"] for label in confusions),
             predictions,
-            lambda: report.sections(self.config, scores, confusions, self.classes, cuts),
+            lambda: report.sections(self.config, scores, confusions, self.classes, note),
             calibration=dict(fits),
         )
 

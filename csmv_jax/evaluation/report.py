@@ -20,12 +20,12 @@ def sections(
     scores: dict[str, float],
     confusions: dict[str, metrics.Confusion],
     classes: csmv.Classes,
-    cuts: str,
+    note: str,
 ) -> list[Section]:
-    """The report's tables for one split. `cuts` says what the model did not read."""
+    """The report's tables for one split. `note` follows that of the first."""
     is_csmv = not config.data.get("labels") and classes.keys() == LABELS.keys()
     first = _beside_the_paper(config, scores) if is_csmv else _by_label(config, scores, confusions)
-    parts: list[Section] = [dataclasses.replace(first, note=f"{first.note} {cuts}".strip())]
+    parts: list[Section] = [dataclasses.replace(first, note=first.note + note)]
     for head, confusion in confusions.items():
         labels, by_class = classes[head], metrics.class_scores(confusion)
         parts += [

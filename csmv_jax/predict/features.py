@@ -15,7 +15,7 @@ from csmv_jax.inputs import Inputs
 from tfds_builders import csmv
 from tfds_builders.csmv.storage.features import file_names
 from videotext.errors import InputError, listing
-from videotext.features import backbone_kinds, ids
+from videotext.features import ids
 from videotext.features.backbone import Backbone
 from videotext.io import tables
 from videotext.io.files import PathLike
@@ -162,7 +162,7 @@ def from_videos(
     videos: Videos,
     backbone: PathLike | None,
     wanted: Collection[str],
-    open_backbone: Callable[[PathLike | None], Backbone] = backbone_kinds.open_backbone,
+    open_backbone: Callable[[PathLike | None, bool], Backbone],
 ) -> FeatureSource:
     """Decodes each wanted video that the cache lacks, as far as the model reads it."""
     if not task.settings.reads_video:
@@ -174,7 +174,8 @@ def from_videos(
     else:
         found = ids.videos_in(videos, wanted)
         files = {video_id: found[video_id] for video_id in wanted if video_id in found}
-    opened = open_backbone(_backbone_name(task, backbone))
+    is_recorded = sources.extractor_in(task.assets) is not None
+    opened = open_backbone(_backbone_name(task, backbone), is_recorded)
     given = opened.extractor
     sources.check_features(task.config, task.assets, given.width, given, warns=True)
     most_steps = task.limits.max_steps + 1 if task.limits.cuts else None  # one more shows a cut
