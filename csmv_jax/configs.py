@@ -8,14 +8,11 @@ from ml_collections import ConfigDict
 from csmv_jax.models.base import CommentSettings
 from tfds_builders import csmv
 from videotext import settings
-from videotext.configs import override
 from videotext.pretrained.text import SCRATCH
 
 FEATURE_OPTIONS = ("i3d", "r21d", "videomae", "identity")
 DATA_OPTIONS = (*FEATURE_OPTIONS, "comments", "custom", "multiclimate")
 OWN_TABLES = {"custom": "csmv_custom", "multiclimate": "multiclimate"}
-# Defaults of `custom` that were different in workdirs of format 1: then, and now.
-_CHANGED_DEFAULTS = {"train.epochs": (10, 0)}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,6 +51,8 @@ def base_config(
     with config.unlocked():
         config.init_from = ""  # a workdir whose best weights the run starts from
         config.data.labels = ""  # a table's label columns, with commas; "": opinion and emotion
+        config.data.encoding = ""  # a table's, such as cp1252; "": UTF-8
+        config.data.columns = ""  # a table's headers, as comment=Text,video_id=Clip
         config.data.accept_predictions = False  # train on what `predict` wrote into the table too
         config.data.neighbours = True  # rows of one `source_video` help to label each other
         if data in OWN_TABLES:
@@ -79,13 +78,14 @@ def base_config(
 
 
 def with_first_defaults(config: ConfigDict, stored: ConfigDict) -> ConfigDict:
-    """`config` with the defaults of workdir format 1, if `stored` is of that format."""
-    if "neighbours" not in config.data or "neighbours" in stored.data:
-        return config
+    """`config` with the rules and defaults that the `stored` run began with."""
     config = copy.deepcopy(config)
+    # A run without `columns` is split by rank, and one without `neighbours` is of workdir format 1.
+    # The key's absence marks the run next time too.
     with config.unlocked():
-        del config.data["neighbours"]  # it had none, and its absence marks the run next time too
-    for key, (then, now) in _CHANGED_DEFAULTS.items():
-        if config[key] == now and stored[key] == then:
-            override(config, key, then)
+        for key in ("columns", "neighbours"):
+            if key in config.data and key not in stored.data:
+                del config.data[key]
+    if "neighbours" not in stored.data and (config.train.epochs, stored.train.epochs) == (0, 10):
+        config.train.epochs = 10  # the default of `custom` in that format
     return config

@@ -1,12 +1,15 @@
 """TFDS builders. Importing this package registers them; it imports neither JAX nor TensorFlow."""
 
+from tensorflow_datasets.core.data_sources import parquet
 from tensorflow_datasets.core.utils import gcs_utils
 
-from tfds_builders import csmv, m4_vitevqa, multiclimate, newsvideoqa
+from tfds_builders import csmv, m4_vitevqa, multiclimate, newsvideoqa, rows
 from tfds_builders.preparing import prepare
 
 # These sets are not in TFDS's public bucket, and asking it stalls on a machine that is offline.
 gcs_utils._is_gcs_disabled = True
+# Not in our builders, since TFDS passes them by for NAME:VERSION and `builder_from_directory`.
+parquet.ParquetDataSource.__post_init__ = rows.open_slices
 
 # A subclass of base.SourcedBuilder is known to `prepare` once its package is imported above.
 __all__ = ["csmv", "m4_vitevqa", "multiclimate", "newsvideoqa", "prepare"]

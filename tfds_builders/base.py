@@ -58,7 +58,7 @@ class SourcedBuilder(tfds.core.GeneratorBasedBuilder):
             del kwargs["file_format"]
         super().__init__(**kwargs)
         self._original_state["source"] = source  # what pickling keeps
-        # For unfinished work. `prepare` gives all the sources of one dataset and config the same.
+        # The default place, for unfinished work. `prepare` gives it to every source.
         self.work_folder: epath.Path = self.data_path.parent
         if not kwargs.get("file_format") and not self.info.splits:
             # The one format that builds without TensorFlow and that `tfds.load` reads.
@@ -72,6 +72,19 @@ class SourcedBuilder(tfds.core.GeneratorBasedBuilder):
     def wanted_fingerprint(self) -> str | None:
         """The digest of the source that was asked for; None accepts whatever is prepared."""
         return self._source_fingerprint()
+
+    @property
+    def subset(self) -> str:
+        """How much of a published set the prepared data is, if it is not all of it."""
+        return ""
+
+    def _may_be_default(self) -> bool:
+        """False for a source that is only part of what the dataset's name promises."""
+        return True
+
+    def root_beside(self, fingerprint: str) -> epath.Path:
+        """The data_dir of a source that does not take the default place."""
+        return self.data_dir_root / "sources" / fingerprint[:16]
 
     def file_digests(self, paths: Sequence[epath.Path]) -> list[str]:
         """The SHA-256 of each file. A large source is read only the first time."""
@@ -91,13 +104,19 @@ class SourcedBuilder(tfds.core.GeneratorBasedBuilder):
     @property
     def prepared_at(self) -> float:
         """When the data was prepared, in seconds since the epoch."""
-        path = self.data_path / _ORIGIN_FILE
-        # epath gives whole seconds.
-        return path.stat().mtime if files.is_remote(path) else os.stat(path).st_mtime
+        return modified_at(self.data_path / _ORIGIN_FILE)
 
-    def is_prepared(self) -> bool:
+    @property
+    def has_data(self) -> bool:
+        """Whether anything is prepared in this builder's folder, from whatever source."""
         # Written last, since moving a folder is not atomic on gs://.
         return (self.data_path / _ORIGIN_FILE).exists()
+
+    def is_prepared(self) -> bool:
+        # If so, `tfds.load` reads the folder without the checks of `download_and_prepare`.
+        if self.source is None:
+            return self.has_data and not self.subset
+        return self.has_data and self.wanted_fingerprint == self.origin.fingerprint
 
     def download_and_prepare(self, *, download_config: Any = None, **kwargs: Any) -> None:
         config = download_config or tfds.download.DownloadConfig()
@@ -106,16 +125,28 @@ class SourcedBuilder(tfds.core.GeneratorBasedBuilder):
             self.source = _existing(config.manual_dir)
             self.__dict__.pop("wanted_fingerprint", None)
         wanted = self.wanted_fingerprint
+        takes_default = self.data_path.parent == self.work_folder and not self.has_data
+        if wanted and takes_default and not self._may_be_default():
+            self._original_state["data_dir"] = beside = os.fspath(self.root_beside(wanted))
+            self._data_dir_root, self._data_dir = self._build_data_dir(beside)
         rebuild = config.download_mode.overwrite_dataset
-        if rebuild or not self.is_prepared():
+        if rebuild or not self.has_data:
             with locks.held(self.data_path.parent / f".{self.version}.lock"):
-                if rebuild or not self.is_prepared():
+                if rebuild or not self.has_data:
                     self._prepare_afresh(download_config=config, **kwargs)
                     return
-        if not self.info.splits:  # another process prepared it after this builder was made
+        if not self.info.splits:  # it was not in this builder's folder when the builder was made
+            stored = tfds.builder_from_directory(self.data_dir).info.file_format
+            self.info.set_file_format(stored, override=True)
             self.info.read_from_directory(self.data_dir)
+        if wanted is None and self.subset:
+            raise InputError(
+                f"{self.data_dir} holds {self.subset}. To use that, name its source, "
+                f"{self.origin.source}. To get the whole set, first move that folder to "
+                f"{self.root_beside(self.origin.fingerprint) / self.info.full_name}."
+            )
         if wanted is None:
-            self._log_reuse(self.origin)
+            logger.info("Using %s, which was prepared from %s.", self.data_dir, self.origin.source)
         elif wanted != self.origin.fingerprint:
             raise OtherSourceError(
                 f"{self.data_dir} holds other data, prepared from {self.origin.source}. Use "
@@ -141,15 +172,17 @@ class SourcedBuilder(tfds.core.GeneratorBasedBuilder):
             return rows.ParquetWriter(self.info.file_format)
         return super()._example_writer()
 
-    def _log_reuse(self, origin: Origin) -> None:
-        logger.warning("Using %s, which was prepared from %s.", self.data_dir, origin.source)
-
     # TFDS prints these two to standard output, with sizes that it does not know.
     def _log_download_bytes(self) -> None:
         logger.info("Preparing %s.", self.info.full_name)
 
     def _log_download_done(self) -> None:
         logger.info("Prepared %s.", self.data_dir)
+
+
+def modified_at(path: epath.Path) -> float:
+    """In seconds since the epoch. epath itself gives whole seconds."""
+    return path.stat().mtime if files.is_remote(path) else os.stat(path).st_mtime
 
 
 def _existing(source: files.PathLike) -> epath.Path:

@@ -27,11 +27,8 @@ def of_values(values: Iterable[Any]) -> str:
 
 def of_file(path: epath.Path) -> str:
     """The SHA-256 of a file's bytes."""
-    digest = hashlib.sha256()
     with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()
+        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
 
 
 def of_files(paths: Sequence[epath.Path], memo: epath.Path) -> list[str]:

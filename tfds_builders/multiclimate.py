@@ -4,6 +4,7 @@ import csv
 import functools
 import io
 import logging
+import tempfile
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -23,6 +24,7 @@ logger = logging.getLogger(__name__)
 HOMEPAGE = "https://github.com/werywjw/MultiClimate"
 COMMIT = "269910367f12e338ae698282262b035d9f644683"
 ARCHIVE = f"{HOMEPAGE}/archive/{COMMIT}.zip"
+FRAMES = 4_209
 STANCES = ("neutral", "support", "oppose")
 _HELD_OUT = {
     "validation": "CCGFS CCIAP CICC EFCC FIJI HCCAB HRDCC HUSNS MACC SAPFS",
@@ -65,13 +67,26 @@ class Multiclimate(custom.CsmvCustom):
             metadata=tfds.core.MetadataDict(),
         )
 
+    @property
+    def subset(self) -> str:
+        frames = self.info.splits.total_num_examples
+        is_whole = self.info.metadata.get("whole", frames == FRAMES)
+        return "" if is_whole else f"{frames:,} of MultiClimate's {FRAMES:,} frames"
+
+    def _may_be_default(self) -> bool:
+        is_download = self.source == self._downloaded
+        return is_download or sum(map(len, self._source_splits.values())) == FRAMES
+
+    @property
+    def _downloaded(self) -> epath.Path:
+        return self.data_dir_root / "downloads" / f"multiclimate-{COMMIT[:7]}"
+
     def _source_fingerprint(self) -> str | None:
-        downloaded = self.data_dir_root / "downloads" / f"multiclimate-{COMMIT[:7]}"
-        if self.source is None and not downloaded.exists():
-            if self.is_prepared() and not self._prefers_videos:
+        if self.source is None and not self._downloaded.exists():
+            if self.has_data and not self._prefers_videos:
                 return None
-            _download(downloaded)
-        self.source = self.source or downloaded
+            _download(self._downloaded)
+        self.source = self.source or self._downloaded
         return super()._source_fingerprint()
 
     @functools.cached_property
@@ -141,17 +156,15 @@ def _download(folder: epath.Path) -> None:
         if folder.exists():
             return
         logger.info("Downloading %s.", ARCHIVE)
-        scratch = folder.with_name(f".{folder.name}.partial")
-        try:
-            manager = tfds.download.DownloadManager(download_dir=scratch)
-            with zipfile.ZipFile(manager.download(ARCHIVE)) as archive:
-                wanted = [name for name in archive.namelist() if name.endswith((".csv", ".jpg"))]
-                archive.extractall(scratch, wanted)
-            (scratch / f"MultiClimate-{COMMIT}" / "dataset").rename(folder)
-        except (OSError, zipfile.BadZipFile, tfds.download.DownloadError) as error:
-            raise InputError(
-                f"Could not download MultiClimate: {error}\nTry again, or clone {HOMEPAGE} and "
-                "name it as the source."
-            ) from None
-        finally:
-            scratch.rmtree(missing_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
+            try:
+                manager = tfds.download.DownloadManager(download_dir=scratch)
+                with zipfile.ZipFile(manager.download(ARCHIVE)) as archive:
+                    wanted = [x for x in archive.namelist() if x.endswith((".csv", ".jpg"))]
+                    archive.extractall(scratch, wanted)
+                Path(scratch, f"MultiClimate-{COMMIT}", "dataset").rename(folder)
+            except (OSError, zipfile.BadZipFile, tfds.download.DownloadError) as error:
+                raise InputError(
+                    f"Could not download MultiClimate: {error}\nTry again, or clone {HOMEPAGE} "
+                    "and name it as the source."
+                ) from None

@@ -7,7 +7,6 @@ import sys
 from typing import Any
 
 import tensorflow_datasets as tfds
-from etils import epath
 from tensorflow_datasets.core import constants
 
 from tfds_builders import base
@@ -26,8 +25,8 @@ def prepare(
     """Prepares "NAME[/CONFIG]" if need be, and returns its builder.
 
     The first source prepared takes TFDS's usual place under `data_dir`, which is what is used
-    when no source is named. Data from any other source goes beside it, under `sources/`.
-    A source that no longer exists stands for the newest data that was prepared from its path.
+    when no source is named. Data from any other source, and any subset of a published set, goes
+    under `sources/`. A source that is gone stands for the newest data prepared from its path.
     """
     builder_class, config = _find(dataset)
     _check_options(dataset, builder_class, builder_options)
@@ -36,28 +35,26 @@ def prepare(
     root = files.absolute(data_dir or constants.get_default_data_dir())
     options = {"config": config, **builder_options}
     try:
-        if source and (copy := _copy_if_gone(files.absolute(source), builder_class, root, options)):
-            copy.download_and_prepare()
-            return copy
+        if source and not (path := files.absolute(source)).exists():
+            found = copies(dataset, root, **builder_options)
+            if made := [copy for copy in found if copy.origin.source == os.fspath(path)]:
+                newest = max(made, key=lambda copy: copy.prepared_at)
+                logger.info("%s is gone. Using %s, prepared from it.", path, newest.data_dir)
+                newest.wanted_fingerprint = newest.origin.fingerprint
+                newest.download_and_prepare()
+                return newest
         builder = default = builder_class(data_dir=root, source=source, **options)
         try:
             builder.download_and_prepare()
         except base.OtherSourceError:
-            fingerprint = builder.wanted_fingerprint
-            assert fingerprint is not None
-            beside = root / "sources" / fingerprint[:16]
-            builder = builder_class(data_dir=beside, source=source, **options)
-            builder.wanted_fingerprint = fingerprint
+            assert default.wanted_fingerprint is not None
+            beside = default.root_beside(default.wanted_fingerprint)
+            builder = builder_class(data_dir=beside, source=default.source, **options)
+            builder.wanted_fingerprint = default.wanted_fingerprint
             # Mending a file changes the fingerprint, which must not lose the finished work.
             builder.work_folder = default.work_folder
             builder.download_and_prepare()
-            logger.log(
-                logging.DEBUG if "custom" in dataset else logging.WARNING,  # always given a source
-                "%s was first prepared from other data, which stays the default. This one is in "
-                "%s; name its source each time to use it.",
-                dataset,
-                builder.data_dir,
-            )
+            logger.info("This source's data is in %s, beside the default.", builder.data_dir)
     except OSError as error:
         raise InputError(
             f"Could not prepare {dataset} in {root}: {error}. Check that the source can be read, "
@@ -66,25 +63,16 @@ def prepare(
     return builder
 
 
-def _copy_if_gone(
-    source: epath.Path,
-    builder_class: type[base.SourcedBuilder],
-    root: epath.Path,
-    options: dict[str, Any],
-) -> base.SourcedBuilder | None:
-    """If `source` does not exist, the builder of the newest data that was prepared from it."""
-    if source.exists():
-        return None
+def copies(
+    dataset: str, data_dir: files.PathLike | None = None, **builder_options: Any
+) -> list[base.SourcedBuilder]:
+    """The builder of each prepared copy of "NAME[/CONFIG]", from whatever source."""
+    builder_class, config = _find(dataset)
+    root = files.absolute(data_dir or constants.get_default_data_dir())
     others = (root / "sources").iterdir() if (root / "sources").exists() else ()
-    folders = [root, *filter(lambda path: path.is_dir(), others)]
-    builders = (builder_class(data_dir=folder, **options) for folder in folders)
-    copies = [b for b in builders if b.is_prepared() and b.origin.source == os.fspath(source)]
-    if not copies:
-        return None
-    newest = max(copies, key=lambda copy: copy.prepared_at)
-    newest.wanted_fingerprint = newest.origin.fingerprint
-    logger.warning("%s is gone. Using %s, which was prepared from it.", source, newest.data_dir)
-    return newest
+    folders = [root, *(path for path in others if (path / builder_class.name).is_dir())]
+    builders = (builder_class(data_dir=x, config=config, **builder_options) for x in folders)
+    return [builder for builder in builders if builder.has_data]
 
 
 def _check_options(dataset: str, builder_class: type, options: dict[str, Any]) -> None:

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 import tensorflow_datasets as tfds
 from etils import epath
 from tensorflow_datasets.core import writer
+from tensorflow_datasets.core.data_sources import base, parquet
 from tensorflow_datasets.proto import tf_example_pb2
 
 from tfds_builders import array_records
@@ -27,6 +28,15 @@ class ParquetWriter(writer.ExampleWriter):
         with epath.Path(path).open("wb") as file, pq.ParquetWriter(file, _SCHEMA) as shard:
             while group := list(itertools.islice(records, _ROWS_PER_GROUP)):
                 shard.write_table(pa.table({"data": group}, _SCHEMA))
+
+
+def open_slices(source: parquet.ParquetDataSource) -> None:
+    """Opens TFDS's Parquet data source, which in 4.9 gives the whole of a slice's shards."""
+    parts = [_SCHEMA.empty_table()]
+    for part in base.file_instructions(source.dataset_info, source.split):
+        with epath.Path(part.filename).open("rb") as file:
+            parts.append(pq.ParquetFile(file).read().slice(part.skip, part.take))
+    source.data_source = parquet._ParquetTable(pa.concat_tables(parts))
 
 
 def read_rows(builder: tfds.core.DatasetBuilder, split: str) -> Iterator[dict[str, list[Any]]]:

@@ -6,9 +6,13 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from tfds_builders import csmv
-from videotext.errors import InputError
+from tfds_builders.csmv import stored_runs
+from tfds_builders.csmv.labels import classes
+from videotext.engine.workdir import Workdir
+from videotext.errors import InputError, listing
 from videotext.features import records
 from videotext.features.backbone import Backbone
+from videotext.io import files
 
 _log = logging.getLogger(__name__)
 
@@ -16,26 +20,71 @@ RELEASE_FEATURES = {"csmv/i3d": "I3D", "csmv/r21d": "R(2+1)D", "csmv/videomae": 
 
 
 def load(config: ConfigDict, trained_on: str | None = None) -> csmv.Dataset:
-    """For a user's own videos, it extracts their features if need be."""
-    name, backbone = config.data.name, config.data.get("backbone")
+    """The data of a new run, or of a stored one that was `trained_on` that fingerprint.
+
+    For a user's own videos, it extracts their features if need be.
+    """
+    name, source = config.data.name, config.data.source
+    options = _options(config, is_stored=trained_on is not None)
+    if trained_on is not None:
+        return stored_runs.load(name, source, trained_on, **options)
+    if source and not files.absolute(source).exists():
+        raise InputError(f"The source {source} does not exist. Check the path.")
+    data = csmv.load(name, source, **options)
+    if is_custom(config):
+        for label, numbers in (data.comments("train").own_labels or {}).items():
+            classes.log_rare(label, data.classes[label], numbers.tolist())
+        if config.get("init_from"):
+            _check_unseen(data, config.init_from)
+    return data
+
+
+def _options(config: ConfigDict, is_stored: bool) -> dict[str, Any]:
+    """The options of the builder of a user's table."""
+    given = {key: x for key in ("labels", "encoding", "columns") if (x := config.data.get(key))}
+    if not is_custom(config):
+        for key in given:
+            raise InputError(
+                f"Config key data.{key} is for the option custom, and not for {config.data.name}."
+            )
+        return {}
+    backbone = config.data.get("backbone")
 
     def open_backbone() -> Backbone:
         from videotext.features import backbone_kinds
 
         return backbone_kinds.open_backbone(backbone)
 
-    own: dict[str, Any] = {"open_backbone": open_backbone, "prefers_videos": bool(backbone)}
-    if labels := config.data.get("labels"):
-        if not is_custom(config):
-            raise InputError(
-                f"Config key data.labels is for the option custom, and not for {name}."
-            )
-        own["labels"] = labels
-    if config.data.get("accept_predictions"):
-        own["accepts_predictions"] = True
-    if not config.data.get("neighbours"):
-        own["reads_places"] = False
-    return csmv.load(name, config.data.source or None, **(own if is_custom(config) else {}))
+    first_rules = is_stored and "columns" not in config.data
+    return given | {
+        "open_backbone": open_backbone,
+        "prefers_videos": bool(backbone),
+        "accepts_predictions": bool(config.data.get("accept_predictions")),
+        # Clips of one video must share a split, even if they do not help to label each other.
+        "reads_places": not first_rules or bool(config.data.get("neighbours")),
+        "first_rules": first_rules,
+    }
+
+
+def _check_unseen(data: csmv.Dataset, init_from: str) -> None:
+    """Refuses to score rows that the starting model trained on, if its data is still prepared."""
+    earlier = Workdir(init_from)
+    name, fingerprint = earlier.config().data.name, earlier.manifest()["data_fingerprint"]
+    seen = name.startswith("csmv_custom") and stored_runs.prepared_copy(name, fingerprint)
+    held_out = (_rows(data, "validation") | _rows(data, "test")) - _rows(data, "train")
+    if seen and (leaked := _rows(seen, "train") & held_out):
+        raise InputError(
+            f"{init_from} was trained on {len(leaked):,} row(s) that this table holds out, so the "
+            "scores would be too high. Leave init_from out, or put these in train with a column "
+            f"`split`:\n{listing(sorted(leaked))}"
+        )
+
+
+def _rows(data: csmv.Dataset, split: str) -> set[str]:
+    found = data.comments(split)
+    # A row on no video has an id in place of one, which changes with its label.
+    videos = ("unnamed" if x == y else x for x, y in zip(found.video_ids, found.ids, strict=True))
+    return {f"{video}: {text}" for video, text in zip(videos, found.texts, strict=True)}
 
 
 def is_custom(config: ConfigDict) -> bool:
@@ -79,8 +128,4 @@ def check_features(
                 f"{dataset}. Train on yours with the option :custom and --config.init_from."
             )
         if warns:
-            _log.warning(
-                "The model's features have no recorded extractor. Its labels mean something only "
-                "if %s is the one that made them.",
-                given,
-            )
+            _log.info("The run records no extractor, so %s is used as you named it.", given)

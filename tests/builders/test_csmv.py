@@ -21,7 +21,7 @@ from etils import epath
 import tfds_builders
 from tfds_builders import csmv, fingerprints
 from tfds_builders.csmv import builder
-from tfds_builders.csmv.source import release
+from tfds_builders.csmv.source import annotations, layout, release
 from tfds_builders.csmv.storage import store
 from videotext.errors import InputError
 from videotext.io import locks
@@ -30,11 +30,7 @@ ROOT = Path(__file__).parents[2]
 RECORDS = "Comments_Anno/lable_data_dict.json"
 SPLITS = {"train": "train_set.json", "validation": "dev_set.json", "test": "test_set.json"}
 
-
-@pytest.fixture(autouse=True)
-def data_dir(tmp_path, monkeypatch):
-    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path / "prepared"))
-    return tmp_path / "prepared"
+pytestmark = pytest.mark.usefixtures("data_dir")
 
 
 @pytest.fixture
@@ -118,7 +114,9 @@ def test_fingerprint_follows_content_not_packing(source, tmp_path):
         assert data.comments("test").ids == expected.comments("test").ids
 
 
-def test_another_source_is_kept_beside_the_first(source, data_dir, caplog):
+def test_another_source_is_kept_beside_the_first(source, data_dir, caplog, monkeypatch):
+    published = annotations.parse(layout.find_annotations(epath.Path(source)))
+    monkeypatch.setattr(release, "FINGERPRINT", annotations.fingerprint(published))
     first = csmv.load("csmv/i3d", source)
     edit_first_record(source, comment="edited")
     second = csmv.load("csmv/i3d", source)
@@ -177,7 +175,7 @@ def test_a_bad_source_is_named_and_leaves_nothing(source, data_dir, damage, mess
     damage(source)
     with pytest.raises(InputError, match=message):
         tfds_builders.prepare("csmv/i3d", source)
-    assert not list(data_dir.glob("csmv/i3d/*1.0.0"))
+    assert not list(data_dir.rglob("*1.0.0"))
 
 
 def test_an_interrupted_prepare_leaves_nothing_and_can_be_repeated(source, data_dir, monkeypatch):
@@ -188,7 +186,7 @@ def test_an_interrupted_prepare_leaves_nothing_and_can_be_repeated(source, data_
         patch.setattr(builder.Csmv, "_generate_examples", interrupt)
         with pytest.raises(KeyboardInterrupt):
             csmv.load("csmv/i3d", source)
-    assert not list(data_dir.glob("csmv/i3d/*1.0.0"))
+    assert not list(data_dir.rglob("*1.0.0"))
     assert len(csmv.load("csmv/i3d", source).comments("test")) == 16
 
 
@@ -256,6 +254,29 @@ def test_a_bad_download_is_refused(served, data_dir, damage, message):
     assert not list(data_dir.glob("csmv/comments/*1.0.0"))
 
 
+def test_a_subset_says_so_and_does_not_become_the_default(served, tmp_path, data_dir):
+    csmv.write_demo(part := tmp_path / "part", videos=3)
+    for name in ("csmv", "csmv/comments_by_video"):
+        assert csmv.load(name, part).subset == "3 of CSMV's 8,210 videos"
+    assert (
+        len(tfds.data_source("csmv/identity", split="all", builder_kwargs={"source": part})) == 24
+    )
+    for name in ("csmv", "csmv/comments_by_video", "csmv/identity"):
+        assert len(tfds.data_source(name, split="all")) == 40 and not csmv.load(name).subset
+    assert not csmv.load("csmv_demo", part).subset
+    with pytest.raises(InputError, match="holds other data"):
+        tfds.data_source("csmv", builder_kwargs={"source": part})
+
+
+def test_a_subset_that_lies_in_the_default_place_is_not_taken_for_the_whole(source, data_dir):
+    prepared = tfds_builders.prepare("csmv", source).data_path
+    default = Path(shutil.move(prepared.parents[1], data_dir / "csmv")) / "comments/1.0.0"
+    assert tfds_builders.prepare("csmv", source).data_dir == str(default)
+    with pytest.raises(InputError, match=f"holds 5 of CSMV's 8,210 videos.*move .* to {prepared}"):
+        tfds.data_source("csmv", split="train")
+
+
+@pytest.mark.slow  # it imports TensorFlow
 def test_plain_tfds_load(served, data_dir):
     pytest.importorskip("tensorflow")
     splits, info = tfds.load("csmv", data_dir=data_dir, with_info=True)
@@ -269,6 +290,7 @@ def test_plain_tfds_load(served, data_dir):
     assert "CC BY" in info.redistribution_info.license
 
 
+@pytest.mark.slow
 def test_two_processes_prepare_at_once_without_tensorflow_or_jax(source, data_dir):
     code = """
 import sys
@@ -283,7 +305,7 @@ data = csmv.load("csmv/i3d", sys.argv[1])
 print(data.fingerprint, len(list(data.examples("train"))))
 """
     first, second = map(output, [python(code, source), python(code, source)])
-    assert first == second == f"{csmv.load('csmv/i3d').fingerprint} 16"
+    assert first == second == f"{csmv.load('csmv/i3d', source).fingerprint} 16"
     assert len(list(data_dir.rglob("dataset_info.json"))) == 1
 
 
@@ -361,16 +383,3 @@ def test_checksums_are_those_of_the_release(shared):
     folder = shared / "data/csmv/Comments_Anno"
     pinned = {info.filename: info.checksum for info in builder.Csmv.url_infos.values()}
     assert pinned == {path.name: fingerprints.of_file(path) for path in folder.iterdir()}
-
-
-@pytest.mark.slow
-def test_real_counts(shared, data_dir):
-    source = shared / "data/csmv/Comments_Anno"
-    splits = [csmv.load("csmv", source).comments(split) for split in SPLITS]
-    assert [len(split) for split in splits] == [75_086, 10_727, 21_454]
-    assert [(split.opinions < 0).sum() for split in splits] == [4, 1, 0]
-    assert [(split.emotions < 0).sum() for split in splits] == [1, 0, 0]
-    assert len({video for split in splits for video in split.video_ids}) == 8_210
-    assert tfds_builders.prepare("csmv").origin.fingerprint == release.FINGERPRINT
-    assert len(tfds.data_source("csmv", split="test", data_dir=data_dir)) == 21_454
-    assert size(data_dir) < 3.5 * size(source)

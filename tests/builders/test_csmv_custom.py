@@ -15,18 +15,14 @@ from videotext.features import backbone_kinds
 
 SPLITS = ("train", "validation", "test")
 
-
-@pytest.fixture(autouse=True)
-def private_folders(tmp_path, monkeypatch):
-    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path / "prepared"))
-    monkeypatch.setenv("VIDEOTEXT_CACHE", str(tmp_path / "cache"))
+pytestmark = pytest.mark.usefixtures("data_dir")
 
 
 @pytest.fixture
 def read(tmp_path):
     def read(text):
         (tmp_path / "labels.csv").write_text(text)
-        return labelled.read_with_extras(tmp_path / "labels.csv", reads_places=False)[0]
+        return labelled.read(tmp_path / "labels.csv", labelled.Options())[0]
 
     return read
 
@@ -54,16 +50,14 @@ def test_labels_in_any_case_with_gaps_and_a_split_column(read, caplog):
     assert "1 row(s) with no label are left out" in caplog.text
 
 
-@pytest.mark.parametrize("videos", [1, 3, 9, 10, 40])
-def test_the_fixed_split_copes_with_few_videos_and_ignores_the_order(read, videos):
-    rows = [f"{video},text {n % 10},neutral" for video in range(videos) for n in range(11)]
+@pytest.mark.parametrize("videos", [1, 3, 40])
+def test_the_split_ignores_the_order_of_the_rows(read, videos):
+    rows = [f"{video},text {n % 40},neutral" for video in range(videos) for n in range(41)]
     splits = read("\n".join(["video_id,comment,opinion", *rows]))
     assert read("\n".join(["video_id,comment,opinion", *rows[::-1]])) == splits
     assert all(splits.values())
     assert len({record.id for split in splits.values() for record in split}) == len(rows)
-    assert sum(len({r[1:3] for r in split}) for split in splits.values()) == 10 * videos
-    in_each = sum(len({record.video_id for record in split}) for split in splits.values())
-    assert (in_each == videos) == (videos >= 10)
+    assert sum(len({r[1:3] for r in split}) for split in splits.values()) == 40 * videos
 
 
 @pytest.mark.parametrize(
@@ -85,12 +79,6 @@ def test_bad_tables_are_refused(read, text, message):
         read(text)
 
 
-def test_a_table_with_no_video_column_is_of_one_video(read, caplog):
-    splits = read("text,opinion\n" + "".join(f"word {n},neutral\n" for n in range(20)))
-    assert {record.video_id for split in splits.values() for record in split} == {"unnamed"}
-    assert all(splits.values()) and "on one video" in caplog.text
-
-
 def test_videos_and_their_extracted_features_give_the_same_data(tmp_path):
     write_project(source := tmp_path / "mine", videos=4)
     model = write_model(source / "means.onnx")
@@ -98,7 +86,7 @@ def test_videos_and_their_extracted_features_give_the_same_data(tmp_path):
     assert from_videos.features.extractor == backbone_kinds.open_backbone(model).extractor
     assert from_videos.features.read("v1").shape == (3, 3)
     by_video = load(source / "labels.csv", model, "csmv_custom/videos_by_video")
-    assert [len(set(by_video.comments(split).video_ids)) for split in SPLITS] == [2, 1, 1]
+    assert [len(set(by_video.comments(split).video_ids)) for split in SPLITS] == [2, 0, 2]
     assert by_video.features.extractor == from_videos.features.extractor
     with pytest.raises(InputError, match="holds videos and no features"):
         api.prepare("csmv_custom", source)

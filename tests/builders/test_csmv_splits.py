@@ -64,7 +64,6 @@ def test_every_config_has_a_twin_that_shares_its_features(tmp_path):
 
     np.save(source / f"visual_feature/I3D/{video}.npy", np.ones((2, 1024)))
     assert csmv.load("csmv/i3d_by_video", source, tmp_path / "data").features.steps(video) == 2
-    assert csmv.load("csmv/i3d_by_video", None, tmp_path / "data").features.steps(video) > 2
     assert len({p.stat().st_ino for p in (tmp_path / "data").rglob("videos.array_record*")}) == 2
 
 

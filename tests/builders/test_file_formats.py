@@ -5,16 +5,13 @@ import json
 
 import pytest
 import tensorflow_datasets as tfds
-from tensorflow_datasets.core import constants
 
 from tfds_builders import csmv
 
 
 @pytest.fixture
-def texts(tmp_path, monkeypatch):
+def texts(tmp_path, data_dir):
     """The test split's comments, of a source in `tmp_path / "source"`."""
-    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path / "prepared"))
-    monkeypatch.setattr(constants, "DATA_DIR", str(tmp_path / "prepared"))  # read at import
     csmv.write_demo(tmp_path / "source", videos=5)
     folder = tmp_path / "source" / "Comments_Anno"
     records = json.loads((folder / "lable_data_dict.json").read_text())
@@ -40,6 +37,7 @@ def load(source):
     return [row["text"].decode() for row in tfds.as_numpy(rows)]
 
 
+@pytest.mark.slow  # it imports TensorFlow
 @pytest.mark.parametrize(
     "order",
     list(itertools.permutations([training, data_source, load])),

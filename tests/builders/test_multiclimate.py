@@ -23,16 +23,20 @@ TABLES = {
 }
 
 
-@pytest.fixture
-def source(tmp_path):
-    root = tmp_path / f"MultiClimate-{multiclimate.COMMIT}"
-    for video, table in TABLES.items():
+def write_copy(folder, tables=TABLES):
+    root = folder / f"MultiClimate-{multiclimate.COMMIT}"
+    for video, table in tables.items():
         (frames := root / "dataset" / video / f"{video}_frames").mkdir(parents=True)
         (frames.parent / f"{video}.csv").write_text(table, newline="")
         (frames.parent / f"{video}_predicted.csv").write_text("label,text,predicted_label\n0,a,0")
         for n in range(1, table.count("\n")):
-            Image.new("RGB", (16, 12), (100 * n,) * 3).save(frames / f"{video}-{n:03}.jpg")
+            Image.new("RGB", (16, 12), (100 * n % 256,) * 3).save(frames / f"{video}-{n:03}.jpg")
     return root
+
+
+@pytest.fixture
+def source(tmp_path):
+    return write_copy(tmp_path)
 
 
 def rows_of(data, split):
@@ -45,6 +49,8 @@ def rows_of(data, split):
 def test_rows_splits_and_features(source, tmp_path):
     backbone = functools.partial(backbone_kinds.open_backbone, write_model(tmp_path / "means.onnx"))
     data = csmv.load("multiclimate/videos", source, tmp_path / "data", open_backbone=backbone)
+    assert data.subset == "5 of MultiClimate's 4,209 frames"
+    assert not (tmp_path / "data/multiclimate").exists()
     assert data.classes == {"stance": ["neutral", "support", "oppose"]}
     assert rows_of(data, "train") == [
         ("ACCC-001", "Act, now.", 1, ("ACCC", 1)),
@@ -55,7 +61,8 @@ def test_rows_splits_and_features(source, tmp_path):
     np.testing.assert_allclose(data.features.read("WICC-002"), [[200 / 255] * 3], atol=0.01)
 
 
-def test_tfds_gives_the_pictures(source, tmp_path):
+def test_tfds_gives_the_pictures(source, tmp_path, monkeypatch):
+    monkeypatch.setattr(multiclimate, "FRAMES", 5)
     tfds_builders.prepare("multiclimate/pictures", source, tmp_path / "data")
     (row,) = tfds.data_source(
         "multiclimate/pictures", split="validation", data_dir=tmp_path / "data", download=False

@@ -6,11 +6,14 @@ import random
 import numpy as np
 import pytest
 
-from csmv_jax.predict.columns import AddedColumns
 from tfds_builders import csmv
-from tfds_builders.csmv.source import classes, label_columns, labelled
+from tfds_builders.csmv.labels import classes, columns
+from tfds_builders.csmv.labels.added import AddedColumns
+from tfds_builders.csmv.source import labelled
 from videotext.errors import InputError
 from videotext.io import tables
+
+pytestmark = pytest.mark.usefixtures("data_dir")
 
 
 @pytest.fixture
@@ -20,7 +23,7 @@ def read(tmp_path):
     def read(table, labels="", suffix=".csv", **options):
         path = tmp_path / f"labels{suffix}"
         path.write_text(table) if isinstance(table, str) else tables.write_table(path, table)
-        splits, extras = labelled.read_with_extras(path, label_columns.names_in(labels), **options)
+        splits, extras = labelled.read(path, labelled.Options(columns.names_in(labels), **options))
         known, found = extras.classes or csmv.LABELS, {}
         for record in (record for split in splits.values() for record in split):
             numbers = extras.labels.get(record.id, record[-2:])
@@ -74,7 +77,7 @@ def test_several_labels_with_gaps_and_an_empty_text(read):
         (column(*(n / 7 for n in range(30))), "stance", "a measurement"),
         (column(*(n // 2 for n in range(2002))), "stance", "at most 1,000 classes"),
         (column("yes", "YES", ""), "stance", "only the class 'yes'"),
-        (column("a", "b"), "stanse", "no column stanse .* If Stance is stanse"),
+        (column("a", "b"), "stanse", "no column stanse .it has video_id, comment, Stance"),
         (column("a", "b"), "", r"no column opinion or emotion .* --config\.data\.labels"),
         (column("a", "b"), "Comment", "cannot be a label"),
         (column("a", ["a", "b"]), "stance", "line 2: stance is .* one class"),
@@ -85,15 +88,19 @@ def test_a_column_that_is_no_label_is_refused(read, rows, labels, message):
         read(rows, labels, ".jsonl")
 
 
-def test_a_misspelt_label_is_pointed_out(read, caplog):
-    read("video_id,comment,opinion,Emotions\na,b,neutral,joy")
-    assert "the column Emotions is not read. If it is emotion, rename it" in caplog.text
+def test_the_columns_that_are_read_are_named(read, caplog):
+    text = "video_id,comment,Opinion,opinion_corrected,Emotions\na,b,neutral,positive,joy"
+    assert read(text)[1] == {"b": ["neutral"]}
+    assert "opinion labels are in 'Opinion'" in caplog.text
+    assert "emotion labels are in no column" in caplog.text
+    named = "opinion=opinion_corrected,emotion=emotions"
+    assert read(text, columns=named)[1] == {"b": ["positive", "joy"]}
 
 
 def test_rare_classes_and_those_missing_from_train_are_named(caplog):
-    classes.warn_of_rare("stance", ["oppose", "suport", "support", "x"], [0, 2] * 5 + [1])
+    classes.log_rare("stance", ["oppose", "suport", "support", "x"], [0, 2] * 5 + [1])
     assert "2 class(es) of stance" in caplog.text
-    assert "'suport' (1; a slip for 'support'?), 'x' (0)" in caplog.text
+    assert "'suport' (1), 'x' (0)" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -166,11 +173,12 @@ def test_a_label_typed_where_the_model_gave_none_is_the_persons(read, suffix):
     assert read([predicted("left alone"), added], "", suffix)[1] == {"added": ["positive"]}
 
 
-def test_predictions_stay_marked_when_their_probabilities_are_deleted(read, tmp_path, caplog):
+def test_predictions_stay_marked_when_their_probabilities_are_deleted(read, tmp_path):
     rows = [predicted("given", Opinion="neutral"), predicted("left alone", Opinion="")]
     for row in rows:
         del row["opinion_probs"]
-    assert read(rows)[1] == {"given": ["neutral"]} and "are not seen" in caplog.text
+    with pytest.raises(InputError, match="lacks opinion_probs, so corrections"):
+        read(rows)
     with tables.spool_table(tmp_path / "labels.csv") as table:
         added = AddedColumns(table, csmv.LABELS, has_errors=False)
         again = [
@@ -219,6 +227,11 @@ def test_a_persons_own_confidence_marks_nothing(read):
     }
 
 
-def test_an_unread_column_about_a_label_is_pointed_out(read, caplog):
-    read("video_id,comment,Opinion,opinion_corrected\nv,a,neutral,positive")
-    assert "the column opinion_corrected is not read" in caplog.text
+@pytest.mark.parametrize(("mine", "kept"), [(None, []), ("a typo", ["input_error"])])
+def test_predict_replaces_its_own_reasons_and_keeps_a_persons_column(tmp_path, mine, kept):
+    blank = predicted("", None) | {"opinion_confidence": None, "opinion_probs": None}
+    rows = [predicted("a") | {"error": mine}, blank | {"error": "It is blank."}]
+    tables.write_table(tmp_path / "a.csv", rows)
+    with tables.spool_table(tmp_path / "a.csv") as table:
+        again = AddedColumns(table, csmv.LABELS, True).joined(next(iter(table.rows)), {}, None)
+    assert [name for name in again if "error" in name] == [*kept, "error"]

@@ -3,8 +3,8 @@
 from tfds_builders.csmv.custom import CsmvCustom
 from tfds_builders.csmv.dataset import Comments, Dataset, Example, is_custom, load
 from tfds_builders.csmv.demo import write_demo
+from tfds_builders.csmv.labels.classes import Classes
 from tfds_builders.csmv.source.annotations import EMOTIONS, LABELS, OPINIONS, Record
-from tfds_builders.csmv.source.classes import Classes
 from tfds_builders.csmv.source.extras import Place
 from tfds_builders.csmv.source.splitting import BY_VIDEO, by_video_name
 from tfds_builders.csmv.storage.extracted import ExtractedFeatures

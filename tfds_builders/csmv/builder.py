@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import logging
 import tempfile
 import types
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,8 +17,6 @@ from tfds_builders.csmv.source.extras import Extras
 from tfds_builders.csmv.storage import features, store
 from videotext.errors import InputError
 from videotext.features import records as extractors
-
-logger = logging.getLogger(__name__)
 
 _CITATION = """@inproceedings{jia2024csmv,
   title = {Infer Induced Sentiment of Comment Response to Video: A New Task, Dataset and Baseline},
@@ -77,7 +74,8 @@ class Csmv(base.SourcedBuilder):
     """
     _DESCRIPTION = "Comments on micro videos, with the opinion and emotion that each expresses."
     _LICENSE = "CC BY-SA 4.0 by the authors' README; CC BY-NC-SA 4.0 by their paper."
-    _twin_options: Mapping[str, Any] = types.MappingProxyType({})
+    _options: Mapping[str, Any] = types.MappingProxyType({})  # a subclass's, for its twin
+    _extras = Extras()  # of the source, once it has been read
 
     def _info(self) -> tfds.core.DatasetInfo:
         return tfds.core.DatasetInfo(
@@ -113,13 +111,34 @@ class Csmv(base.SourcedBuilder):
         return self.builder_config.width is not None
 
     @property
+    def fingerprint(self) -> str:
+        """Of the prepared content. Runs know their data by it."""
+        stored = self.info.metadata["content_fingerprint"]
+        if self.kind != "identity":
+            return stored
+        return fingerprints.of_values([stored, "identity", features.IdentityFeatures.VERSION])
+
+    @property
     def subset(self) -> str:
-        """How much of the published set the prepared data is, if it is not all of it."""
         comments = self.info.splits.total_num_examples
-        if self.name != "csmv" or comments == release.COMMENTS:
+        # Not every prepared set records whether it is whole.
+        seems_whole = self.origin.fingerprint == release.FINGERPRINT or (
+            self.stores_features and comments == release.COMMENTS
+        )
+        if self.name != "csmv" or self.info.metadata.get("whole", seems_whole):
             return ""
         videos = len({one.video_id for split in self.info.splits for one in self.records(split)})
-        return f"{videos:,} of CSMV's {release.VIDEOS:,} videos"
+        if videos < release.VIDEOS:
+            return f"{videos:,} of CSMV's {release.VIDEOS:,} videos"
+        return f"an edited copy of CSMV, with {comments:,} comments"
+
+    def _may_be_default(self) -> bool:
+        if self.name != "csmv" or self.source is None:
+            return True
+        if self.is_by_video:
+            return not self._twin.subset
+        splits = self._source_splits
+        return splits is None or annotations.fingerprint(splits) == release.FINGERPRINT
 
     def records(self, split: str) -> Iterator[annotations.Record]:
         """What a prepared split holds, in its fixed, shuffled order."""
@@ -149,16 +168,10 @@ class Csmv(base.SourcedBuilder):
             )
         return None if found is None else annotations.parse(found)
 
-    @property
-    def _source_extras(self) -> Extras:
-        return Extras()
-
     @functools.cached_property
     def _twin(self) -> "Csmv":
         root = self.work_folder.parent.parent  # the data_dir that was asked for
-        twin = preparing.prepare(
-            f"{self.name}/{self.kind}", self.source, root, **self._twin_options
-        )
+        twin = preparing.prepare(f"{self.name}/{self.kind}", self.source, root, **self._options)
         assert isinstance(twin, Csmv)
         return twin
 
@@ -168,7 +181,7 @@ class Csmv(base.SourcedBuilder):
         return None if self.source is None else self._twin.origin.fingerprint
 
     def _own_fingerprint(self) -> str | None:
-        if self.source is None and self.stores_features and not self.is_prepared():
+        if self.source is None and self.stores_features and not self.has_data:
             self.source = self._default_manual_dir()
         if self.source is None:
             return None
@@ -211,8 +224,8 @@ class Csmv(base.SourcedBuilder):
         return features.FeatureFolder(folder, videos, width)
 
     def _write(self, splits: annotations.Splits, source: Any, dl_manager: Any, config: Any) -> None:
-        digests = [annotations.fingerprint(splits), *self._source_extras.digests()]
-        self._source_extras.write(self.data_path)
+        digests = [annotations.fingerprint(splits), *self._extras.digests()]
+        self._extras.write(self.data_path)
         if self.stores_features:
             videos = videos_of(splits)
             digests.append(store.write(self._features(source, videos), videos, self.data_path))
@@ -221,18 +234,26 @@ class Csmv(base.SourcedBuilder):
     def _write_by_video(self, dl_manager: Any, config: Any) -> None:
         twin, extras = self._twin, Extras.read(self._twin.data_path)
         records = (record for split in layout.SPLIT_FILES for record in twin.records(split))
-        splits = splitting.by_video(records, extras.places)
+        splits = self._split_by_video(records, extras.places)
         extras.write(self.data_path)
-        self.generated_from = twin.origin
+        self.generated_from = base.Origin(
+            twin.origin.source, self.wanted_fingerprint or twin.origin.fingerprint
+        )
         if self.stores_features:
             store.share(twin.data_path, self.data_path)
         digests = [annotations.fingerprint(splits), twin.info.metadata["content_fingerprint"]]
         self._write_comments(splits, digests, dl_manager, config)
 
+    def _split_by_video(
+        self, records: Iterator[annotations.Record], places: splitting.Places
+    ) -> annotations.Splits:
+        return splitting.by_video(records, places)
+
     def _write_comments(
         self, splits: annotations.Splits, digests: list[str], dl_manager: Any, config: Any
     ) -> None:
         self.info.metadata["content_fingerprint"] = fingerprints.of_values(digests)
+        self.info.metadata["whole"] = self._may_be_default()
         # TFDS cannot write a split with no examples, which a subset may have.
         self._splits = {name: records for name, records in splits.items() if records}
         # Left to itself, it would put each split in one file, which hosts cannot share out.
@@ -246,12 +267,6 @@ class Csmv(base.SourcedBuilder):
     def _generate_examples(self, records: list[annotations.Record]) -> Examples:
         for record in records:
             yield record.id, record._asdict()
-
-    def _log_reuse(self, origin: base.Origin) -> None:
-        if origin.fingerprint == release.FINGERPRINT:
-            logger.info("Using %s, which holds the release's annotations.", self.data_dir)
-        else:
-            super()._log_reuse(origin)
 
 
 class CsmvDemo(Csmv):

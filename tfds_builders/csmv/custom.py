@@ -1,15 +1,16 @@
 """The TFDS builder `csmv_custom`: a user's labelled table, with videos or features beside it."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
 from etils import epath
 
-from tfds_builders import fingerprints
+from tfds_builders import base, fingerprints, preparing
 from tfds_builders.csmv import builder
-from tfds_builders.csmv.source import annotations, label_columns, labelled, own_layout
+from tfds_builders.csmv.labels.columns import names_in
+from tfds_builders.csmv.source import annotations, labelled, own_layout, splitting
 from tfds_builders.csmv.source.extras import Extras
 from tfds_builders.csmv.storage import features
 from tfds_builders.csmv.storage.extracted import ExtractedFeatures
@@ -24,6 +25,10 @@ class CsmvCustom(builder.Csmv):
     Where a source has both, its features are used unless `prefers_videos` is set. `labels` names
     the table's label columns, if they are not CSMV's two. What `predict` wrote into the table is
     trained on only with `accepts_predictions`. Without `reads_places`, no rows are neighbours.
+    `encoding` and `columns` are the config keys of those names.
+
+    `first_rules` and `rows_of` are for stored runs whose config has no `data.columns`. The first
+    gives their split. The second names prepared rows, which stand for their table until it changes.
     """
 
     BUILDER_CONFIGS: ClassVar = builder.with_splits_by_video(
@@ -42,18 +47,21 @@ class CsmvCustom(builder.Csmv):
         labels: Sequence[str] = (),
         accepts_predictions: bool = False,
         reads_places: bool = True,
+        encoding: str = "",
+        columns: str | Mapping[str, str] = "",
+        first_rules: bool = False,
+        rows_of: base.Origin | None = None,
         **kwargs: Any,
     ) -> None:
         self._open_backbone, self._prefers_videos = open_backbone, prefers_videos
-        self._labels = label_columns.names_in(
-            labels if isinstance(labels, str) else ",".join(labels)
+        self._rows_of = rows_of
+        names = names_in(labels if isinstance(labels, str) else ",".join(labels))
+        self._reading = labelled.Options(
+            names, accepts_predictions, reads_places, encoding, columns, first_rules
         )
-        self._accepts_predictions, self._extras = accepts_predictions, Extras()
-        self._reads_places = reads_places
+        self._options = {"open_backbone": open_backbone, "prefers_videos": prefers_videos}
+        self._options |= {"rows_of": rows_of, **vars(self._reading)}
         super().__init__(**kwargs)
-        self._twin_options = {"open_backbone": open_backbone, "prefers_videos": prefers_videos}
-        self._twin_options |= {"labels": labels, "accepts_predictions": accepts_predictions}
-        self._twin_options |= {"reads_places": reads_places}
 
     @property
     def stores_features(self) -> bool:
@@ -61,14 +69,27 @@ class CsmvCustom(builder.Csmv):
 
     def read_splits(self, table: epath.Path) -> annotations.Splits:
         """The records of each split. A dataset in a layout of its own overrides this."""
-        splits, self._extras = labelled.read_with_extras(
-            table, self._labels, self._accepts_predictions, self._reads_places
-        )
+        if copy := self._copy_of_unchanged(table):
+            self._extras = Extras.read(copy.data_path)
+            return {split: sorted(copy.records(split)) for split in splitting.SPLITS}
+        splits, self._extras = labelled.read(table, self._reading, self.stores_features)
         return splits
 
-    @property
-    def _source_extras(self) -> Extras:
-        return self._extras  # `read_splits` has run, for the fingerprint
+    def _copy_of_unchanged(self, table: epath.Path) -> Any:
+        """The prepared `rows_of`, if the table is as it was then. It need not read the same."""
+        if self._rows_of is None or self._rows_of.source != str(self.source):
+            return None
+        for copy in preparing.copies(f"{self.name}/{self.kind}", self.work_folder.parent.parent):
+            if copy.origin == self._rows_of and base.modified_at(table) <= copy.prepared_at:
+                return copy
+        return None
+
+    def _split_by_video(
+        self, records: Iterator[annotations.Record], places: splitting.Places
+    ) -> annotations.Splits:
+        if self._reading.first_rules:
+            return splitting.by_video(records, places)
+        return splitting.by_hash(records, places, may_share_videos=False)
 
     @functools.cached_property
     def _table(self) -> epath.Path:
@@ -112,11 +133,14 @@ class CsmvCustom(builder.Csmv):
                 f"{self.name} needs your labelled table. Name it, or the folder that holds it and "
                 "the videos, with --config.data.source (in `prepare` and `eval`, --source)."
             )
-        return super()._source_fingerprint()
+        fingerprint = super()._source_fingerprint()
+        if self.is_by_video and not self._reading.first_rules:
+            return fingerprints.of_values([fingerprint, "by hash"])
+        return fingerprint
 
     def _own_fingerprint(self) -> str | None:
         of_comments = annotations.fingerprint(self._source_splits)
-        if self._labels and tuple(self._extras.classes) != self._labels:
+        if self._reading.labels not in ((), tuple(self._extras.classes)):
             raise InputError(f"{self.name} has labels of its own. Leave data.labels out.")
         of_comments = "".join([*self._extras.digests(), of_comments])
         if not self.stores_features:

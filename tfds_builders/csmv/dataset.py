@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float32, Int32
 
-from tfds_builders import base, fingerprints, preparing
+from tfds_builders import base, preparing
 from tfds_builders.csmv import builder as builders
 from tfds_builders.csmv import custom
+from tfds_builders.csmv.labels.classes import Classes
 from tfds_builders.csmv.source.annotations import LABELS
-from tfds_builders.csmv.source.classes import Classes
 from tfds_builders.csmv.source.extras import Extras, Place
 from tfds_builders.csmv.storage import features, store
 from videotext.errors import InputError
@@ -50,7 +50,7 @@ class Dataset:
 
     def __init__(self, name: str, builder: builders.Csmv) -> None:
         self.name = name
-        self.fingerprint: str = builder.info.metadata["content_fingerprint"]
+        self.fingerprint, self.origin = builder.fingerprint, builder.origin
         self.features: features.VideoFeatures | None = None
         self._builder, self._extras = builder, Extras.read(builder.data_path)
         self.classes: Classes = self._extras.classes or LABELS
@@ -58,9 +58,6 @@ class Dataset:
             self.features = store.StoredFeatures(builder.data_path)
         elif builder.kind == "identity":
             self.features = features.IdentityFeatures()
-            self.fingerprint = fingerprints.of_values(
-                [self.fingerprint, "identity", features.IdentityFeatures.VERSION]
-            )
 
     @property
     def subset(self) -> str:

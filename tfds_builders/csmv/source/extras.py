@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from etils import epath
 
 from tfds_builders import fingerprints
-from tfds_builders.csmv.source import classes
+from tfds_builders.csmv.labels import classes
 from videotext.errors import InputError
 from videotext.io import files
 

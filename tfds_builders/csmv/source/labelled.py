@@ -1,15 +1,14 @@
 """Reads a user's table of labelled comments."""
 
 import collections
-import difflib
+import dataclasses
 import logging
-import re
-import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from tfds_builders import fingerprints
-from tfds_builders.csmv.source import classes, extras, label_columns, splitting
+from tfds_builders.csmv.labels import classes, columns
+from tfds_builders.csmv.source import extras, splitting
 from tfds_builders.csmv.source.annotations import LABELS, NO_LABEL, Record, Splits
 from videotext.errors import InputError, listing
 from videotext.io import files, tables
@@ -22,27 +21,29 @@ _SPLIT_NAMES = {
     "test": ("test", "testing"),
 }
 _SPLIT_OF = {word: split for split, words in _SPLIT_NAMES.items() for word in words}
-_UNNAMED = "unnamed"  # not `predict`'s "video", or these rows would be context for any such table
-_ENOUGH_VIDEOS = 10  # for one in validation and two in test
 
 
-def read_with_extras(
-    path: files.PathLike,
-    names: Sequence[str] = (),
-    accepts_predictions: bool = False,
-    reads_places: bool = True,
+@dataclasses.dataclass(frozen=True)
+class Options:
+    """How a table is read. `CsmvCustom` describes them."""
+
+    labels: tuple[str, ...] = ()
+    accepts_predictions: bool = False
+    reads_places: bool = True
+    encoding: str = ""
+    columns: str | Mapping[str, str] = ""
+    first_rules: bool = False
+
+
+def read(
+    path: files.PathLike, options: Options, needs_videos: bool = False
 ) -> tuple[Splits, extras.Extras]:
-    """Reads the labels `names`, with the classes that their columns hold, or else CSMV's two.
-
-    The split is by the column `split` if there is one, and else by a fixed rule.
-    """
-    table = tables.read_table(path, ["comment"], label_columns.OTHER_COLUMNS)
-    if not (has_videos := "video_id" in table.columns):
-        logger.warning("%s has no column video_id, so its rows are taken to be on one video.", path)
-    cells = _label_cells(table, str(path), names, accepts_predictions)
-    own = {name: classes.classes_in(cells[name], f"{path}: the column {name}") for name in names}
-    numbers = {name: {c.casefold(): n for n, c in enumerate(own[name])} for name in names}
-    has_splits = any(word_of(row.get("split")) for row in table.rows)
+    """The split is by the column `split` if there is one, and else by a fixed rule."""
+    table, cells = _table_and_labels(path, options)
+    has_videos = "video_id" in table.columns
+    own = {n: classes.classes_in(cells[n], f"{path}: the column {n}") for n in options.labels}
+    numbers = {name: {c.casefold(): n for n, c in enumerate(own[name])} for name in own}
+    has_splits = any(classes.word_of(row.get("split")) for row in table.rows)
     splits: Splits = {split: [] for split in _SPLIT_NAMES}
     labels, places, faults = {}, {}, []
     copies: collections.Counter[str] = collections.Counter()
@@ -52,19 +53,21 @@ def read_with_extras(
             found = [
                 numbers[name].get(classes.key_of(column[index]), NO_LABEL)
                 if own
-                else label_of(column[index], name, f"{where}: {name}")
+                else classes.label_of(column[index], LABELS[name], f"{where}: {name}")
                 for name, column in cells.items()
             ]
-            video_id = tables.video_id_of(row.get("video_id"), where) if has_videos else _UNNAMED
-            record = _record(row, video_id, found, copies)
+            video = row.get("video_id") if has_videos else splitting.UNNAMED
+            record = _record(row, tables.video_id_of(video, where), found, copies)
             if max(found) == NO_LABEL:
                 continue
+            if not (has_videos or needs_videos or options.first_rules):
+                record = record._replace(video_id=record.id)  # so that it is no row's context
             if own:
                 labels[record.id] = found
             else:
                 record = record._replace(opinion=found[0], emotion=found[1])
             splits[_split(row, where) if has_splits else "train"].append(record)
-            if reads_places and (place := extras.place_of(row, index, where)).source_video:
+            if options.reads_places and (place := extras.place_of(row, index, where)).source_video:
                 places[record.id] = place
         except InputError as fault:
             faults.append(fault)
@@ -75,97 +78,74 @@ def read_with_extras(
     if not splits["train"]:
         raise InputError(f"{path} has no labelled row to train on. Fill in {' or '.join(cells)}.")
     if unlabelled := len(table.rows) - sum(map(len, splits.values())):
-        logger.warning("%s: %s row(s) with no label are left out.", path, f"{unlabelled:,}")
+        logger.info("%s: %s row(s) with no label are left out.", path, f"{unlabelled:,}")
     if has_splits:
         splits = {split: sorted(records) for split, records in splits.items()}
+    elif options.first_rules:
+        splits = splitting.by_rank(splits["train"], places)
     else:
-        splits = _fixed_split(splits["train"], places)
+        splits = splitting.by_hash(splits["train"], places, may_share_videos=True)
     return splits, extras.Extras({name: list(own[name]) for name in own}, labels, places)
 
 
-def _label_cells(
-    table: tables.Table, path: str, names: Sequence[str], accepts_predictions: bool
-) -> dict[str, list[Any]]:
-    """Each label's cell in every row: the person's, or a prediction where those are accepted."""
+def _table_and_labels(
+    path: files.PathLike, options: Options
+) -> tuple[tables.Table, dict[str, list[Any]]]:
+    """With each label's cell in every row: the person's, or a prediction if those are accepted."""
+    names = options.labels or tuple(LABELS)
+    headers = tables.parse_headers(options.columns, [*columns.OTHER_COLUMNS, *names])
+    of_labels = {name: headers.pop(name) for name in names if name in headers}
+    table = tables.read_table(
+        path, ["comment"], columns.OTHER_COLUMNS, encoding=options.encoding or None, headers=headers
+    )
     found = [
-        label_columns.LabelColumns.find(name, table.columns, table.rows) for name in names or LABELS
+        columns.LabelColumns.find(name, table.columns, table.rows, of_labels.get(name))
+        for name in names
     ]
-    absent = [columns.name for columns in found if not columns.own and not columns.predicted]
-    others = [header for header in table.columns if header not in label_columns.OTHER_COLUMNS]
-    spelt = {label_columns.name_of(header).removesuffix("_label"): header for header in others}
-    near = {
-        name: spelt[match]
-        for name in absent
-        for match in difflib.get_close_matches(name, spelt, 1, 0.75)
-    }
-    if absent and (names or len(absent) == len(found)):
-        slips = "".join(f"If {header} is {name}, rename it. " for name, header in near.items())
+    absent = [one.name for one in found if not one.own and not one.predicted]
+    if needed := [n for n in absent if options.labels or of_labels.get(n) or absent == [*names]]:
         raise InputError(
-            f"{path} has no column {' or '.join(absent)} (it has {', '.join(table.columns[:12])}). "
-            f"{slips}Name the columns that hold your labels in --config.data.labels."
+            f"{path} has no column {' or '.join(of_labels.get(name) or name for name in needed)} "
+            f"(it has {', '.join(table.columns[:12])}). Name the columns that hold your labels in "
+            "--config.data.labels."
         )
-    read = {header for columns in found for header in (*columns.own, *columns.predicted)}
-    for name in names or LABELS:
-        about = (h for word, h in spelt.items() if name in word.split("_") and h not in read)
-        unread = [h for h in about if not re.search("^input_|confidence|probs", h, re.IGNORECASE)]
-        for header in dict.fromkeys(filter(None, [near.get(name), *unread])):
-            message = "%s: the column %s is not read. If it is %s, rename it."
-            logger.warning(message, path, header, name)
-    cells = {each.name: _cells(table, path, each, accepts_predictions) for each in found}
-    predicted = [columns.name for columns in found if columns.predicted]
+    cells = {one.name: _cells(table, str(path), one, options) for one in found}
     empty = [name for name in cells if not any(map(classes.key_of, cells[name]))]
-    if only := [name for name in predicted if name in empty and (names or empty == list(cells))]:
+    only = [one.name for one in found if one.predicted and one.name in empty]
+    if only and (options.labels or empty == list(cells)):
         raise InputError(
             f"{path}: {only[0]} holds what `predict` wrote, and none of your labels. Put yours in "
             f"a column {only[0]}_label. To train on the predictions, set "
             "--config.data.accept_predictions=true."
         )
-    return cells
+    return table, cells
 
 
 def _cells(
-    table: tables.Table, path: str, columns: label_columns.LabelColumns, accepts_predictions: bool
+    table: tables.Table, path: str, label: columns.LabelColumns, options: Options
 ) -> list[Any]:
-    own, name = columns.only_own(table.rows, path), columns.name
-    cells = [columns.persons_cell(row, own, table.line(i)) for i, row in enumerate(table.rows)]
-    if columns.predicted:
+    own, name = label.only_own(table.rows, path), label.name
+    hides_corrections = label.predicted and not label.shows_corrections
+    if hides_corrections and not (options.accepts_predictions or options.first_rules):
+        raise InputError(
+            f"{path} lacks {name}_probs, so corrections typed into {name} cannot be told from "
+            f"predictions. Copy any to your own column, and delete {' and '.join(label.predicted)}."
+        )
+    cells = [label.persons_cell(row, own, table.line(i)) for i, row in enumerate(table.rows)]
+    logger.info("%s: your %s labels are in %s.", path, name, repr(own) if own else "no column")
+    if label.predicted:
         logger.info(
-            "%s: %s row(s) have your own %s. The predictions for the others are %s.",
-            path,
-            f"{sum(cell is not None for cell in cells):,}",
+            "%s cell(s) of %s were typed over, and are your labels too. Its predictions are %s.",
+            f"{sum(label.correction(row) is not None for row in table.rows):,}",
             name,
-            "used too" if accepts_predictions else "not used",
+            "used where you gave none" if options.accepts_predictions else "not used",
         )
-    if typed := [row for row in table.rows if columns.correction(row) is not None]:
-        logger.warning(
-            "%s: %s cell(s) of %s are not what the model wrote, and count as your labels (%s in "
-            "rows with no probabilities).",
-            path,
-            f"{len(typed):,}",
-            name,
-            f"{sum(not columns.has_figures(row) for row in typed):,}",
-        )
-    if columns.predicted and not columns.shows_corrections and not accepts_predictions:
-        logger.warning(
-            "%s lacks %s_probs, so corrections typed into %s are not seen.", path, name, name
-        )
-    if columns.predicted and accepts_predictions:
+    if label.predicted and options.accepts_predictions:
         cells = [r.get(name) if c is None else c for c, r in zip(cells, table.rows, strict=True)]
     for index, cell in enumerate(cells):
         if isinstance(cell, list | dict):
             raise InputError(f"{table.line(index)}: {name} is {cell!r}. Give a row one class.")
     return cells
-
-
-def _fixed_split(records: list[Record], places: Mapping[str, extras.Place]) -> Splits:
-    if len({splitting.whole_video(record, places) for record in records}) >= _ENOUGH_VIDEOS:
-        return splitting.by_video(records, places)
-    logger.warning(
-        "With under %d videos and no column `split`, the split is by comment. The scores then say "
-        "nothing of new videos.",
-        _ENOUGH_VIDEOS,
-    )
-    return splitting.by_comment(records)
 
 
 def _record(
@@ -179,21 +159,7 @@ def _record(
     return Record(f"{stem}_{copies[stem]}", video_id, row["comment"], hashtag, NO_LABEL, NO_LABEL)
 
 
-def word_of(cell: Any) -> str:
-    """The cell in lower case, or "" for a blank. Unlike in a class, "None" is a blank here."""
-    word = unicodedata.normalize("NFKC", str(cell)).strip().removesuffix(".").casefold()
-    return "" if word in (*classes.BLANKS, "none") else word
-
-
-def label_of(cell: Any, head: str, where: str, known: classes.Classes = LABELS) -> int:
-    """The number of the cell's class among those that are `known`; -1 for a blank."""
-    keys, key = [name.casefold() for name in known[head]], classes.key_of(cell)
-    if key not in keys and word_of(cell):
-        raise InputError(f"{where} is {cell!r}. Use {', '.join(known[head])}, or leave it blank.")
-    return keys.index(key) if key in keys else NO_LABEL
-
-
 def _split(row: Mapping[str, Any], where: str) -> str:
-    if (word := word_of(row.get("split"))) not in _SPLIT_OF:
+    if (word := classes.word_of(row.get("split"))) not in _SPLIT_OF:
         raise InputError(f"{where}: split is {row.get('split')!r}. Use train, validation or test.")
     return _SPLIT_OF[word]

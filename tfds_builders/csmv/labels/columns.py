@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from tfds_builders.csmv.source import classes
+from tfds_builders.csmv.labels import classes
 from videotext.errors import InputError
 
 OTHER_COLUMNS = ("video_id", "comment", "split", "hashtag", "source_video", "position")
@@ -65,15 +65,22 @@ class LabelColumns:
     predicted: tuple[str, ...]  # those that `predict` wrote: its label, then the figures
 
     @classmethod
-    def find(cls, name: str, headers: Sequence[str], rows: Rows) -> "LabelColumns":
-        """`predict` writes NAME with its figures beside it. Any other spelling is a person's."""
-        spellings = re.compile(f"(input)*{re.escape(_letters(name))}(label)?")
+    def find(
+        cls, name: str, headers: Sequence[str], rows: Rows, named: str | None = None
+    ) -> "LabelColumns":
+        """`predict` writes NAME with its figures beside it. Any other spelling is a person's.
+
+        `named` is the header of the person's column, if they said which it is.
+        """
+        usual = f"(input)*{re.escape(_letters(name))}(label)?"
+        spellings = re.compile(usual if named is None else re.escape(_letters(named)))
         alike = [
             header
             for position, header in enumerate(headers, 1)  # a repeated header ends in its position
             if spellings.fullmatch(_letters(header))
             or spellings.fullmatch(_letters(header.removesuffix(f"_{position}")))
         ]
+        alike = [named] if named in alike else alike
         earlier = [h for h in alike if h.startswith("input_") and _figures(h, headers, rows)]
         predicted = (name, *figures) if (figures := _figures(name, headers, rows)) else ()
         return cls(name, tuple(h for h in alike if h not in (*predicted, *earlier)), predicted)
@@ -95,7 +102,8 @@ class LabelColumns:
         if len(filled) > 1:
             raise InputError(
                 f"{path} has the columns {' and '.join(filled)}, which could all be the label "
-                f"{self.name}. Keep the one that holds your own labels."
+                f"{self.name}. Keep the one that holds your own labels, or name it in training "
+                f"with --config.data.columns={self.name}=HEADER."
             )
         if doubt := self.predicted and self._doubt(rows, filled):
             raise InputError(

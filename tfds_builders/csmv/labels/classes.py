@@ -1,7 +1,6 @@
 """The classes of a label: how a cell names one, and which ones a column holds."""
 
 import collections
-import difflib
 import logging
 import re
 import unicodedata
@@ -20,7 +19,7 @@ MAX_CLASSES = 1000
 _RARE = 5  # training rows
 _MOST_SEEN_ONCE = 8  # classes of one row each that may still be most of a column
 # "None" is not among them, since it is a usual class.
-BLANKS = ("", "null", "nan", "na", "n/a", "#n/a", "-")
+_BLANKS = ("", "null", "nan", "na", "n/a", "#n/a", "-")
 _NUMBER = re.compile(r"[+-]?\d{1,15}([.,]\d{1,17})?")
 
 
@@ -32,7 +31,7 @@ def spelling_of(cell: Any) -> str:
         return f"{Decimal(text.replace(',', '.')).normalize() + 0:f}"
     if text.casefold() in ("true", "false"):  # JSON, Python and Excel each have their own case
         return text.casefold()
-    return "" if text.casefold() in BLANKS else text.encode(errors="replace").decode()
+    return "" if text.casefold() in _BLANKS else text.encode(errors="replace").decode()
 
 
 def key_of(cell: Any) -> str:
@@ -69,21 +68,23 @@ def classes_in(cells: Iterable[Any], where: str) -> tuple[str, ...]:
     )
 
 
-def warn_of_rare(label: str, classes: Sequence[str], in_train: Iterable[int]) -> None:
+def word_of(cell: Any) -> str:
+    """The cell in lower case, or "" for a blank. Unlike in a class, "None" is a blank here."""
+    word = unicodedata.normalize("NFKC", str(cell)).strip().removesuffix(".").casefold()
+    return "" if word in (*_BLANKS, "none") else word
+
+
+def label_of(cell: Any, known: Sequence[str], where: str) -> int:
+    """The number of the cell's class among those that are `known`; -1 for a blank."""
+    keys, key = [name.casefold() for name in known], key_of(cell)
+    if key not in keys and word_of(cell):
+        raise InputError(f"{where} is {cell!r}. Use {', '.join(known)}, or leave it blank.")
+    return keys.index(key) if key in keys else -1
+
+
+def log_rare(label: str, classes: Sequence[str], in_train: Iterable[int]) -> None:
     """Names the classes that the train split shows too seldom to learn."""
     counts = collections.Counter(in_train)
-    common = [name for index, name in enumerate(classes) if counts[index] >= _RARE]
-
-    def described(index: int) -> str:
-        near = difflib.get_close_matches(classes[index], common, 1, 0.8)
-        return f"{classes[index]!r} ({counts[index]}{f'; a slip for {near[0]!r}?' if near else ''})"
-
-    if rare := [index for index in range(len(classes)) if counts[index] < _RARE]:
-        logger.warning(
-            "%d class(es) of %s have under %d training rows, and will seldom or never be "
-            "predicted: %s. Label more of them, or merge them into others in your own column.",
-            len(rare),
-            label,
-            _RARE,
-            ", ".join(map(described, rare[:12])),
-        )
+    if rare := [f"{name!r} ({counts[n]})" for n, name in enumerate(classes) if counts[n] < _RARE]:
+        message = "%d class(es) of %s have under %d training rows, and will seldom be chosen: %s."
+        logger.info(message, len(rare), label, _RARE, ", ".join(rare[:12]))
