@@ -9,7 +9,7 @@ from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
 from csmv_jax.data.packs import Pack
-from tfds_builders.csmv import LABELS, Classes
+from tfds_builders.csmv import Classes
 
 _POLES = {"positive": 1.0, "support": 1.0, "negative": -1.0, "oppose": -1.0}
 
@@ -68,9 +68,7 @@ def _where_known(
     return jnp.where(known.reshape(-1, *[1] * (x.ndim - 1)), x, 0)
 
 
-def sums(
-    model: nnx.Module, outputs: dict[str, Array], packs: Pack, classes: Classes = LABELS
-) -> Terms:
+def sums(model: nnx.Module, outputs: dict[str, Array], packs: Pack, classes: Classes) -> Terms:
     """The terms times their known rows, so that accumulation weighs each part by its share."""
     if not isinstance(model, WithAuxiliaryLosses):
         return {}

@@ -2,8 +2,6 @@
 
 import dataclasses
 
-import einops
-import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array
 
@@ -34,9 +32,5 @@ class Model(nnx.Module):
     def __call__(self, pack: Pack, dropout: Dropout = NO_DROPOUT) -> dict[str, Array]:
         text = pack.text
         tokens = self.text_encoder(text.ids, text.positions, text.attention_mask(), dropout)
-        pooled_from = text.real_tokens_of()
-        if self.settings.pooling == "first":
-            pooled_from &= text.positions.ravel() == 0
-        shares = pooled_from / jnp.maximum(pooled_from.sum(-1, keepdims=True), 1)
-        pooled = shares @ einops.rearrange(tokens, "rows length width -> (rows length) width")
+        pooled = (text.mean_pool if self.settings.pooling == "mean" else text.first_token)(tokens)
         return self.heads(dropout(pooled, self.settings.dropout)) | {"pooled": pooled}

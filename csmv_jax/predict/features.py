@@ -141,11 +141,8 @@ def from_features(task: Inputs, folder: Features | None, wanted: Collection[str]
             sources.check_features(task.config, task.assets, given.width, given, warns=True)
         names = file_names({entry.name for entry in opened.path.iterdir()}, wanted)
         present = {video_id for video_id in names if names[video_id]}
-        if _does_without(task, folder, present, wanted):
-            return FeatureSource(
-                _WhereThereAreAny(csmv.FeatureFolder(folder, present, width), present)
-            )
-        return FeatureSource(csmv.FeatureFolder(folder, wanted, width))
+        read = present if _does_without(task, folder, present, wanted) else wanted
+        return FeatureSource(_WhereThereAreAny(csmv.FeatureFolder(folder, read, width), read))
     if sources.dataset_of(task.config) == "csmv/identity":
         return FeatureSource(csmv.IdentityFeatures())
     if not task.settings.needs_video:
@@ -197,16 +194,18 @@ def _backbone_name(task: Inputs, name: PathLike | None) -> PathLike | None:
             "This model was trained on the identity control, which holds nothing of a video's "
             f"content. Leave --videos out, or {_TRAIN_ON_YOURS}."
         )
-    if name is None and trained_on is None:
+    if name is not None:
+        return name
+    if trained_on is None:
         raise InputError(_no_extractor(dataset, task.assets["feature_width"]))
-    if name is None and trained_on is not None:
-        name = trained_on.name if trained_on.on_hub else task.config.data.get("backbone")
-        if not trained_on.on_hub and not (name and Path(name).expanduser().exists()):
-            raise InputError(
-                f"This model was trained on features from {trained_on}. Say where that is now "
-                "with --backbone."
-            )
-    return name
+    if trained_on.on_hub:
+        return trained_on.name
+    if (name := task.config.data.get("backbone")) and Path(name).expanduser().exists():
+        return name
+    raise InputError(
+        f"This model was trained on features from {trained_on}. Say where that is now with "
+        "--backbone."
+    )
 
 
 def _no_extractor(dataset: str, width: int) -> str:

@@ -13,7 +13,7 @@ from videotext import api
 from videotext.configs import load_config
 from videotext.errors import Interrupted
 
-pytestmark = [pytest.mark.slow, pytest.mark.long]
+pytestmark = [pytest.mark.slow, pytest.mark.long, pytest.mark.usefixtures("optimised")]
 
 STEPS = 60  # a run this short compiles one shape
 

@@ -9,6 +9,7 @@ from flax import nnx
 
 from csmv_jax.data.shapes import Shape
 from csmv_jax.models import auxiliary
+from csmv_jax.models.base import LABELS
 from csmv_jax.task import Task, assets_for
 from tests.csmv import made_up
 from videotext.configs import load_config
@@ -103,7 +104,7 @@ def test_auxiliary_losses_and_their_gradients_are_finite_on_the_smallest_batches
 
     def loss(outputs, state, packs):
         model = nnx.merge(structure, state, copy=True)
-        return sum(auxiliary.sums(model, outputs, packs).values()), nnx.state(model)
+        return sum(auxiliary.sums(model, outputs, packs, LABELS).values()), nnx.state(model)
 
     step, rng = jax.jit(jax.value_and_grad(loss, has_aux=True)), np.random.default_rng(0)
     for rows in [[0, -1], [0, 0], [0, 1], [0, 2], [3, -1], [5, -1], [-1, -1]] * 2:
@@ -122,7 +123,7 @@ def test_a_comment_with_only_an_emotion_counts_but_has_no_polarity():
 
     packs = packs_of([0, 1, 3, 2, 5, -1])
     packs.labels["opinion"][0, 3] = -1
-    auxiliary.sums(Spy(), {}, packs)
+    auxiliary.sums(Spy(), {}, packs, LABELS)
     assert seen[0].known.tolist() == [1, 1, 1, 1, 0, 0]
     assert seen[0].has_opinion.tolist() == [1, 1, 1, 0, 0, 0]
     assert seen[0].polarity.tolist() == [1, -1, 0, 0, 0, 0]

@@ -9,9 +9,9 @@ import pytest
 import videotext
 from csmv_jax.predict import BUILT_IN, table_files
 from tests.csmv.made_up import chances
-from tests.support import launch, read_lines
+from tests.support import read_lines
 from tfds_builders import csmv
-from videotext import api
+from videotext import api, cli
 from videotext.io import tables
 
 
@@ -64,18 +64,23 @@ def test_with_no_video_column_each_comment_is_read_alone(built_in):
 
 
 @pytest.mark.slow
-def test_predict_needs_no_workdir_and_writes_the_report(tmp_path):
+def test_predict_needs_no_workdir_and_writes_the_report_unless_a_page_is_there(tmp_path):
     texts = ["I love this so much ❤️", "ew that is disgusting 🤮", "this is so sad, rest in peace"]
     tables.write_table(tmp_path / "in.csv", ({"video_id": t, "comment": t} for t in texts))
-    launch("predict", "--comments=in.csv", "--output=out.xlsx", cwd=tmp_path)
+    words = ["predict", f"--comments={tmp_path}/in.csv", f"--output={tmp_path}/out.xlsx"]
+    cli.main(words)
     rows = tables.read_table(tmp_path / "out.xlsx").rows
     assert [row["opinion"] for row in rows[:2]] == ["positive", "negative"]
     assert [row["emotion"] for row in rows] == ["joy", "disgust", "sadness"]
     assert "most doubtful" in (tmp_path / "out.html").read_text()
+    (tmp_path / "out.html").write_text("<p>My notes</p>")
+    cli.main(words)
+    assert (tmp_path / "out.html").read_text() == "<p>My notes</p>"
 
 
 @pytest.mark.slow
 @pytest.mark.long
+@pytest.mark.usefixtures("optimised")
 def test_its_scores_on_unseen_videos(shared, tmp_path):
     data = csmv.load("csmv/comments_by_video", shared / "data/csmv/Comments_Anno")
     test = data.comments("test")

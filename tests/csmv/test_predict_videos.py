@@ -15,7 +15,7 @@ from csmv_jax.predict import report, table_files
 from csmv_jax.task import Task
 from tests.csmv.made_up import tiny_config as config
 from tests.features import made_up
-from tests.support import ROOT, launch, losses, random_weights, read_lines
+from tests.support import ROOT, losses, random_weights, read_lines
 from videotext import api
 from videotext.engine.devices import Devices
 from videotext.engine.model_spec import ModelSpec
@@ -226,8 +226,8 @@ def test_bare_videos_to_predictions_with_the_real_dinov2(tmp_path, monkeypatch):
         made_up.write_video(tmp_path / f"new/{name}.mp4", [np.add(colour, 5)] * 96)
     (tmp_path / "in.json").write_text(json.dumps(about("red", "green", "blue", "gone")))
     names = {"workdir": "run", "comments": "in.json", "videos": "new", "output": "out.jsonl"}
-    done = launch("predict", *(f"--{f}={tmp_path / n}" for f, n in names.items()), check=False)
-    assert done.returncode == 1 and "1 of 4 videos" in done.stderr, done.stderr
+    with pytest.raises(InputError, match="1 of 4 videos"):
+        api.predict(**{flag: tmp_path / name for flag, name in names.items()})
     opinions = [row["opinion"] for row in read_lines(tmp_path / "out.jsonl")]
     assert opinions == ["negative", "positive", "neutral", None]
 
@@ -239,16 +239,16 @@ def test_memory_is_nearly_flat_in_the_number_of_comments(mine, tmp_path):
 import re, sys
 from csmv_jax.predict import labelling
 from videotext import api
-labelling._BATCH = 1200
+labelling._BATCH = 600
 for table in sys.argv[5:]:
     api.predict(sys.argv[1], table, sys.argv[2], videos=sys.argv[3], report=sys.argv[4])
     print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """
-    tables = {count: tmp_path / f"{count}.csv" for count in (1_200, 12_000)}
+    tables = {count: tmp_path / f"{count}.csv" for count in (600, 6_000)}
     for count, path in tables.items():  # in memory, the longer's rows would take 240 MB
         with path.open("w") as file:
             file.write("video_id,comment,note\n")
-            file.writelines(f"v{n % 12},look,{n:020000}\n" for n in range(count))
+            file.writelines(f"v{n % 12},look,{n:040000}\n" for n in range(count))
     paths = (mine / "run", tmp_path / "out.jsonl", mine / "videos", tmp_path / "report.html")
     printed = subprocess.check_output(
         [sys.executable, "-c", code, *paths, *tables.values()], cwd=ROOT
