@@ -57,12 +57,13 @@ def base_config(
         config.data.neighbours = True  # rows of one `source_video` help to label each other
         if data in OWN_TABLES:
             config.data.backbone = ""  # extracts the videos' features; "": DINOv2-small
+    config.model.cuts = data in (*FEATURE_OPTIONS, "comments") and not small  # the paper's runs
     if not data:
         config.model.update(text_encoder=SCRATCH, dropout=0.0, loss="cross_entropy")
         config.train.update(batch_size=32, epochs=3, log_every=20)
         config.optimizer.update(learning_rate=1e-3, clip_norm=1.0, epsilon=1e-5)
     elif small or data == "multiclimate":
-        config.model.update(text_encoder="all-MiniLM-L6-v2", max_tokens=64, dropout=0.1)
+        config.model.update(text_encoder="all-MiniLM-L6-v2", max_tokens=256, dropout=0.1)
         config.model.update(text_encoder_rate=0.3, loss="cross_entropy")
         config.train.update(batch_size=32, epochs=1)
         config.optimizer.update(learning_rate=4e-4, clip_norm=1.0)
@@ -80,12 +81,15 @@ def base_config(
 def with_first_defaults(config: ConfigDict, stored: ConfigDict) -> ConfigDict:
     """`config` with the rules and defaults that the `stored` run began with."""
     config = copy.deepcopy(config)
-    # A run without `columns` is split by rank, and one without `neighbours` is of workdir format 1.
-    # The key's absence marks the run next time too.
+    # A run without `columns` is split by rank, one without `neighbours` is of workdir format 1, and
+    # one without `cuts` does cut. The key's absence marks the run next time too.
     with config.unlocked():
-        for key in ("columns", "neighbours"):
-            if key in config.data and key not in stored.data:
-                del config.data[key]
+        for section, key in (("data", "columns"), ("data", "neighbours"), ("model", "cuts")):
+            if key in config[section] and key not in stored[section]:
+                del config[section][key]
+    tokens = config.model.max_tokens, stored.model.get("max_tokens")
+    if "cuts" not in stored.model and tokens == (256, 64):
+        config.model.max_tokens = 64  # the default of `small` and of context.py in such a run
     if "neighbours" not in stored.data and (config.train.epochs, stored.train.epochs) == (0, 10):
         config.train.epochs = 10  # the default of `custom` in that format
     return config

@@ -1,6 +1,5 @@
 """Labelling comments as a task of the training loop."""
 
-import copy
 from typing import Any
 
 from flax import nnx
@@ -38,13 +37,7 @@ class Task(Inputs):
 
     @classmethod
     def config_to_resume(cls, config: ConfigDict, stored: ConfigDict) -> ConfigDict:
-        config = copy.deepcopy(configs.with_first_defaults(config, stored))
-        if "cuts" in config.model and "cuts" not in stored.model:
-            with config.unlocked():
-                del config.model["cuts"]  # Its absence means true, and marks the run next time too.
-            if (stored.model.get("max_tokens"), config.model.max_tokens) == (64, 256):
-                config.model.max_tokens = 64  # the default when that run began
-        return config
+        return configs.with_first_defaults(config, stored)
 
     def make_assets(self) -> dict[str, Any]:
         earlier = warm_start.text_model(self) if self.config.get("init_from") else None

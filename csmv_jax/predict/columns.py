@@ -4,10 +4,8 @@ import logging
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
-from csmv_jax.data.context import Labels, Sections
-from csmv_jax.models.base import LABELS
+from csmv_jax.data.context import Labels, Sections, is_blank
 from tfds_builders.csmv import Classes
-from tfds_builders.csmv.labels.added import AddedColumns  # noqa: F401
 from tfds_builders.csmv.labels.classes import label_of, word_of
 from videotext.errors import InputError, listing
 from videotext.io import tables
@@ -17,25 +15,20 @@ _log = logging.getLogger(__name__)
 
 
 class ContextColumns:
-    """Reads a table's hashtags and labels as context, and checks every label at the start.
-
-    `aliases` has the ids of any videos that `video_of` calls something else.
-    """
+    """Reads a table's hashtags and labels as context, and checks every label at the start."""
 
     def __init__(
         self,
         table: tables.SpooledTable,
         video_of: Callable[[str, dict[str, Any]], str],
         trained: Sections,
-        aliases: Mapping[str, str],
-        classes: Classes = LABELS,
+        classes: Classes,
     ) -> None:
-        self._classes = classes
-        self._table, self._video_of, self._aliases = table, video_of, aliases
+        self._table, self._video_of, self._classes = table, video_of, classes
         self._size, self._columns = trained.size, _find_columns(table, classes)
         faults, labelled_rows, known_rows = [], 0, 0
         for place, row in table:
-            known_rows += self.id_of(video_of(place, row)) in trained
+            known_rows += video_of(place, row) in trained
             try:
                 labelled_rows += max(self._labels(place, row)) >= 0
             except InputError as fault:
@@ -50,17 +43,14 @@ class ContextColumns:
             f" Columns read too: {', '.join(self._columns.values())}." * bool(self._columns),
         )
 
-    def id_of(self, video: str) -> str:
-        """The id under which training would have known the video."""
-        return self._aliases.get(video, video)
-
     def sections(self, video_ids: Collection[str]) -> Sections:
         """Of these videos, from the whole table."""
         found = Sections(self._size)
         for place, row in self._table:
-            if (video_id := self.id_of(self._video_of(place, row))) in video_ids:
+            if (video_id := self._video_of(place, row)) in video_ids:
                 hashtag = word_of(self._cell(row, "hashtag"))
-                found.add(video_id, row["comment"], hashtag, self._labels(place, row))
+                text = None if is_blank(row["comment"]) else row["comment"]
+                found.add(video_id, text, hashtag, self._labels(place, row))
         return found
 
     def _cell(self, row: Mapping[str, Any], known: str) -> Any:

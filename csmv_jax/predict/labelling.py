@@ -12,9 +12,10 @@ import numpy as np
 from csmv_jax.data.context import is_blank
 from csmv_jax.evaluation import scoring
 from csmv_jax.inputs import Inputs
-from csmv_jax.predict.columns import AddedColumns, ContextColumns
+from csmv_jax.predict.columns import ContextColumns
 from csmv_jax.predict.features import FeatureSource, Videos, only_video
 from csmv_jax.predict.report import GROUNDING, Summary
+from tfds_builders.csmv.labels.added import AddedColumns
 from tfds_builders.csmv.source import extras
 from videotext.engine.task import Predictor
 from videotext.errors import InputError, listing
@@ -55,7 +56,7 @@ class Labelling:
         self._context = None
         if task.settings.reads_context:
             known = task.trained_sections
-            self._context = ContextColumns(table, self._section_of, known, {}, task.classes)
+            self._context = ContextColumns(table, self._section_of, known, task.classes)
         self.seen = open_videos(self.counts) if self.counts else FeatureSource(None)
         if self.counts and len(self.seen.faults) == len(self.counts):
             raise InputError(self.describe_faults("Nothing was written"))

@@ -19,7 +19,6 @@ TINY = {
     "model.conv_layers": 2,
     "model.max_tokens": 64,
     "model.max_steps": 4,
-    "model.cuts": False,
     "model.dropout": 0.0,
     "optimizer.learning_rate": 3e-3,
     "train.dropout": False,

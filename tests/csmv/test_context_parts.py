@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from csmv_jax.data.context import ContextSettings, Sections, Surroundings
 from csmv_jax.evaluation import calibration
+from csmv_jax.models.base import LABELS
 from csmv_jax.predict.columns import ContextColumns
 from videotext.errors import InputError
 from videotext.io import tables
@@ -101,7 +102,7 @@ def test_masks_follow_the_seed_and_the_example_at_the_stated_rates():
 
 def read_sections(path):
     with tables.spool_table(path, ["video_id", "comment"], []) as table:
-        columns = ContextColumns(table, lambda _, row: row["video_id"], Sections(4), {})
+        columns = ContextColumns(table, lambda _, row: row["video_id"], Sections(4), LABELS)
         return columns.sections({"x"}).to_json()
 
 
@@ -115,10 +116,11 @@ def test_context_columns_are_read_however_people_write_them(tmp_path):
 
 
 def test_earlier_predictions_are_not_taken_for_labels_and_bad_labels_are_listed(tmp_path, caplog):
+    caplog.set_level("INFO", "csmv_jax")
     path = tmp_path / "table.csv"
     path.write_text("video_id,comment,opinion,emotion_lable\nx,a,positive,joy\n")
     assert read_sections(path)["x"]["comments"] == {"a": (-1, -1)}
-    assert "Name it opinion_label" in caplog.text and "Name it emotion_label" in caplog.text
+    assert "0 row(s) have a label to learn from in opinion_label or emotion_label" in caplog.text
     path.write_text("video_id,comment,emotion_label\nx,a,happy\nx,b,joy\ny,c,3\n")
     with pytest.raises(InputError, match=r"(?s)2 row.*line 2: emotion_label is 'happy'.*line 4"):
         read_sections(path)
@@ -130,8 +132,6 @@ def test_the_calibration_error_by_hand():
     assert error == pytest.approx((2 * 0.4 + 0.45 + 0) / 4)
 
 
-def test_nobody_is_told_to_make_predictions_context(tmp_path, caplog):
-    path = tmp_path / "table.csv"
-    path.write_text("video_id,comment,input_opinion,opinion,opinion_probs_neutral\nx,a,,neutral,1")
-    read_sections(path)
-    assert "column input_opinion is not" in caplog.text and "column opinion is" not in caplog.text
+def test_a_blank_comment_gives_its_hashtag_and_takes_no_place(tmp_path):
+    (path := tmp_path / "table.csv").write_text("video_id,comment,hashtag\nx, ,nba\nx,a,\n")
+    assert read_sections(path) == {"x": {"hashtags": ["nba"], "comments": {"a": (-1, -1)}}}

@@ -148,7 +148,7 @@ def test_a_run_learns_from_the_ends_of_comments_or_says_that_it_cut_them(tmp_pat
     tables.write_table(tmp_path / "source/labels.csv", rows)
     changes = {"data.source": tmp_path / "source", "model.text_encoder": "scratch"}
     changes |= {"model.max_tokens": 6, "train.steps": 60, "train.eval_every": 60}
-    changes |= {"optimizer.learning_rate": 3e-3, "model.cuts": False}
+    changes |= {"optimizer.learning_rate": 3e-3}
     config = load_config("configs/text_only.py:custom,small", changes)
     scores = api.train(config, tmp_path / "whole")["test"]
     assert (scores["examples"], scores["opinion_micro_f1"]) == (8, 1)
