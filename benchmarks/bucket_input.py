@@ -1,9 +1,9 @@
 """Times training input, with no model, from a disk and from a slow bucket on loopback.
 
-    python -m benchmarks.bucket_input [--checkouts=OLD_CHECKOUT,.] [--latency_ms=30]
+    python -m benchmarks.bucket_input [--latency_ms=30]
 
 Each figure is from a fresh process on its first pass over made-up records of the real sizes, many
-more than a cache holds. Equal `last_batch` digests show that checkouts make the same batch.
+more than a cache holds. Equal `last_batch` digests show that both places give the same batch.
 """
 
 import argparse
@@ -24,7 +24,7 @@ import numpy as np
 from etils import epath
 
 from csmv_jax.data.examples import CommentExamples, Limits
-from tfds_builders import m4_vitevqa
+from tfds_builders import array_records, m4_vitevqa
 from tfds_builders.csmv.storage import features
 from tfds_builders.csmv.storage import store as feature_store
 from tfds_builders.m4_vitevqa.storage import encoding, store
@@ -46,17 +46,14 @@ _BATCHES = {"csmv": (16, 64), "vitevqa": (64, 32)}  # their size and number
 # Training tunes the allocator before it imports what starts threads, and so must this.
 _AS_IN_TRAINING = f"""
 import runpy
-from videotext.engine import heap
-heap.avoid_second_arena()
-heap.keep_freed_memory()
+from videotext.engine import cpu
+cpu.keep_freed_memory()
 runpy.run_path({__file__!r}, run_name="__main__")
 """
 
 
 def write_data(folder: epath.Path, shrink: int) -> None:
     """About 2 GB. ViteVQA's frame side and feature widths are divided by `shrink`."""
-    from tfds_builders import array_records  # An older checkout, which only measures, lacks it.
-
     (folder / "csmv").mkdir(parents=True)
     feature_store.write(features.IdentityFeatures(), _VIDEOS, folder / "csmv")
     data = SyntheticData()
@@ -124,20 +121,16 @@ def compare(options: argparse.Namespace, folder: Path) -> None:
             for path in (folder / task).iterdir() if "bucket" in options.places else ():
                 server.put(f"{task}/{path.name}", path.read_bytes())
             for place in options.places.split(","):
-                for checkout in options.checkouts.split(","):
-                    server.requests = server.most_at_once = 0
-                    env = os.environ | server.environment() | {"PYTHONPATH": checkout}
-                    python = [*inside, sys.executable, "-P", "-c", _AS_IN_TRAINING]
-                    words = [*python, "--one", task, roots[place]]
-                    found = json.loads(subprocess.check_output(words, env=env))
-                    counts = {"requests": server.requests, "most_at_once": server.most_at_once}
-                    named = {"task": task, "from": place, "checkout": checkout}
-                    print(json.dumps(named | found | counts), flush=True)
+                server.requests = server.most_at_once = 0
+                words = [*inside, sys.executable, "-c", _AS_IN_TRAINING, "--one", task]
+                env = os.environ | server.environment()
+                found = json.loads(subprocess.check_output([*words, roots[place]], env=env))
+                counts = {"requests": server.requests, "most_at_once": server.most_at_once}
+                print(json.dumps({"task": task, "from": place} | found | counts), flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--checkouts", default=".", help="folders whose source is measured")
     parser.add_argument("--tasks", default=",".join(_BATCHES))
     parser.add_argument("--places", default="disk,bucket")
     parser.add_argument("--latency_ms", type=float, default=30)

@@ -10,7 +10,6 @@ from pathlib import Path
 from benchmarks.jobs import JOBS
 from benchmarks.measuring import Result, peak_host_bytes
 from benchmarks.options import Options
-from videotext.engine import heap
 from videotext.errors import InputError
 
 
@@ -36,7 +35,9 @@ def _with_jax(work: Callable[[], Result], scratch: str) -> Result:
 
 
 def _with_pytorch(work: Callable[[], Result], compiled: bool) -> Result:
-    heap.keep_freed_memory()  # our side has this allocator setting on a CPU, so theirs does too
+    from videotext.engine import cpu
+
+    cpu.keep_freed_memory()  # our side has this allocator setting on a CPU, so theirs does too
     import torch
 
     from benchmarks.baselines import running

@@ -240,14 +240,14 @@ def test_with_one_request_in_ten_failing_a_run_finishes_and_resumes(bucket, tmp_
 
 # For each line that it is given, saves that step or resumes, and prints how that ended.
 _CHECKPOINTS = """
-import asyncio, logging, sys, jax, jax.numpy as jnp
+import logging, sys, jax, jax.numpy as jnp
 from videotext.engine.optimizer import TrainState
-from videotext.engine.workdir import Workdir, transfers
+from videotext.engine.workdir import Workdir
 from videotext.engine.workdir.checkpoints import Checkpoints, Progress
 from videotext.errors import RunError
+from videotext.io import buckets
 logging.disable()
-transfers.WAITS, sleep = [0] * 20, asyncio.sleep
-asyncio.sleep = lambda *_: sleep(0)  # the clients do not wait between tries either
+buckets.RETRY_WAITS_S, buckets.OUTAGE_WAITS_S = [0] * 9, [0] * 4
 state = lambda step: TrainState(*({"w": jnp.arange(99.) + step} for _ in range(3)), {})
 like = lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=x.sharding)
 for line in sys.stdin:
@@ -286,9 +286,9 @@ def test_only_a_checkpoint_that_was_read_and_is_damaged_is_set_aside(bucket):
         before = dict(server.blobs)
         for about in ("", "commit_success", "record", "weights", "manifest.ocdbt"):
             with server.failing(1, refusals, about):
-                assert "left as they are" in do("resume")
+                assert "Cloud Storage keeps answering" in do("resume")
         with server.failing(1, refusals, "weights"):
-            assert "left as they are" in do(4)
+            assert "The earlier ones are whole" in do(4)
         assert do("resume") == "resumed 3" and server.blobs == before
 
         for name in filter(None, bucket.names("refused/3/weights/")):

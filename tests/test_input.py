@@ -215,7 +215,7 @@ _REFUSED = """
 import sys, time
 from concurrent.futures import ThreadPoolExecutor
 from tfds_builders import array_records, csmv
-from videotext.errors import InputError
+from videotext.errors import InputError, RunError
 from videotext.io import files, locks
 folder = files.absolute(sys.argv[1])
 
@@ -223,7 +223,7 @@ def refusal(use):
     start = time.monotonic()
     try:
         use()
-    except (InputError, OSError) as error:  # what the command line prints as a message
+    except (InputError, RunError) as error:  # what the command line prints as a message
         assert time.monotonic() - start < 60
         return " ".join(str(error).split())
 
@@ -261,7 +261,7 @@ files.write_text(root / "gone[1]" / "c.txt", "")
 
 
 def test_brackets_in_a_name_are_no_pattern(bucket):
-    bystanders = ["a1.txt", ".a1.txt.partial", "run1/inner/b.txt", "gone1/c.txt", "absent1.txt"]
+    bystanders = ["a1.txt", "run1/inner/b.txt", "gone1/c.txt", "absent1.txt"]
     for name in bystanders:
         bucket.put(f"top/{name}", b"old")
     bucket.run(_BRACKETS, f"{GS}/top")

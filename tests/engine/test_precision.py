@@ -113,6 +113,7 @@ def test_an_lstm_gives_the_same_in_groups(seed):
 def test_a_precision_that_will_not_pay_is_named(features, chosen, warns, monkeypatch, caplog):
     monkeypatch.setattr(precision, "cpu_features", lambda: features)
     monkeypatch.setattr(logging.getLogger("videotext"), "propagate", True)
+    caplog.set_level(logging.INFO, "videotext")
     precision.resolve(chosen, jax.devices("cpu")[0])
     assert ("float32 may well be quicker" in caplog.text) == warns
 

@@ -28,7 +28,8 @@ SCHEDULE = {"train.steps": 12, "train.checkpoint_every": 2, "train.eval_every": 
 
 
 @pytest.fixture(autouse=True)
-def logs_reach_pytest(monkeypatch):
+def logs_reach_pytest(monkeypatch, caplog):
+    caplog.set_level(logging.INFO, "videotext")
     monkeypatch.setattr(logging.getLogger("videotext"), "propagate", True)
 
 
@@ -174,6 +175,15 @@ def test_a_corrupt_newest_checkpoint_falls_back(train, finished, copy, caplog, d
     assert_same_run(copy, finished)
 
 
+def test_other_weights_stand_in_for_a_corrupt_best_only_when_told_to(finished, copy):
+    best = json.loads((finished / "results.json").read_text())["test"]["step"]
+    shutil.rmtree(copy / f"checkpoints/{best}/weights")
+    with pytest.raises(InputError, match=rf"rename it to {best}\.corrupt"):
+        api.evaluate(copy)
+    (copy / f"checkpoints/{best}").rename(copy / f"checkpoints/{best}.corrupt")
+    assert api.evaluate(copy)["step"] in set(kept_steps(finished)) - {best}
+
+
 def test_with_every_checkpoint_corrupt_nothing_is_overwritten(train, finished, copy):
     for record in copy.glob("checkpoints/*/record/metadata"):
         record.write_text("")
@@ -225,38 +235,58 @@ def test_resuming_another_model_or_other_data_is_refused(train, copy, tmp_path):
     csmv.write_demo(tmp_path / "other", videos=40, seed=1)
     with pytest.raises(InputError, match=r"data\.source: .* now holds other data"):
         train(copy, {"data.source": tmp_path / "other"})
+    with pytest.raises(InputError, match="init_from: was '', now 'earlier'"):
+        train(copy, {"init_from": "earlier"})
     with pytest.raises(InputError, match="already at step 12"):
         train(copy, {"train.steps": 5})
 
 
 def test_more_steps_are_allowed_with_a_notice(train, finished, copy, caplog):
     train(copy, {"train.steps": 15})
-    assert "train.steps is 15, not 12: the learning rate schedule changes" in caplog.text
+    assert "From step 12 on, train.steps is 15, not 12" in caplog.text
     assert losses(copy)[:12] == losses(finished) and losses(copy)[-1][0] == 15
     change = {"step": 12, "key": "train.steps", "from": 12, "to": 15}
     assert Workdir(copy).manifest()["config_changes"] == [change]
 
 
-def test_a_finished_run_says_that_a_new_setting_goes_unused(
-    train, finished, copy, small_csmv, tmp_path, caplog
-):
-    moved = str(shutil.copytree(small_csmv["data.source"], tmp_path / "moved"))
-    train(copy, {"optimizer.learning_rate": 0.5, "data.source": moved})
-    assert "no steps left" in caplog.text and "optimizer.learning_rate=0.5" in caplog.text
-    assert "give --config.train.steps above 12." in caplog.text
-    expected = Workdir(finished).config()
-    expected.data.source = moved
-    assert Workdir(copy).config() == expected
-    assert [x["key"] for x in Workdir(copy).manifest()["config_changes"]] == ["data.source"]
+@pytest.mark.parametrize(
+    "change", [{"optimizer.learning_rate": 0.5}, {"train.dropout": False}, {"train.eval_every": 3}]
+)
+def test_a_finished_run_refuses_a_setting_that_it_cannot_use(train, finished, copy, change):
+    ((key, value),) = change.items()
+    with pytest.raises(InputError, match=rf"(?s)train\.steps above 12.*{key}: was .*, now {value}"):
+        train(copy, change)
+    assert Workdir(copy).config() == Workdir(finished).config()
     assert_same_run(copy, finished)
 
 
-def test_a_run_that_stopped_early_goes_on_only_with_more_patience(train, tmp_path, caplog):
+def test_a_finished_run_follows_its_data_and_bears_other_logging(
+    train, finished, copy, small_csmv, tmp_path
+):
+    moved = str(shutil.copytree(small_csmv["data.source"], tmp_path / "moved"))
+    train(copy, {"data.source": moved, "train.log_every": 7})
+    assert Workdir(copy).config().data.source == moved
+    assert_same_run(copy, finished)
+
+
+def test_a_key_that_the_workdir_lacks_is_compared_with_its_default(train, finished, copy):
+    config = json.loads((copy / "config.json").read_text())
+    del config["model"]["pooling"], config["optimizer"]["weight_decay"]
+    (copy / "config.json").write_text(json.dumps(config))
+    with pytest.raises(InputError, match=r"model\.pooling: was 'first', now 'mean'"):
+        train(copy, {"model.pooling": "mean"})
+    with pytest.raises(InputError, match=r"optimizer\.weight_decay: was 0\.0, now 0\.5"):
+        train(copy, {"optimizer.weight_decay": 0.5})
+    train(copy)
+    assert json.loads((copy / "config.json").read_text()) == config
+
+
+def test_a_run_that_stops_early_goes_on_only_with_more_patience(train, tmp_path):
     changes = {"optimizer.learning_rate": 0, "train.eval_every": 2, "train.patience": 2}
-    train(tmp_path, changes)
-    train(tmp_path, changes | {"train.steps": 20})
-    assert "nothing is trained with train.steps=20" in caplog.text
-    assert "give --config.train.patience above 2 (or 0, for no limit)." in caplog.text
+    for _ in range(2):  # the same command again trains no further
+        assert train(tmp_path, changes)["test"]["step"] == 2
+    with pytest.raises(InputError, match=r"(?s)patience above 2 .*train\.steps: was 12, now 20"):
+        train(tmp_path, changes | {"train.steps": 20})
     assert Workdir(tmp_path).config().train.steps == 12 and losses(tmp_path)[-1][0] == 6
     train(tmp_path, changes | {"train.patience": 3})
     change = {"step": 6, "key": "train.patience", "from": 2, "to": 3}
@@ -295,13 +325,6 @@ def test_a_newer_format_and_a_strangers_folder_are_refused(train, copy):
         train(copy)
 
 
-def test_patience_stops_a_run_that_does_not_improve(train, tmp_path):
-    changes = {"optimizer.learning_rate": 0, "train.eval_every": 2, "train.patience": 2}
-    for _ in range(2):  # the same command again trains no further
-        assert train(tmp_path, changes)["test"]["step"] == 2
-        assert losses(tmp_path)[-1][0] == 6
-
-
 def test_accumulation_and_remat_give_the_same_losses(train, tmp_path):
     train(tmp_path / "whole", {"train.dropout": False})
     train(
@@ -329,6 +352,7 @@ def test_eval_writes_its_split_and_keeps_other_data_apart(finished, copy, tmp_pa
         ValueError("UNAVAILABLE: the server did not answer"),
         ValueError("UNKNOWN: Error reading a file: Stale file handle [os_error_code='116']"),
         OSError(errno.EIO, "Input/output error"),
+        Exception("Server disconnected"),
     ],
 )
 def test_a_checkpoint_that_is_out_of_reach_is_not_taken_for_corrupt(

@@ -11,7 +11,7 @@ from typing import Any
 import jax
 from jax.experimental import topologies
 
-from videotext.engine import steps
+from videotext.engine import cpu, steps
 from videotext.engine.devices import Devices, choose_precision
 from videotext.engine.model_spec import ModelSpec
 from videotext.engine.prediction import Inference
@@ -25,7 +25,6 @@ CUDA = "cuda"
 _log = logging.getLogger(__name__)
 _SLICE = re.compile(r"(\w+):([1-9]\d*)x([1-9]\d*)(x[1-9]\d*)?")
 _CPUS = re.compile(r"cpu:([1-9]\d{0,3})")
-_UNOPTIMISED = {"xla_backend_optimization_level": 0}  # the same counts sooner; it is never run
 _TWO_CORES_AS_ONE = ("v4", "v5p")  # as Cloud TPU runs them
 _ADVICE = {
     "train": "Set mesh.fsdp=-1 or train.remat=True, raise train.accumulation, or take more chips.",
@@ -100,7 +99,7 @@ def _measure(name: str, traced: jax.stages.Traced, topology: str) -> dict[str, A
         "Compiling a shape of the %s step for %s. A large model takes minutes.", name, topology
     )
     try:
-        compiled = traced.lower().compile(_UNOPTIMISED if _CPUS.fullmatch(topology) else None)
+        compiled = traced.lower().compile(cpu.UNOPTIMISED if _CPUS.fullmatch(topology) else None)
     except jax.errors.JaxRuntimeError as error:
         if "RESOURCE_EXHAUSTED" not in str(error):
             raise

@@ -1,5 +1,6 @@
 """The device mesh: where the state and the packs live, and in what precision they compute."""
 
+import itertools
 import math
 from collections.abc import Sequence
 
@@ -55,26 +56,20 @@ class Devices:
         longest = max(axes, key=lambda axis: shape[axis])
         return NamedSharding(self.mesh, PartitionSpec(*[None] * longest, "fsdp"))
 
-    def local(self) -> dict[int, jax.Device]:
-        """This host's devices, by their place along a batch's axis of packs."""
+    def local(self) -> list[int]:
+        """The places of this host's devices along a batch's axis of packs."""
         here = jax.process_index()
-        return {i: d for i, d in enumerate(self.mesh.devices.flat) if d.process_index == here}
+        return [i for i, d in enumerate(self.mesh.devices.flat) if d.process_index == here]
 
     def assemble(self, packs: Sequence[Sequence[PyTree]]) -> PyTree:
-        """Arrays shaped (accumulation, devices, ...) from each local device's packs."""
-        devices = list(self.local().values())
+        """Arrays shaped (accumulation, devices, ...) from each part's packs, one a local device."""
 
         def place(*leaves: np.ndarray) -> jax.Array:
-            shards = [jax.device_put(x, device) for x, device in zip(leaves, devices, strict=True)]
-            shape = (len(leaves[0]), self.count, *leaves[0].shape[2:])
-            return jax.make_array_from_single_device_arrays(shape, self.by_pack, shards)
+            own = np.stack(leaves).reshape(len(packs), len(packs[0]), *np.shape(leaves[0]))
+            shape = (len(own), self.count, *own.shape[2:])
+            return jax.make_array_from_process_local_data(self.by_pack, own, shape)
 
-        def stack(*leaves: np.ndarray) -> np.ndarray:
-            # A lone pack is not copied: it may be tens of megabytes.
-            return (np.stack(leaves) if len(leaves) > 1 else np.asarray(leaves[0])[None])[:, None]
-
-        stacked = [jax.tree.map(stack, *own) for own in packs]
-        return jax.tree.map(place, *stacked)
+        return jax.tree.map(place, *itertools.chain(*packs))
 
     def describe(self, pack: PyTree, accumulation: int) -> PyTree:
         """The shapes and shardings that `assemble` gives to packs like this one."""

@@ -18,13 +18,8 @@ _READS_AT_ONCE = 64
 
 def load(examples: Examples, batch: PlannedBatch, devices: Devices, seed: Sequence[int]) -> PyTree:
     """Reads only the examples of this host's devices."""
-    by_device = _by_device(batch, devices)
-    return devices.assemble(
-        [
-            [examples.pack(rows, batch.shape, seed) for rows in by_device[:, place]]
-            for place in devices.local()
-        ]
-    )
+    own = _own_rows(batch, devices)
+    return devices.assemble([[examples.pack(x, batch.shape, seed) for x in part] for part in own])
 
 
 def prefetch(
@@ -33,11 +28,11 @@ def prefetch(
     """`load` of each batch and its seed, in order. Only the next few batches are in memory."""
     packer = ThreadPoolExecutor(1, thread_name_prefix="prefetch")
     readers = ThreadPoolExecutor(_READS_AT_ONCE, thread_name_prefix="read")
-    start, places = functools.partial(_start_reading, readers), list(devices.local())
+    start = functools.partial(_start_reading, readers)
     ahead: collections.deque[Future[PyTree]] = collections.deque()
     try:
         for batch, seed in batches:
-            own = _by_device(batch, devices)[:, places]
+            own = _own_rows(batch, devices)
             reading = examples.reading_ahead(own[own != NO_EXAMPLE], start)
             ahead.append(packer.submit(load, reading, batch, devices, seed))
             del reading  # so that what was read is freed once it is packed
@@ -51,8 +46,8 @@ def prefetch(
         readers.shutdown()
 
 
-def _by_device(batch: PlannedBatch, devices: Devices) -> Int[np.ndarray, "packs devices rows"]:
-    return batch.examples.reshape(-1, devices.count, batch.examples.shape[-1])
+def _own_rows(batch: PlannedBatch, devices: Devices) -> Int[np.ndarray, "packs devices rows"]:
+    return batch.examples.reshape(-1, devices.count, batch.examples.shape[-1])[:, devices.local()]
 
 
 def _start_reading(

@@ -53,7 +53,7 @@ class Trainer:
         self._stop = hosts.StopRequest()
         self._logs: Logs | None = None
         self._state, self._progress = self._initial_state()
-        if self._progress.step and hosts.is_writer():
+        if self._progress.step:
             self._note_resuming()
 
     def _initial_state(self) -> tuple[optimizer.TrainState, Progress]:
@@ -73,26 +73,23 @@ class Trainer:
 
     def _note_resuming(self) -> None:
         """Records the settings that the run goes on with, or says why it does not go on."""
-        config, step = self._task.config, self._progress.step
-        if not self._finished():
-            _log.info("Resuming from step %d.", step)
-            self._workdir.record_changes(config, step)
-            return
-        reason, needs = f"it ended at step {step}", []
+        step, needs = self._progress.step, []
         if self._stalled():
             count = self._progress.validations_since_best
-            reason += f", after {count} validations without a new best"
             needs.append(f"--config.train.patience above {count} (or 0, for no limit)")
         if step >= self._plan.steps:
             needs.append(f"--config.train.steps above {step}")
-        unused = self._workdir.record_moves(config, step)
-        outcome = f", so nothing is trained with {', '.join(unused)}" if unused else ""
-        _log.log(
-            logging.WARNING if unused else logging.INFO,
-            "This run has no steps left: %s%s. To train it further, give %s. To start afresh, "
-            "choose another --workdir.",
-            *(reason, outcome, " and ".join(needs)),
-        )
+        state = f"Resuming from step {step}."
+        if needs:
+            state = (
+                f"The run in {self._workdir.path} ended at step {step}. To train it further, give "
+                f"{' and '.join(needs)}. To start afresh, choose another --workdir."
+            )
+            self._workdir.check_unchanged(self._task, state)
+        hosts.wait_for_all()  # every host has read the stored config
+        if hosts.is_writer():
+            _log.info("%s", state)
+            self._workdir.record_changes(self._task, step)
 
     def run(self) -> None:
         _log.info(

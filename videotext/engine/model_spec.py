@@ -10,6 +10,7 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array
 
+from videotext.engine import cpu
 from videotext.engine.devices import Devices, place_weight
 from videotext.engine.task import Task
 from videotext.errors import InputError, listing
@@ -23,7 +24,6 @@ Weights = dict[str, Array]
 
 _log = logging.getLogger(__name__)
 _LSTM_UNROLL = 6  # An accelerator spends longer on each turn of a loop than on a small step in it.
-_LSTM_GROUP = 32  # A CPU spends its time on the sums, and gains from stopping early.
 
 
 def _dotted(path: tuple[object, ...]) -> str:
@@ -110,7 +110,7 @@ class ModelSpec:
             if isinstance(module, LSTM | SequenceLSTM) and not self._on_cpu:
                 module.unroll = _LSTM_UNROLL
             if isinstance(module, LSTM) and self._on_cpu:
-                module.group = _LSTM_GROUP
+                module.group = cpu.LSTM_GROUP
         self._structure, state = nnx.split(model)
         self._variables = list(nnx.to_flat_state(state))
         self.shapes = {
@@ -147,7 +147,6 @@ class ModelSpec:
         weights = {name: place_weight(given.pop(name), self.shapes[name]) for name in list(given)}
         if not drawn:
             return weights
-        # For a small model, optimising this program takes far longer than running it.
         small = sum(self.shapes[name].size for name in drawn) < 4_000_000
-        options = {"xla_backend_optimization_level": 0} if small and self._on_cpu else None
+        options = cpu.UNOPTIMISED if small and self._on_cpu else None
         return weights | jax.jit(draw, out_shardings=drawn, compiler_options=options)(seed)

@@ -33,7 +33,7 @@ def pays(precision: str, device: jax.Device) -> bool:
 
 
 def resolve(requested: str, device: jax.Device) -> str:
-    """Checks a precision and resolves "auto". It warns of one that will save no time."""
+    """Checks a precision and resolves "auto". It tells of one that will save no time."""
     if requested not in PRECISIONS:
         raise InputError(f"The precision is {requested!r}. Choose from: {', '.join(PRECISIONS)}.")
     precision = choose_precision(requested, device)
@@ -42,10 +42,8 @@ def resolve(requested: str, device: jax.Device) -> str:
             raise InputError("int8 is for one process on a CPU. Choose the precision auto here.")
         extras.openvino()
     elif precision != "float32" and not pays(precision, device):
-        _log.warning(
-            "This %s has no known fast path for %s, so float32 may well be quicker.",
-            *(device.device_kind, precision),
-        )
+        message = "This %s has no known fast path for %s, so float32 may well be quicker."
+        _log.info(message, device.device_kind, precision)
     return precision
 
 
@@ -64,28 +62,27 @@ class Int8Step:
     """The prediction step as two programs, with the text encoder's blocks in int8 between them."""
 
     def __init__(self, task: Task, spec: ModelSpec, devices: Devices, weights: Weights) -> None:
-        def run(model: Any, pack: PyTree, encoded: Array | None) -> tuple[PyTree, PyTree]:
-            inputs: list[tuple[Array, Array]] = []
-            model = nnx.clone(model)  # Under `vmap`, only a model made there may be changed.
-            model.text_encoder.transformer = _Exchange(inputs, encoded)
-            outputs = task.predict(model, pack)
-            if len(inputs) != 1:
-                raise _refusal(task)
-            return inputs[0], outputs
-
-        def step_of(predict: Any) -> steps.Step:
-            return steps.make_predict_step(task.predicting(predict), spec, devices)
-
+        self._task, self._devices = task, devices
         stack = {k.removeprefix(_STACK): x for k, x in weights.items() if k.startswith(_STACK)}
         if not stack or not hasattr(task, "text_model"):
             raise _refusal(task)
         model: Any = spec.bind(weights)
-        self._blocks = Int8Transformer(
-            model.text_encoder, adapters.merged(stack), task.text_model.tokenizer
-        )
-        self._before = step_of(lambda model, pack: run(model, pack, None)[0])
-        self._after = step_of(lambda model, both: run(model, *both)[1])
-        self._devices = devices
+        tokenizer = task.text_model.tokenizer
+        self._blocks = Int8Transformer(model.text_encoder, adapters.merged(stack), tokenizer)
+        before = task.predicting(lambda model, pack: self._around_blocks(model, pack, None)[0])
+        after = task.predicting(lambda model, both: self._around_blocks(model, *both)[1])
+        self._before = steps.make_predict_step(before, spec, devices)
+        self._after = steps.make_predict_step(after, spec, devices)
+
+    def _around_blocks(self, model: Any, pack: PyTree, encoded: Array | None) -> tuple[Any, Any]:
+        """The blocks' inputs, and the predictions where their output is `encoded`."""
+        inputs: list[tuple[Array, Array]] = []
+        model = nnx.clone(model)  # Under `vmap`, only a model made there may be changed.
+        model.text_encoder.transformer = _Exchange(inputs, encoded)
+        outputs = self._task.predict(model, pack)
+        if len(inputs) != 1:
+            raise _refusal(self._task)
+        return inputs[0], outputs
 
     def __call__(self, first: Weights, packs: PyTree) -> Any:
         x, mask = map(np.asarray, self._before(first, packs))

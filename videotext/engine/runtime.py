@@ -1,15 +1,30 @@
 """Settings of the whole process: JAX's compilation cache, and the memory allocator."""
 
-import importlib.util
+import contextlib
+import warnings
+from typing import Any
 
 import jax
 from etils import epath
+from jax._src import compilation_cache as cache_entries
 from jax.experimental.compilation_cache import compilation_cache
 
-from videotext.engine import heap
+from videotext.engine import cpu
 from videotext.io import files
 
 _own_cache: str | None = None  # the folder that was chosen here, and not by the user
+_read_entry = cache_entries.get_executable_and_time
+
+
+def _read_or_drop(key: str, *arguments: Any, **options: Any) -> Any:
+    """JAX never replaces an entry, even one that a full disk or a kill has cut short."""
+    try:
+        return _read_entry(key, *arguments, **options)
+    except Exception:  # the decompressors and XLA each raise their own kinds
+        entry = epath.Path(jax.config.values["jax_compilation_cache_dir"]) / f"{key}-cache"
+        with contextlib.suppress(OSError):
+            entry.unlink()
+        return None, None
 
 
 def keep_compilations() -> None:
@@ -18,6 +33,8 @@ def keep_compilations() -> None:
         _use_cache(str(files.cache_dir("jax")))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     jax.config.update("jax_persistent_cache_min_entry_size_bytes", -1)
+    cache_entries.get_executable_and_time = _read_or_drop  # type: ignore[assignment]
+    warnings.filterwarnings("ignore", "Error writing persistent compilation")  # it only costs time
 
 
 def share_compilations(workdir: epath.Path | None) -> None:
@@ -30,9 +47,8 @@ def share_compilations(workdir: epath.Path | None) -> None:
     if jax.process_count() == 1 or named:
         return
     _use_cache(str(workdir / "compiled") if workdir else None)
-    if workdir and files.is_remote(
-        workdir
-    ):  # XLA opens its cache of GPU tunings itself, as a local path
+    # XLA opens its cache of GPU tunings itself, as a local path.
+    if workdir and files.is_remote(workdir):
         jax.config.update("jax_persistent_cache_enable_xla_caches", "none")
     compilation_cache.reset_cache()  # JAX keeps to the folder of its first compilation
 
@@ -46,12 +62,4 @@ def _use_cache(folder: str | None) -> None:
 def configure() -> None:
     """Turns the compilation cache on, and tunes the allocator where JAX runs on a CPU."""
     keep_compilations()
-    if not _has_accelerator_plugin():
-        heap.keep_freed_memory()
-
-
-def _has_accelerator_plugin() -> bool:
-    """Does not start JAX's backend. An accelerator's host keeps a heap for each of its threads."""
-    if jax.config.values["jax_platforms"] == "cpu":
-        return False
-    return any(importlib.util.find_spec(name) for name in ("jax_plugins", "libtpu"))
+    cpu.keep_freed_memory()

@@ -1,9 +1,7 @@
 """The two jitted steps, training and predicting, compiled ahead for each shape of batch."""
 
 import contextlib
-import gc
 import math
-import weakref
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -13,23 +11,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PyTree
 
-from videotext.engine import heap, hosts, optimizer
+from videotext.engine import hosts, optimizer
 from videotext.engine.devices import Devices
 from videotext.engine.model_spec import ModelSpec, Weights, weights_of
 from videotext.engine.optimizer import TrainState
 from videotext.engine.task import Examples, PlannedBatch, Task, over_packs
 from videotext.layers.dropout import NO_DROPOUT, Dropout
 from videotext.settings import OptimizerSettings, TrainSettings, settings_from
-
-LEAST_SCRATCH: dict[str, str | bool] = {
-    "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"
-}
-"""Takes about a sixth less memory on a CPU, and a twentieth more time."""
-
-HEAVY = 2**29
-"""Bytes of weights. On a CPU, each program of a model this large takes over 0.1 GB itself."""
-
-_heavy_evaluations: "weakref.WeakSet[Step]" = weakref.WeakSet()  # which make way for training
 
 
 class Step:
@@ -41,10 +29,6 @@ class Step:
         self._jitted, self._first, self._rest = jitted, first, rest
         self._devices, self._precision = devices, precision
         self.programs: dict[Hashable, jax.stages.Compiled] = {}
-        self._heap: heap.Keeper | None = None  # for steps that take much of the host's memory
-        self.options_for_rare_shapes: dict[str, str | bool] | None = None  # those after its first
-        self.trains = False  # and so donates `first`
-        self._has_run = False
 
     def describe(self, examples: Examples, batch: PlannedBatch) -> PyTree:
         """The shapes and shardings of the batch's packs."""
@@ -63,65 +47,18 @@ class Step:
             shapes = jax.tree.map(
                 lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=x.sharding), packs
             )
-            options = self.options_for_rare_shapes if self._heap else None
-            program = self.programs[key] = self.trace(shapes).lower().compile(options)
+            self.programs[key] = self.trace(shapes).lower().compile()
             if self._devices.first.platform == "cpu":
                 hosts.wait_for_all()  # Gloo gives up if a program's hosts start 30 s apart
-                memory: Any = program.memory_analysis()
-                if not self._heap and memory.temp_size_in_bytes > heap.LARGE:
-                    self._heap = heap.Keeper()
         return self.programs[key]
 
     def compile(self, examples: Examples, batches: list[PlannedBatch]) -> None:
         """Compiles now what these batches will need, so that a run that cannot fit fails early."""
         for batch in {(b.shape, b.examples.shape): b for b in batches}.values():
             self._program(self.describe(examples, batch))
-        if self._is_heavy_on_a_cpu():
-            _forget_traces()
-            if not self.trains:
-                _heavy_evaluations.add(self)
-
-    def _is_heavy_on_a_cpu(self) -> bool:
-        size = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(self._first))
-        return self._devices.first.platform == "cpu" and size > HEAVY
 
     def __call__(self, first: PyTree, packs: PyTree) -> Any:
-        program = self._program(packs)
-        if self.trains:
-            _unload_evaluations()
-        if not self._heap:
-            return program(first, packs, *self._rest)
-        if self.trains and not self._has_run:
-            first = jax.tree.map(_moved_to_xla, first)
-        self._has_run = True
-        # Evaluation's shapes are alike in size, and clearing memory anew for each would slow it.
-        self._heap.before_step(id(program if self.trains else self))
-        # A step that is queued behind another would hold a second scratch.
-        return jax.block_until_ready(program(first, packs, *self._rest))
-
-
-def _moved_to_xla(x: Array) -> Array:
-    """A CPU's array may borrow NumPy's memory. That cannot be donated, so a step would hold two."""
-    if not x.is_fully_addressable:
-        return x
-    moved = jax.block_until_ready(jax.device_put(x, may_alias=False))
-    x.delete()
-    gc.collect(0)  # JAX lets go of NumPy's array only now
-    return moved
-
-
-def _forget_traces() -> None:
-    jax.clear_caches()
-    gc.collect()
-
-
-def _unload_evaluations() -> None:
-    """Each validation reads its programs from JAX's persistent cache, so training has the room."""
-    loaded = [step for step in _heavy_evaluations if step.programs]
-    if loaded:
-        for step in loaded:
-            step.programs.clear()
-        _forget_traces()  # they hold the programs too
+        return self._program(packs)(first, packs, *self._rest)
 
 
 def _gathered(weights: Weights, devices: Devices) -> Weights:
@@ -202,10 +139,7 @@ def make_train_step(task: Task, spec: ModelSpec, devices: Devices, total_steps: 
     # The seed and the length are arguments, so that runs that differ in them share a program.
     rest = (np.uint32(task.config.seed), np.int32(total_steps))
     jitted = jax.jit(train, donate_argnums=0, out_shardings=(shardings, devices.replicated))
-    step = Step(jitted, shapes, rest, devices, spec.precision)
-    step.options_for_rare_shapes = LEAST_SCRATCH  # they are the largest
-    step.trains = True
-    return step
+    return Step(jitted, shapes, rest, devices, spec.precision)
 
 
 def make_predict_step(task: Task, spec: ModelSpec, devices: Devices) -> Step:

@@ -1,22 +1,23 @@
-"""Has `etils.epath` retry a bucket's transient errors, and not expand wildcards in names."""
+"""Has `etils.epath` retry a bucket's passing errors, and not expand wildcards in names."""
 
 import asyncio
-import contextlib
 import functools
 import glob
 import importlib.util
 import os
 import re
-from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import fsspec
 from etils.epath import backend
 
-RETRY_WAITS_S = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 2.0, 2.0, 2.0)
+from videotext.errors import RunError
 
-_PASSING_STATUSES = (401, 403, 408, 429, 500, 502, 503, 504)
+RETRY_WAITS_S = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 2.0, 2.0, 2.0)
+OUTAGE_WAITS_S = (4.0, 8.0, 16.0, 32.0)  # further ones, where the fault is the service's
+
+_REFUSALS, _OUTAGES = (401, 403), (408, 429, 500, 502, 503, 504)
 
 
 @functools.cache
@@ -26,36 +27,30 @@ def configure() -> None:
     fsspec.config.conf.setdefault("gs", {}).setdefault("use_listings_cache", False)
     if importlib.util.find_spec("gcsfs"):
         os.environ.setdefault("EPATH_USE_TF", "false")  # else TensorFlow, if installed, is used
-    usual, ours = backend.fsspec_backend.fs, functools.cache(_Buckets)
+    usual = backend.fsspec_backend.fs
     backend.fsspec_backend.fs = lambda path: (  # type: ignore[method-assign]
-        ours() if os.fspath(path).startswith("gs://") else usual(path)
+        filesystem() if os.fspath(path).startswith("gs://") else usual(path)
     )
 
 
 async def _retry(request: Any, send: Any) -> Any:
-    """An aiohttp middleware. gcsfs's own retries have no setting, and leave out 401 and 403."""
+    """An aiohttp middleware, since gcsfs gives up at a 403. It leaves gcsfs lost connections."""
     # The usual roles may use a bucket's objects and not see the bucket, and gcsfs expects that.
     about_bucket = re.fullmatch(r"/storage/v1/b/[^/]+/?", request.url.path)
-    for wait in RETRY_WAITS_S:
+    for tries, wait in enumerate((*RETRY_WAITS_S, *OUTAGE_WAITS_S, 0)):
         response = await send(request)
-        if response.status not in _PASSING_STATUSES or (about_bucket and response.status == 403):
+        if response.status not in _REFUSALS + _OUTAGES or (about_bucket and response.status == 403):
             return response
         response.release()
+        if response.status in _REFUSALS and tries >= len(RETRY_WAITS_S):
+            break
         await asyncio.sleep(wait)
-    return await send(request)
-
-
-@contextlib.contextmanager
-def _refusals_named(path: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        if not str(error).startswith("Forbidden") and getattr(error, "code", None) != 401:
-            raise
-        raise PermissionError(
-            f"Access to {path} is refused ({str(error).splitlines()[-1]}). Check that you are "
-            "signed in to Google Cloud, and that the account may use this bucket."
-        ) from None
+    # No OSError, which gcsfs would try again, or take for a missing file.
+    raise RunError(
+        f"Cloud Storage keeps answering {response.status} {response.reason} for "
+        f"{request.url.human_repr()}. Check that you are signed in to Google Cloud, and that the "
+        "account may use this bucket. Then run the same command again."
+    )
 
 
 class _Buckets:
@@ -67,41 +62,27 @@ class _Buckets:
             "gs", finalize_on_close=True, session_kwargs={"middlewares": (_retry,), **session}
         )
 
-    def __getattr__(self, name: str) -> Callable[..., Any]:
-        def call(path: str, *arguments: Any, **options: Any) -> Any:
-            with _refusals_named(path):
-                return getattr(self._fs, name)(path, *arguments, **options)
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._fs, name)
 
-        return call
-
-    def isdir(self, path: str) -> bool:
-        """gcsfs's own takes a refusal for an absence."""
-        try:
-            return self.info(path)["type"] == "directory"
-        except FileNotFoundError:
-            return False
-
-    def rm(self, path: str, recursive: bool) -> None:
-        if glob.has_magic(path):
-            _at_once(self.rm_file, self._files(path) if recursive else [path])
-            return
-        with _refusals_named(path):
-            self._fs.rm(path, recursive=recursive)
-
-    def rename(self, path: str, target: str, recursive: bool) -> None:
-        if not glob.has_magic(path):
-            self.mv(path, target, recursive=recursive)
-            return
-        names = self._files(path)
-        _at_once(lambda name: self.cp_file(name, target + name.removeprefix(path)), names)
-        _at_once(self.rm_file, names)
-
-    def _files(self, path: str) -> list[str]:
+    def files(self, path: str) -> list[str]:
+        """All at or under `path`, with the empty objects by which some tools mark folders."""
         if not (names := self.find(path)):
             raise FileNotFoundError(path)
         return [f"gs://{name}" for name in names]
 
+    def rm(self, path: str, recursive: bool) -> None:
+        if not glob.has_magic(path):
+            return self._fs.rm(path, recursive=recursive)
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(self.rm_file, self.files(path) if recursive else [path]))
 
-def _at_once(act: Callable[[str], Any], names: list[str]) -> None:
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(act, names))
+    def rename(self, path: str, target: str, recursive: bool) -> None:
+        if not glob.has_magic(path):
+            return self.mv(path, target, recursive=recursive)
+        names = self.files(path)
+        self.copy(names, [target + name.removeprefix(path) for name in names])
+        self.rm(path, recursive=True)
+
+
+filesystem = functools.cache(_Buckets)

@@ -1,10 +1,12 @@
 """Paths that may be local or on gs://, and writes that leave a whole file or none."""
 
 import contextlib
+import functools
 import json
 import os
 import secrets
 import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -15,6 +17,9 @@ from videotext.errors import InputError
 from videotext.io import buckets
 
 PathLike = str | os.PathLike[str]
+
+_PARTIAL = ".videotext-{}.partial"
+_ABANDONED_S = 24 * 3600
 
 
 def is_remote(path: PathLike) -> bool:
@@ -42,22 +47,40 @@ def cache_dir(name: str) -> Path:
 
 
 @contextlib.contextmanager
+def naming(path: PathLike) -> Iterator[None]:
+    """Names `path` in an error of the system that names no file, such as a full disk's."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and (error.filename is None or str(error.filename).endswith(".partial")):
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+        raise
+
+
+@functools.cache
+def _sweep(folder: epath.Path) -> None:
+    """Deletes what killed writers left. One that lives may be on any host, so only age tells."""
+    for path in () if is_remote(folder) else Path(folder).glob(_PARTIAL.format("*")):
+        with contextlib.suppress(OSError):
+            if time.time() - path.stat().st_mtime > _ABANDONED_S:
+                path.unlink()
+
+
+@contextlib.contextmanager
 def atomic_writer(path: PathLike) -> Iterator[IO[bytes]]:
     """Opens a binary file that takes its name only once the block ends without an error."""
     target = absolute(path)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    _sweep(target.parent)
     # A name of its own, so that two writers of one target never mix their bytes.
-    partial = target.with_name(f".{secrets.token_hex(8)}.partial")
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("wb") as file:
-            yield file
-        partial.replace(target)
-    except OSError as error:
-        if error.errno and error.filename in (None, os.fspath(partial)):
-            error.filename = os.fspath(target)  # a failed write names no file
-        raise
-    finally:
-        partial.unlink(missing_ok=True)
+    partial = target.with_name(_PARTIAL.format(secrets.token_hex(8)))
+    with naming(target):
+        try:
+            with partial.open("wb") as file:
+                yield file
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
 
 
 def write_text(path: PathLike, text: str) -> None:

@@ -34,7 +34,7 @@ def exclusive(folder: epath.Path) -> contextlib.AbstractContextManager[None]:
 def held(path: epath.Path) -> contextlib.AbstractContextManager[None]:
     """Waits for the lock named `path`."""
     message = "Waiting for another process that is preparing %s."
-    return _locked(path, lambda: logger.warning(message, path.parent))
+    return _locked(path, lambda: logger.info(message, path.parent))
 
 
 @contextlib.contextmanager

@@ -1,41 +1,44 @@
-"""Asynchronous, atomic Orbax checkpoints that load on any devices, and are checked as they do."""
+"""Asynchronous, atomic Orbax checkpoints that load on any devices, and are checked as they do.
+
+In a bucket they pass through a local copy, since Orbax's own client gives up at the first 401 or
+403, and takes some refusals for a missing file. So a fault in what Orbax reads is real damage.
+"""
 
 import contextlib
 import dataclasses
 import logging
+import os
 import re
 import tempfile
-import time
-from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import orbax.checkpoint as ocp
 from etils import epath
-from jaxtyping import Array, PyTree
+from jaxtyping import Array
 
-from videotext.engine import heap, hosts
+from videotext.engine import cpu, hosts
 from videotext.engine.devices import place_weight
 from videotext.engine.model_spec import Weights
 from videotext.engine.optimizer import TrainState
-from videotext.engine.workdir import transfers
 from videotext.errors import InputError, RunError, listing
-from videotext.io import files
+from videotext.io import buckets, files
 
 _log = logging.getLogger(__name__)
-_REMOVAL_TRIES = 5
-_LARGE_STATE = 2**30  # bytes
 _KEPT = 2  # the newest, and one to fall back on
 _RECORD = "record/metadata"
 _COMMITTED = "commit_success.txt"  # buckets cannot rename, so Orbax marks the end with this file
+_ABSENT = FileNotFoundError | NotADirectoryError | IsADirectoryError
+_MALFORMED = ValueError | LookupError | TypeError | AttributeError | AssertionError
 # TensorStore tells its faults apart only in words. Error 2 of the system is a missing file.
 _PASSING_FAULTS = re.compile(
     "RESOURCE_EXHAUSTED|UNAVAILABLE|DEADLINE_EXCEEDED|PERMISSION_DENIED|UNAUTHENTICATED|ABORTED"
     "|os_error_code='(?!2')"
 )
-Restored = TypeVar("Restored")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,17 +55,10 @@ class Progress:
 
 def _inspect(arrays: Weights) -> tuple[int, bool]:
     """A checksum that does not depend on the sharding, and whether all values are finite."""
-    if not _in_host_memory(arrays):
-        checksum, finite = _inspect_on_devices(arrays)
-        return int(checksum), bool(finite)
-    values = [np.asarray(x, np.float32) for x in arrays.values()]  # XLA would copy them all
-    sums = (int(x.view(np.uint32).sum(dtype=np.uint32)) for x in values)
-    return sum(sums) % 2**32, all(np.isfinite(x).all() for x in values)
-
-
-def _in_host_memory(arrays: PyTree) -> bool:
-    alone = jax.default_backend() == "cpu" and jax.process_count() == 1
-    return alone and all(x.is_fully_replicated for x in jax.tree.leaves(arrays))
+    if jax.default_backend() == "cpu" and jax.process_count() == 1:
+        return cpu.inspect(arrays.values())
+    checksum, finite = _inspect_on_devices(arrays)
+    return int(checksum), bool(finite)
 
 
 @jax.jit
@@ -80,21 +76,18 @@ def _root(error: BaseException) -> BaseException:
 
 def _cause(error: BaseException) -> str:
     root = _root(error)
-    return (str(root).strip().splitlines() or [type(root).__name__])[0][:200]
+    return (str(root).strip().splitlines() or [type(root).__name__])[0][:300]
 
 
-def _raise_unless_corruption(error: Exception, path: epath.Path) -> None:
-    """A whole checkpoint must not be given up for a lack of memory, rights or network."""
-    if isinstance(error, RunError):
-        raise error
+def _damage(error: Exception, path: epath.Path) -> str:
+    """What is wrong with a checkpoint. It raises for a lack of memory, rights or network."""
     root = _root(error)
-    absent = isinstance(root, FileNotFoundError | NotADirectoryError | IsADirectoryError)
-    unread = isinstance(root, MemoryError | OSError) and not absent
-    if unread or _PASSING_FAULTS.search(str(root)):
-        raise RunError(
-            f"{path} could not be read ({_cause(error)}). It was left as it is. Run the same "
-            "command again once it can be read."
-        ) from error
+    if isinstance(root, _ABSENT | _MALFORMED) and not _PASSING_FAULTS.search(str(root)):
+        return f"{path} ({_cause(error)})"
+    raise RunError(
+        f"{path} could not be read ({_cause(error)}). It was left as it is. Run the same command "
+        "again once it can be read."
+    ) from error
 
 
 @contextlib.contextmanager
@@ -103,7 +96,9 @@ def _on_disk(folder: epath.Path) -> Iterator[epath.Path]:
         yield folder
         return
     with tempfile.TemporaryDirectory() as copy:
-        transfers.copy_folder(folder, epath.Path(copy))
+        bucket, start = buckets.filesystem(), os.fspath(folder)
+        names = [name for name in bucket.files(start) if not name.endswith("/")]
+        bucket.get(names, [copy + name.removeprefix(start) for name in names])
         yield epath.Path(copy)
 
 
@@ -116,24 +111,23 @@ class Checkpoints:
         self._staging: tempfile.TemporaryDirectory[str] | None = None
         self._newest: int | None = None
 
+    def _children(self) -> list[epath.Path]:
+        return list(self._folder.iterdir()) if self._folder.exists() else []
+
     def steps(self) -> list[int]:
         """The finished checkpoints, newest first."""
-        paths = [path for path in transfers.children(self._folder) if path.name.isdigit()]
-        if files.is_remote(self._folder):  # Orbax's own test takes a refused request for a no
-            paths = [path for path in paths if transfers.retried((path / _COMMITTED).exists, path)]
+        paths = [path for path in self._children() if path.name.isdigit()]
+        if files.is_remote(self._folder):
+            paths = [path for path in paths if (path / _COMMITTED).exists()]
         return sorted((int(path.name) for path in paths), reverse=True)
 
     def save(self, state: TrainState, progress: Progress) -> None:
-        """Returns once the state is copied; the files are written in the background.
-
-        On a CPU, a large state is written at once and piece by piece, so it is never held twice.
-        """
+        """Returns once the state is copied; the files are written in the background."""
         if progress.step == self._newest:  # only a validation has happened since
             self.finish()
             if hosts.is_writer():
                 record = self._record(progress.step) | {"progress": dataclasses.asdict(progress)}
-                path = self._folder / str(progress.step) / _RECORD
-                transfers.retried(lambda: files.write_json(path, record), path)
+                files.write_json(self._folder / str(progress.step) / _RECORD, record)
             return
         parts = {name: part for name, part in state._asdict().items() if part}
         counters = parts.pop("counters", {})
@@ -150,72 +144,56 @@ class Checkpoints:
         }
         items = {name: ocp.args.StandardSave(part) for name, part in parts.items()}
         self.finish()
-        arguments = ocp.args.Composite(record=ocp.args.JsonSave(record), **items)
-        sizes = [x.nbytes for x in jax.tree.leaves(parts)]
-        in_place = sum(sizes) > _LARGE_STATE and _in_host_memory(parts)
-        if in_place:
-            heap.give_back()
-        limit = {"save_concurrent_gb": 1.1 * max(sizes) / 1e9} if in_place else {}
-        self._writing(lambda: self._start_writing(str(progress.step), arguments, limit))
-        self._newest = progress.step
-        if in_place:
-            self.finish()
-            heap.give_back()
-
-    def _start_writing(
-        self, name: str, arguments: ocp.args.Composite, limit: dict[str, Any]
-    ) -> None:
         # Several hosts must write straight to the bucket, since Orbax joins their parts there.
         if files.is_remote(self._folder) and jax.process_count() == 1:
             self._staging = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-        if not self._writer:
-            handlers = ocp.handlers.DefaultCheckpointHandlerRegistry()
-            handlers.add(None, ocp.args.StandardSave, ocp.StandardCheckpointHandler(**limit))
-            handlers.add(None, ocp.args.JsonSave, ocp.JsonCheckpointHandler())
-            self._writer = ocp.AsyncCheckpointer(
-                ocp.CompositeCheckpointHandler(handler_registry=handlers),
-                async_options=ocp.AsyncOptions(post_finalization_callback=self._upload),
-            )
+        self._writer = self._writer or ocp.AsyncCheckpointer(
+            ocp.CompositeCheckpointHandler(),
+            async_options=ocp.AsyncOptions(post_finalization_callback=self._upload),
+        )
         folder = epath.Path(self._staging.name) if self._staging else self._folder
-        self._writer.save(folder / name, args=arguments)
+        with self._writing():
+            arguments = ocp.args.Composite(record=ocp.args.JsonSave(record), **items)
+            self._writer.save(folder / str(progress.step), args=arguments)
+        self._newest = progress.step
 
     def _upload(self) -> None:
         if not self._staging:
             return
-        (written,) = epath.Path(self._staging.name).iterdir()
+        (written,) = Path(self._staging.name).iterdir()
         target = self._folder / written.name.partition(".")[0]  # less Orbax's temporary suffix
-        transfers.copy_folder(written, target, leaving=_COMMITTED)
-        transfers.retried(lambda: (target / _COMMITTED).write_text("Whole."), target)
+        paths = [path for path in written.rglob("*") if path.is_file() and path.name != _COMMITTED]
+        names = [f"{target}/{path.relative_to(written)}" for path in paths]
+        buckets.filesystem().put(list(map(str, paths)), names)
+        (target / _COMMITTED).write_text("Whole.")
 
     def check(self) -> None:
         """Raises if a save in the background has failed."""
         if self._writer:
-            self._writing(self._writer.check_for_errors)
+            with self._writing():
+                self._writer.check_for_errors()
 
     def finish(self) -> None:
         """Waits for the save in progress. Only then are older checkpoints deleted."""
         if not self._writer:
             return
-        self._writing(self._writer.wait_until_finished)
+        with self._writing():
+            self._writer.wait_until_finished()
         if self._staging:
             self._staging.cleanup()
         if hosts.is_writer():
             steps = self.steps()
             bests = [self._progress(step).best_step for step in steps[:_KEPT]]
             for step in set(steps[_KEPT:]) - set(bests):
-                transfers.remove(self._folder / str(step))
+                (self._folder / str(step)).rmtree(missing_ok=True)
 
-    def _writing(self, action: Callable[[], object]) -> None:
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
         try:
-            action()
+            yield
         except Exception as error:  # Orbax and TensorStore raise many kinds
-            self._writer = None
-            if isinstance(error, RunError):  # the bucket is out of reach; resuming tidies it
-                raise
-            remote = files.is_remote(self._folder)
-            # Writes that have not failed yet may refill the folder. Resuming removes it too.
-            for _ in range(_REMOVAL_TRIES if hosts.is_writer() and not remote else 0):
-                time.sleep(0.2)
+            self._writer, remote = None, files.is_remote(self._folder)
+            if hosts.is_writer() and not remote:  # to give the room back; resuming does it too
                 with contextlib.suppress(OSError):
                     self._remove_unfinished()
             advice = "Check the credentials and the free space," if remote else "Free some space"
@@ -226,14 +204,13 @@ class Checkpoints:
 
     def _remove_unfinished(self) -> None:
         finished = {str(step) for step in self.steps()}
-        for path in transfers.children(self._folder):
+        for path in self._children():
             unfinished = path.name.isdigit() or "orbax-checkpoint-tmp" in path.name
             if unfinished and path.name not in finished:
-                transfers.remove(path)
+                path.rmtree(missing_ok=True)
 
     def _record(self, step: int) -> dict[str, Any]:
-        path = self._folder / str(step) / _RECORD
-        return transfers.retried(lambda: files.read_json(path), path)
+        return files.read_json(self._folder / str(step) / _RECORD)
 
     def _progress(self, step: int) -> Progress:
         return Progress(**self._record(step)["progress"])
@@ -246,7 +223,7 @@ class Checkpoints:
                 arguments = ocp.args.StandardRestore(shapes)
                 arrays = ocp.StandardCheckpointHandler().restore(path, args=arguments)
         except Exception as error:
-            _raise_unless_corruption(error, self._folder / str(step))
+            _damage(error, self._folder / str(step))
             failure = error
         if hosts.on_any_host(failure is not None):  # a host reads only its own shards
             raise failure or ValueError("another host could not read its part")
@@ -254,40 +231,22 @@ class Checkpoints:
             raise ValueError(f"the checksum of {part} of step {step} is wrong")
         return arrays
 
-    def _newest_whole(self, read: Callable[[int], Restored]) -> Restored:
-        faults: list[str] = []
-        for step in self.steps():
-            try:
-                restored = read(step)
-            except Exception as error:
-                _raise_unless_corruption(error, self._folder / str(step))
-                faults.append(f"{self._folder / str(step)}: {_cause(error)}")
-                continue
-            for fault in faults:
-                _log.warning("Falling back to step %d from the corrupt checkpoint %s", step, fault)
-            return restored
-        if not faults:
-            raise InputError(f"{self._folder} has no checkpoint yet. Train first.")
-        raise InputError(
-            "Every checkpoint is corrupt. Restore the workdir from a copy, or train in a new one:\n"
-            + listing(faults)
-        )
-
     def best_weights(self, shapes: dict[str, Any]) -> tuple[Weights, int]:
         """The weights that did best on validation, or the newest if none was validated."""
-
-        def read(step: int) -> tuple[Weights, int]:
+        if not (steps := self.steps()):
+            raise InputError(f"{self._folder} has no checkpoint yet. Train first.")
+        step = steps[0]
+        try:
             best = self._progress(step).best_step
-            if best is not None and best != step:
-                try:
-                    return self._read(best, "weights", shapes), best
-                except Exception as error:
-                    _raise_unless_corruption(error, self._folder / str(best))
-                    message = "The best checkpoint, of step %d, is corrupt (%s). Using step %d."
-                    _log.warning(message, best, _cause(error), step)
+            given_up = best not in steps and (self._folder / f"{best}.corrupt").exists()
+            step = step if best is None or given_up else best
             return self._read(step, "weights", shapes), step
-
-        return self._newest_whole(read)
+        except Exception as error:
+            raise InputError(
+                f"The best weights cannot be had, since {_damage(error, self._folder / str(step))} "
+                f"is corrupt. Restore it from a copy, or rename it to {step}.corrupt to use the "
+                "checkpoints that are left."
+            ) from error
 
     def calibration(self, step: int) -> dict[str, Any]:
         """What the task fitted on validation to the weights of `step`, if they were the best."""
@@ -296,29 +255,30 @@ class Checkpoints:
 
     def resume(self, shapes: TrainState) -> tuple[TrainState, Progress] | None:
         """The newest whole state, if there is one. Corrupt newer ones are set aside."""
-
-        def read(step: int) -> tuple[TrainState, Progress]:
-            counters = {name: np.array(x) for name, x in self._record(step)["counters"].items()}
-            parts = [self._read(step, name, getattr(shapes, name)) for name in shapes._fields[:3]]
-            placed = jax.tree.map(place_weight, counters, shapes.counters)
-            return TrainState(*parts, placed), self._progress(step)  # type: ignore[call-arg]
-
-        resumed = self._newest_whole(read) if self.steps() else None
-        self._newest = resumed[1].step if resumed else None
+        resumed, faults = None, dict[int, str]()
+        for step in self.steps():
+            try:
+                resumed, self._newest = (self._state(step, shapes), self._progress(step)), step
+                break
+            except Exception as error:
+                faults[step] = _damage(error, self._folder / str(step))
+        if faults and not resumed:
+            raise InputError(
+                "Every checkpoint is corrupt. Restore the workdir from a copy, or train in a new "
+                f"one:\n{listing(faults.values())}"
+            )
         hosts.wait_for_all()
         if hosts.is_writer():
             self._remove_unfinished()
-            for step in self.steps():
-                if step > (self._newest or 0):
-                    self._set_aside(step)
+            for step, fault in faults.items():
+                message = "Falling back to step %d from the corrupt checkpoint %s."
+                _log.warning(message, self._newest, fault)
+                (self._folder / f"{step}.corrupt").rmtree(missing_ok=True)
+                (self._folder / str(step)).rename(self._folder / f"{step}.corrupt")
         hosts.wait_for_all()
         return resumed
 
-    def _set_aside(self, step: int) -> None:
-        path, aside = self._folder / str(step), self._folder / f"{step}.corrupt"
-        transfers.remove(aside)
-        if files.is_remote(path):
-            transfers.copy_folder(path, aside)
-            transfers.remove(path)
-        else:
-            path.rename(aside)
+    def _state(self, step: int, shapes: TrainState) -> TrainState:
+        counters = {name: np.array(x) for name, x in self._record(step)["counters"].items()}
+        parts = [self._read(step, name, getattr(shapes, name)) for name in shapes._fields[:3]]
+        return TrainState._make([*parts, jax.tree.map(place_weight, counters, shapes.counters)])

@@ -4,11 +4,14 @@ import copy
 import dataclasses
 import json
 import logging
+import os
+import re
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import safetensors.numpy
+from ml_collections import ConfigDict
 
 from videotext.engine.devices import Devices
 from videotext.engine.model_spec import ModelSpec
@@ -21,6 +24,8 @@ from videotext.io import files
 from videotext.report import page
 
 _log = logging.getLogger(__name__)
+_INPUTS = ("source", "fasttext", "backbone", "init_from")  # which whoever needs them names again
+_PATH = re.compile(r"(~[^/]*|\.\.?|\w+:/)?/")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,15 +54,20 @@ def export(
         else np.zeros(like.shape, like.dtype)
         for name, like in shared.items()
     }
-    manifest: dict[str, Any] = folder.manifest() | {"format_version": FORMAT_VERSION}
-    manifest["export"] = {"step": step, "calibration": folder.checkpoints.calibration(step)}
+    manifest = folder.manifest() | {"format_version": FORMAT_VERSION, "config_changes": []}
+    manifest["export"] = {
+        "step": step,
+        "calibration": folder.checkpoints.calibration(step),
+        "needs_source": bool(config.data.source or manifest.get("export", {}).get("needs_source")),
+    }
     text_model = text_model_in(assets)
+    config = _without_paths(config, text_model)
     tokenizer = text_model.pop("tokenizer", None)
     if slimming:
         kept = [*spec.trained, *spec.updated_by_model]
         weights = {name: weights[name].astype(np.float16) for name in kept}
         manifest["export"]["frozen_encoder"] = text_model["name"]
-        config.data.source, tokenizer = "", None
+        manifest["export"]["needs_source"], tokenizer = False, None
     results = _results(folder, step)
     card = page.render(
         "card.md.jinja",
@@ -82,6 +92,30 @@ def export(
     }
     _write_all(target, contents)
     _log.info("Exported step %d of %s to %s.", step, folder.path, target)
+
+
+def _without_paths(config: ConfigDict, text_model: dict[str, Any]) -> ConfigDict:
+    """Of a local encoder only the folder's own name is kept, here and in `text_model`."""
+    # An encoder that is from no commit of the hub is local, even if it has gone since.
+    local = text_model.get("name") if text_model.get("revision", "") is None else None
+
+    def shared(key: str, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: shared(name, x) for name, x in value.items()}
+        if isinstance(value, list | tuple):
+            return [shared(key, x) for x in value]
+        if not isinstance(value, str):
+            return value
+        is_path = _PATH.match(value) or value == local
+        if key.endswith("_encoder"):  # a name on the hub has one slash at most
+            is_path = is_path or value.count("/") > 1 or os.path.exists(value)
+        if key in _INPUTS and (is_path or key != "backbone"):
+            return ""
+        return os.path.basename(value.rstrip("/")) if is_path else value
+
+    if text_model:
+        text_model["name"] = shared("text_encoder", text_model["name"])
+    return ConfigDict(shared("", config.to_dict()))
 
 
 def _results(folder: Workdir, step: int) -> dict[str, dict[str, Any]]:

@@ -1,5 +1,6 @@
 """A run's folder: its format, config and assets, and what may change when it resumes."""
 
+import dataclasses
 import functools
 import json
 import logging
@@ -14,15 +15,35 @@ from videotext.engine.workdir.checkpoints import Checkpoints
 from videotext.engine.workdir.exported import ExportedWeights, text_model_in
 from videotext.errors import InputError, listing
 from videotext.io import files
+from videotext.settings import MeshSettings, OptimizerSettings, TrainSettings, settings_from
 
 FORMAT_VERSION = 2
 """2 added a run's own classes, its calibration and exports. 1 lacks them, and opens as it is."""
 
 _log = logging.getLogger(__name__)
-_FIXED = ("task", "seed", "model.", "data.", "train.batch_size", "train.group_size")
+_FIXED = ("task", "seed", "init_from", "model.", "data.", "train.batch_size", "train.group_size")
 # The data's fingerprint stands for these paths.
 _MAY_MOVE = ("data.source", "data.fasttext", "data.backbone")
-_SCHEDULE = ("train.steps", "train.epochs", "optimizer.")
+# How a run is logged and fitted into memory, which leaves its result as it is.
+_INCIDENTAL = (
+    *("train.log_every", "train.checkpoint_every", "train.eval_batch_size"),
+    *("train.accumulation", "train.remat", "train.fused_attention", "mesh."),
+)
+_SECTIONS = {"train": TrainSettings, "optimizer": OptimizerSettings, "mesh": MeshSettings}
+
+
+def _keys_in_effect(task: Task) -> dict[str, Any]:
+    """By dotted name. A setting that the config lacks has the value that the task gives it."""
+    keys = task.config.to_dict()
+    sections = {name: settings_from(kind, keys[name]) for name, kind in _SECTIONS.items()}
+    for name, section in (sections | {"model": getattr(task, "settings", None)}).items():
+        if dataclasses.is_dataclass(section):
+            keys[name] = vars(section) | keys[name]
+    return flatten_dict(json.loads(json.dumps(keys)), sep=".")
+
+
+def _listed(changes: dict[str, tuple[Any, Any]], keys: list[str]) -> str:
+    return listing(f"{key}: was {changes[key][0]!r}, now {changes[key][1]!r}" for key in keys)
 
 
 class Workdir:
@@ -100,10 +121,19 @@ class Workdir:
         results = self.path / "results.json"
         return not results.exists() or files.read_json(results)["data"] == name
 
-    def _changes(self, config: ConfigDict) -> dict[str, tuple[Any, Any]]:
-        before = flatten_dict(self.config().to_dict(), sep=".")
-        now = flatten_dict(json.loads(json.dumps(config.to_dict())), sep=".")
-        # A key that the workdir lacks came with a later release, whose default keeps the old way.
+    def check_names_its_data(self) -> None:
+        """Refuses to look for the data of an export that left out where it was."""
+        if self.manifest().get("export", {}).get("needs_source"):
+            raise InputError(
+                f"{self.path} is an export, which holds no path of its data. Give --source."
+            )
+
+    def _changes(self, task: Task) -> dict[str, tuple[Any, Any]]:
+        """Any other key that the workdir lacks is about the data, which has its fingerprint."""
+        before = _keys_in_effect(type(task)(self.config(), task.assets))
+        now = _keys_in_effect(task)
+        if not now.get("init_from"):  # only a new run reads it, so a later command may omit it
+            before.pop("init_from", None)
         return {key: (old, now.get(key)) for key, old in before.items() if old != now.get(key)}
 
     def check_same_run(self, task: Task) -> None:
@@ -113,49 +143,37 @@ class Workdir:
             raise InputError(f"{self.path} is an export, which cannot resume.{self._advice(task)}")
         if fingerprint is None:
             raise InputError(f"{self.path} holds imported weights. Train in another --workdir.")
-        changes = self._changes(task.config)
-        fixed = [key for key in changes if key.startswith(_FIXED) and key not in _MAY_MOVE]
-        faults = [f"{key}: was {changes[key][0]!r}, now {changes[key][1]!r}" for key in fixed]
-        if not faults and task.data_fingerprint() != fingerprint:
+        changes = self._changes(task)
+        if fixed := [key for key in changes if key.startswith(_FIXED) and key not in _MAY_MOVE]:
+            raise InputError(
+                f"{self.path} holds a run of another model or other data. Restore these keys, or "
+                f"choose another --workdir:\n{_listed(changes, fixed)}"
+            )
+        if task.data_fingerprint() != fingerprint:
             raise InputError(
                 f"data.source: {task.config.data.source!r} now holds other data than the run in "
                 f"{self.path} was trained on.{self._advice(task)}"
-            )
-        if faults:
-            raise InputError(
-                f"{self.path} holds a run of another model or other data. Restore these keys, or "
-                f"choose another --workdir:\n{listing(faults)}"
             )
 
     def _advice(self, task: Task) -> str:
         start = f", with --config.init_from={self.path} to start from these weights"
         return f" Train in another --workdir{start if 'init_from' in task.config else ''}."
 
-    def record_changes(self, config: ConfigDict, step: int) -> None:
-        """Stores the config that the run goes on with, and keeps what it replaces."""
-        self._record(self._changes(config), config, step)
+    def check_unchanged(self, task: Task, why: str) -> None:
+        """For a run that trains no further, whose scores must not pass for another setting's."""
+        changes = self._changes(task)
+        if unused := [key for key in changes if not key.startswith(_MAY_MOVE + _INCIDENTAL)]:
+            raise InputError(f"{why} It cannot use these changes:\n{_listed(changes, unused)}")
 
-    def record_moves(self, config: ConfigDict, step: int) -> list[str]:
-        """For a run that trains no further: stores only where its data is now.
-
-        It returns the other changes, as `KEY=VALUE`.
-        """
-        changes, stored = self._changes(config), self.config()
-        moves = {key: changes.pop(key) for key in _MAY_MOVE if key in changes}
-        stored.update_from_flattened_dict({key: new for key, (_, new) in moves.items()})
-        self._record(moves, stored, step)
-        return [f"{key}={new}" for key, (_, new) in changes.items()]
-
-    def _record(self, changes: dict[str, tuple[Any, Any]], config: ConfigDict, step: int) -> None:
-        if not changes:
+    def record_changes(self, task: Task, step: int) -> None:
+        """Stores the settings that the run goes on with, and keeps what they replace."""
+        if not (changes := self._changes(task)):
             return
+        manifest, config = self.manifest(), self.config().to_dict()
         for key, (old, new) in changes.items():
-            effect = ": the learning rate schedule changes" if key.startswith(_SCHEDULE) else ""
-            _log.warning("From step %d on, %s is %r, not %r%s.", step, key, new, old, effect)
-        manifest = self.manifest()
-        manifest["config_changes"] += [
-            {"step": step, "key": key, "from": old, "to": new}
-            for key, (old, new) in changes.items()
-        ]
+            _log.info("From step %d on, %s is %r, not %r.", step, key, new, old)
+            manifest["config_changes"].append({"step": step, "key": key, "from": old, "to": new})
+            *sections, name = key.split(".")
+            functools.reduce(dict.__getitem__, sections, config)[name] = new
         files.write_json(self.path / "manifest.json", manifest)
-        files.write_json(self.path / "config.json", config.to_dict())
+        files.write_json(self.path / "config.json", config)

@@ -1,5 +1,6 @@
 """`metrics.jsonl` and the TensorBoard events of a run."""
 
+import contextlib
 import json
 import tempfile
 import time
@@ -52,11 +53,12 @@ class Logs:
 
     def _event(self, step: int, **content: Any) -> None:
         event = event_pb2.Event(wall_time=time.time(), step=step, **content)
-        self._events.write(event.SerializeToString())
-        self._events.flush()
+        with files.naming(self._folder / self._events_name):
+            self._events.write(event.SerializeToString())
+            self._events.flush()
 
     def write(self, step: int, values: dict[str, float]) -> None:
-        with (self._folder / _METRICS).open("a") as file:
+        with files.naming(self._folder / _METRICS), (self._folder / _METRICS).open("a") as file:
             file.write(json.dumps({"step": step, **values}) + "\n")
         scalars = [summary_pb2.Summary.Value(tag=k, simple_value=v) for k, v in values.items()]
         self._event(step, summary=summary_pb2.Summary(value=scalars))
@@ -71,7 +73,8 @@ class Logs:
         self._uploaded_at = time.monotonic()
 
     def close(self) -> None:
-        self._events.close()
+        with contextlib.suppress(OSError):  # a failed write was reported already
+            self._events.close()
         self.upload()
         if self._staging:
             self._staging.cleanup()

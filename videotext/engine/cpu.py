@@ -1,0 +1,42 @@
+"""What the engine does differently on a CPU. Each saves a tenth of some job's time, or more."""
+
+import ctypes
+import importlib.util
+import os
+import platform
+from collections.abc import Iterable
+
+import jax
+import numpy as np
+from jaxtyping import Array
+
+LSTM_GROUP = 32
+"""Sequences that an LSTM runs together. A CPU spends its time on the sums, and so stops early."""
+
+UNOPTIMISED: dict[str, str | bool | int] = {"xla_backend_optimization_level": 0}
+"""Compiler options for a program that would take far longer to optimise than to run."""
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # from malloc.h
+
+
+def keep_freed_memory() -> None:
+    """Has glibc reuse a step's scratch memory, which the kernel would else clear at every step.
+
+    It must come before any thread starts, JAX's or Arrow's, since only the first arena keeps large
+    blocks. Any MALLOC_ variable leaves the choice to the user.
+    """
+    # Asking JAX for its devices would start its threads.
+    plugins = map(importlib.util.find_spec, ("jax_plugins", "libtpu"))
+    on_cpu = jax.config.values["jax_platforms"] == "cpu" or not any(plugins)
+    chosen = any(name.startswith("MALLOC_") for name in os.environ)
+    if on_cpu and platform.libc_ver()[0] == "glibc" and not chosen:
+        # A threshold of -1 is none. The highest other one, 2 GB, is less than a large scratch.
+        for option, value in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, -1)):
+            ctypes.CDLL(None).mallopt(option, value)
+
+
+def inspect(arrays: Iterable[Array]) -> tuple[int, bool]:
+    """A checkpoint's checksum and finiteness by NumPy, which spares `predict` a compilation."""
+    values = [np.asarray(x, np.float32) for x in arrays]
+    sums = (int(x.view(np.uint32).sum(dtype=np.uint32)) for x in values)
+    return sum(sums) % 2**32, all(np.isfinite(x).all() for x in values)
