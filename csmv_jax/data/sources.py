@@ -53,7 +53,7 @@ def _options(config: ConfigDict, is_stored: bool) -> dict[str, Any]:
     def open_backbone() -> Backbone:
         from videotext.features import backbone_kinds
 
-        return backbone_kinds.open_backbone(backbone)
+        return backbone_kinds.open_backbone(backbone, as_stored=is_stored)
 
     first_rules = is_stored and "columns" not in config.data
     return given | {

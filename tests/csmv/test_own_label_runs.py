@@ -24,8 +24,6 @@ from videotext.errors import InputError
 from videotext.io import tables
 from videotext.layers.dropout import NO_DROPOUT
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
-
 TINY = {"model.text_encoder": "scratch", "model.text_encoder_rate": 1.0, "train.dropout": False}
 TINY |= {"train.steps": 64, "train.eval_every": 64, "optimizer.learning_rate": 2e-3}
 NARROW = {f"model.{key}": 16 for key in ("video_width", "consensus_width")} | {
