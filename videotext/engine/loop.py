@@ -15,7 +15,7 @@ import tqdm
 from jaxtyping import Array
 
 from videotext.engine import hosts, loader, optimizer, steps
-from videotext.engine.devices import Devices, choose_precision, place_weight
+from videotext.engine.devices import Devices, choose_precision
 from videotext.engine.model_spec import ModelSpec
 from videotext.engine.prediction import Inference
 from videotext.engine.sampling import TrainingPlan
@@ -202,9 +202,6 @@ class Trainer:
         if len(self._task.examples("validation")):
             predictor = self.inference.predictor(self._state.weights, stop_if_asked)
             evaluation = self._task.evaluate(predictor, "validation")
-            shapes = self.spec.shapes
-            fitted = {name: place_weight(x, shapes[name]) for name, x in evaluation.fitted.items()}
-            self._state = self._state._replace(weights=self._state.weights | fitted)
             self._write({f"validation/{name}": x for name, x in evaluation.metrics.items()})
             changes["validations_since_best"] = progress.validations_since_best + 1
             if progress.best_score is None or evaluation.score > progress.best_score:

@@ -107,9 +107,6 @@ class Evaluation:
     score: float  # the best checkpoint has the highest on validation
     predictions: list[dict[str, Any]]
     report: Callable[[], list[Section]]  # called only for the final results
-    # Values for variables that are not `nnx.Param`, by dotted path, such as a calibration.
-    # Training stores those of each validation with the weights; nothing else uses them.
-    fitted: Weights = dataclasses.field(default_factory=dict)
     # What the task fitted outside the model, as JSON. That of the best step is `Task.calibration`.
     calibration: dict[str, Any] = dataclasses.field(default_factory=dict)
 
@@ -144,6 +141,10 @@ class Task(abc.ABC):
     @abc.abstractmethod
     def data_fingerprint(self) -> str:
         """Prepares the data if need be, and tells it from any other."""
+
+    def subset(self) -> str:
+        """Which part of a published dataset the data is, such as "30 of 8,210 videos", or ""."""
+        return ""
 
     @abc.abstractmethod
     def examples(self, split: str) -> Examples:

@@ -63,9 +63,9 @@ def render_sections(parts: list[sections.Section]) -> str:
     return render("sections.html.jinja", sections=parts)
 
 
-def render_run(config: dict[str, Any], lines: list[dict[str, Any]], splits: dict[str, str]) -> str:
+def render_run(
+    config: dict[str, Any], lines: list[dict[str, Any]], splits: dict[str, str], subset: str = ""
+) -> str:
     """`lines` are those of `metrics.jsonl`; `splits` holds `render_sections` of each split."""
-    template = _templates().get_template("run.html.jinja")
-    return template.render(
-        config=config, settings=json.dumps(config, indent=2), curves=_curves(lines), splits=splits
-    )
+    values = {"settings": json.dumps(config, indent=2), "curves": _curves(lines), "splits": splits}
+    return render("run.html.jinja", config=config, subset=subset, **values)

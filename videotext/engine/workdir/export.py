@@ -68,13 +68,21 @@ def export(
         weights = {name: weights[name].astype(np.float16) for name in kept}
         manifest["export"]["frozen_encoder"] = text_model["name"]
         manifest["export"]["needs_source"], tokenizer = False, None
-    results = _results(folder, step)
+    path = folder.path / "results.json"
+    results = files.read_json(path) if path.exists() else {}
+    about_data = {"data": config.data.name} | {k: results[k] for k in results.keys() & {"subset"}}
+    scores = {  # of these weights, on the run's own data
+        split: found
+        for split, found in results.items()
+        if isinstance(found, dict) and "@" not in split and found.get("step") == step
+    }
     card = page.render(
         "card.md.jinja",
         config=config,
         assets=assets,
         text_model=text_model,
-        results=results,
+        results=scores,
+        subset=results.get("subset"),
         step=step,
         parameters=spec.parameter_count,
         about=slimming.card if slimming else "",
@@ -87,7 +95,7 @@ def export(
         CARD: card,
         "config.json": _json(config.to_dict()),
         "assets.json": _json(assets),
-        "results.json": _json({"data": config.data.name} | results),
+        "results.json": _json(about_data | scores),
         "manifest.json": _json(manifest),  # last, since it makes the folder one that opens
     }
     _write_all(target, contents)
@@ -116,17 +124,6 @@ def _without_paths(config: ConfigDict, text_model: dict[str, Any]) -> ConfigDict
     if text_model:
         text_model["name"] = shared("text_encoder", text_model["name"])
     return ConfigDict(shared("", config.to_dict()))
-
-
-def _results(folder: Workdir, step: int) -> dict[str, dict[str, Any]]:
-    """The scores of these weights on the run's own data, by split."""
-    path = folder.path / "results.json"
-    results = files.read_json(path) if path.exists() else {}
-    return {
-        split: scores
-        for split, scores in results.items()
-        if isinstance(scores, dict) and "@" not in split and scores.get("step") == step
-    }
 
 
 def _json(value: Any) -> str:

@@ -12,13 +12,15 @@ from videotext.report import page
 
 
 def record(
-    workdir: Workdir, evaluations: dict[str, Evaluation], step: int, data: str
+    workdir: Workdir, evaluations: dict[str, Evaluation], step: int, data: str, subset: str = ""
 ) -> dict[str, Any]:
     """Adds the evaluations of the weights of `step`, by split, and returns all the results."""
     path = workdir.path / "results.json"
     results = (files.read_json(path) if path.exists() else {"data": data}) | {
         split: evaluation.metrics | {"step": step} for split, evaluation in evaluations.items()
     }
+    if subset and any("@" not in split for split in evaluations):  # else it may be of other data
+        results["subset"] = subset
     hosts.wait_for_all()
     if not hosts.is_writer():
         return results
@@ -35,6 +37,7 @@ def record(
         config.to_dict(),
         logs.read_lines(workdir.path),
         {split: path.read_bytes().decode() for split, path in parts.items() if path.exists()},
+        results.get("subset", ""),
     )
     files.write_text(workdir.path / "report.html", report)
     files.write_json(path, results)
