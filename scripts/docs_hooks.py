@@ -16,7 +16,12 @@ from videotext.cli import flags, reference
 
 ROOT = Path(__file__).resolve().parents[1]
 # Pages link to these files outside docs/, so the site carries copies under repository/.
-_LINKED = ("examples/*.py", "notebooks/*.ipynb", "csmv_jax/predict/built_in/README.md", "CHANGELOG.md")
+_LINKED = (
+    "examples/*.py",
+    "notebooks/*.ipynb",
+    "csmv_jax/predict/built_in/README.md",
+    "CHANGELOG.md",
+)
 # Each task's main config, and the options whose values are shown beside the demo's.
 _TASKS = {
     "csmv_jax": ("Comment models", "configs/vc_csa.py", ("i3d", "custom,small")),

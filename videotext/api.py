@@ -37,11 +37,7 @@ def _resolved(config: "ConfigDict") -> "ConfigDict":
 def load(workdir: PathLike | None = None, precision: str = "float32") -> Any:
     """The same as `videotext.load`."""
     task, folder = _open_run(workdir)
-    from csmv_jax.predict.model import CommentModel
-    from vitevqa_jax.ask.model import QuestionModel
-
-    kind = QuestionModel if task.config.task == "vitevqa_jax" else CommentModel
-    return kind(task, folder, precision)
+    return task.open_model(folder, precision)
 
 
 def _open_run(workdir: PathLike | None) -> tuple[Any, Any]:
@@ -99,6 +95,7 @@ def evaluate(
     dataset: str | None = None,
     fasttext: PathLike | None = None,
     precision: str | None = None,
+    backbone: PathLike | None = None,
 ) -> dict[str, Any]:
     """Scores the best weights on a split, adds it to `results.json`, and returns its metrics.
 
@@ -114,27 +111,16 @@ def evaluate(
     runtime.share_compilations(None)
     folder = Workdir(workdir)
     config = folder.config()
+    moved = {"fasttext": fasttext, "backbone": backbone}
+    config.data.update({key: str(path) for key, path in moved.items() if path})
     if source or dataset:
         config.data.update(name=dataset or config.data.name, source=str(source or ""))
-    if fasttext:
-        config.data.fasttext = str(fasttext)
     if not config.data.name:
         raise InputError(f"{folder.path} names no dataset. Give --dataset and --source.")
-    task = loading.open_task(folder, _resolved(config))
-    try:
-        fingerprint = task.data_fingerprint()
-    except InputError:
-        if source or files.absolute(config.data.source).exists():
-            raise
-        config.data.source = ""  # on another machine, the default copy may be the same data
-        task = loading.open_task(folder, _resolved(config))
-        fingerprint = task.data_fingerprint()
+    opening = loading.open_task if source or dataset else loading.open_with_own_data
+    task = opening(folder, _resolved(config))
+    fingerprint = task.data_fingerprint()
     same_data = folder.is_its_data(config.data.name, fingerprint)
-    if not same_data and not (source or dataset):
-        raise InputError(
-            f"The {config.data.name} found here is not the data that {folder.path} was trained on. "
-            "Name the data with --source."
-        )
     if not len(task.examples(split)):
         raise InputError(f"The {split} split of {config.data.name} is empty.")
     model = prediction.TrainedModel(task, folder, precision)
@@ -179,7 +165,7 @@ def predict(
     if comments is None or output is None:
         raise TypeError("predict() needs comments and output.")
     if workdir is None:
-        report = report or files.absolute(output).with_suffix(".html")
+        report = report or table_files.report_beside(output)
     table_files.check_targets(comments, output, report)
     runtime.configure()
     model = CommentModel(*_open_run(workdir), precision)

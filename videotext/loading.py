@@ -45,6 +45,23 @@ def open_task(workdir: Workdir, config: ConfigDict | None = None) -> Any:
     return task
 
 
+def open_with_own_data(workdir: Workdir, config: ConfigDict) -> Task:
+    """A stored run's task on the data that it was trained on, even if its source has changed."""
+    faults = []
+    for source in dict.fromkeys([config.data.source, ""]):  # "" finds a prepared copy
+        config.data.source = source
+        task = open_task(workdir, config)
+        try:
+            if workdir.is_its_data(config.data.name, task.data_fingerprint()):
+                return task
+        except InputError as error:
+            faults.append(f" {error}")
+    raise InputError(
+        f"The {config.data.name} that {workdir.path} was trained on is not here. "
+        f"Name the data with --source.{''.join(faults[:1])}"
+    )
+
+
 def open_run(workdir: PathLike) -> tuple[Any, Workdir]:
     """The task and the folder of a run or an export."""
     folder = Workdir(workdir)

@@ -168,7 +168,8 @@ def make_parser(about_configs: str = "") -> argparse.ArgumentParser:
     seen.add_argument(
         "--videos", help="a video, or a folder of videos or pictures named by their ids"
     )
-    predict.add_argument("--backbone", help="the run's feature extractor, if it has moved")
+    for sub in (evaluate, predict):
+        sub.add_argument("--backbone", help="the run's feature extractor, if it has moved")
     predict.add_argument("--report", help=_REPORT)
 
     command(
