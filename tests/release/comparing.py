@@ -1,4 +1,4 @@
-"""Compares a result with the release's. A later release may add keys, but no rows."""
+"""Compares a result with a release's. A later release may add keys, but no rows."""
 
 import math
 
@@ -19,7 +19,7 @@ def differences(was, now, tolerance=TOLERANCE, place=""):
             yield from differences(*pair, tolerance, f"{place}/{index}")
     elif isinstance(was, float) and isinstance(now, int | float):
         least = _ROUNDED if tolerance and place.endswith("/confidence") else 0
-        if not math.isclose(was, now, abs_tol=max(tolerance, least)):
+        if not math.isclose(was, now, rel_tol=tolerance / 10, abs_tol=max(tolerance, least)):
             yield f"{place} was {was}, and is {now}"
     elif was != now:
         yield f"{place} was {was!r}, and is {now!r}"

@@ -1,6 +1,6 @@
-"""What users do with their stored files. The release ran this too, and its results are kept.
+"""What users do with their stored files. The releases ran this too, and their results are kept.
 
-So it may use only what the release offered. Paths are relative to the unpacked archive.
+Paths are relative to the unpacked archive. No two things that the archives hold have one name.
 """
 
 import contextlib
@@ -16,22 +16,29 @@ import numpy as np
 import pytest
 
 from tfds_builders import csmv, m4_vitevqa
-from videotext import api
+from videotext import api, loading
 from videotext.configs import load_config
 
-ARCHIVE = Path(__file__).with_name("stored.tar.xz")
-NOWHERE = "/former/home"  # stands in the archive for the folder that it was made in
+FIRST = Path(__file__).with_name("stored.tar.xz")  # by 57a6108
+SECOND = Path(__file__).with_name("stored_8502d06.tar.xz")
+NOWHERE = "/former/home"  # stands in an archive for the folder that it was made in
 
 _ENCODER = {"model.text_encoder": "encoder"}
 _BRIEF = {"train.steps": 8, "train.batch_size": 8, "train.eval_every": 4, "train.log_every": 1}
 _VC_CSA = {"model.video_width": 8, "model.consensus_width": 16, "model.fusion_width": 8}
+_CONTEXT = {"model.width": 8, "model.gist_width": 8}
 _T5 = {"model.width": 8, "model.heads": 2, "model.fusion_layers": 1, "model.context_layers": 1}
-_T5 |= {"model.ngram_buckets": 32, "model.ngram_width": 4, "model.ocr_tokens": 8}
+_T5 |= {"model.ngram_buckets": 32, "model.ngram_width": 4}
 _T5 |= {"model.answer_steps": 3, "model.least_word_videos": 2}
+_FEW_TRACKS = {"model.ocr_tokens": 8}
+_WORDS_ALONE = {"model.use_appearance": False, "model.use_video": False}
 
 
 @dataclasses.dataclass(frozen=True)
 class Run:
+    """A run's command. The keys that it leaves out took its release's defaults."""
+
+    archive: Path
     spec: str
     overrides: dict
     stopped_at: int | None
@@ -43,6 +50,7 @@ class Run:
 
 RUNS = {
     "vc_csa": Run(
+        FIRST,
         "configs/vc_csa.py",
         {"data.source": "csmv", "model.max_steps": 8, "model.conv_layers": 2}
         | (_ENCODER | _BRIEF | _VC_CSA),
@@ -50,42 +58,85 @@ RUNS = {
         predict={"comments": "csmv.csv", "features": "csmv/visual_feature/I3D"},
     ),
     "context": Run(
+        FIRST,
         "configs/context.py",
         {"data.source": "csmv", "model.max_steps": 8, "model.lstm_width": 4}
-        | {"model.width": 8, "model.gist_width": 8}
-        | (_ENCODER | _BRIEF),
+        | (_ENCODER | _BRIEF | _CONTEXT),
         stopped_at=5,
         predict={"comments": "csmv.csv", "features": "csmv/visual_feature/I3D"},
     ),
-    # Its schedule, optimiser and rates are the release's defaults, whatever they are today.
     "custom": Run(
+        FIRST,
         "configs/vc_csa.py:custom,small",
         {"data.source": "mine", "data.backbone": "means.onnx"} | _ENCODER | _VC_CSA,
         stopped_at=10,
         predict={"comments": "mine.csv", "videos": "mine/videos"},
     ),
     "t5_vitevqa": Run(
-        "configs/t5_vitevqa.py", {"data.source": "vitevqa"} | _ENCODER | _BRIEF | _T5, stopped_at=3
+        FIRST,
+        "configs/t5_vitevqa.py",
+        {"data.source": "vitevqa"} | _ENCODER | _BRIEF | _T5 | _FEW_TRACKS,
+        stopped_at=3,
     ),
     # For `ask`, which would have to download a ResNet for a model that reads appearance.
     "signs": Run(
+        FIRST,
         "configs/t5_vitevqa.py:custom,small",
-        {"data.source": "signs", "model.use_appearance": False, "model.use_video": False}
-        | (_ENCODER | _BRIEF | _T5 | {"train.steps": 40, "train.eval_every": 40})
-        | {"optimizer.learning_rate": 1e-2},
+        {"data.source": "signs", "optimizer.learning_rate": 1e-2}
+        | (_ENCODER | _BRIEF | _T5 | _FEW_TRACKS | _WORDS_ALONE)
+        | {"train.steps": 40, "train.eval_every": 40},
         stopped_at=None,
+    ),
+    # These stop at their first validation, so that each has one checkpoint to keep.
+    # Own classes, near copies, long comments and videos, and a backbone with no mean and std.
+    "sheet": Run(
+        SECOND,
+        "configs/vc_csa.py:custom,small",
+        {"data.source": "mine", "data.labels": "stance", "data.backbone": "bare.onnx"}
+        | (_ENCODER | _VC_CSA),
+        stopped_at=4,
+        predict={"comments": "new.csv", "videos": "mine/videos"},
+    ),
+    # It has temperatures among its weights, and a fitted vote of neighbours beside them.
+    "sections": Run(
+        SECOND,
+        "configs/context.py:custom,small",
+        {"data.source": "sections.csv", "train.epochs": 2} | _ENCODER | _CONTEXT,
+        stopped_at=22,
+        predict={"comments": "clips.csv"},
+    ),
+    # A legacy code page, near copies and no video column, from another run's weights.
+    "legacy": Run(
+        SECOND,
+        "configs/context.py:custom,small",
+        {"data.source": "legacy.csv", "init_from": "exports/sections"} | _ENCODER | _CONTEXT,
+        stopped_at=3,
+    ),
+    # Cells with number formats, a blank comment, and a row whose id is "sum".
+    "workbook": Run(
+        SECOND,
+        "configs/text_only.py:custom,small",
+        {"data.source": "workbook.xlsx", "data.labels": "share", "train.epochs": 1} | _ENCODER,
+        stopped_at=None,
+    ),
+    # More tracks and longer questions than it keeps.
+    "tracks": Run(
+        SECOND,
+        "configs/t5_vitevqa.py:custom,small",
+        {"data.source": "boards"} | _ENCODER | _BRIEF | _T5 | _WORDS_ALONE | {"train.log_every": 3},
+        stopped_at=4,
     ),
 }
 STOPPED = [name for name, run in RUNS.items() if run.stopped_at]
 PREDICTING = [name for name, run in RUNS.items() if run.predict]
-SOURCES = {
-    "csmv_demo": "csmv",
-    "csmv": "csmv",
-    "csmv_custom/videos": "mine",
-    "m4_vitevqa_demo": "vitevqa",
-    "m4_vitevqa/custom": "signs",
-}
-BACKBONES = {"onnx": "means.onnx", "dinov2": "dinov2"}
+EXPORTED = ["sheet", "sections"]
+SOURCES = {"csmv_demo": "csmv", "csmv": "csmv", "m4_vitevqa_demo": "vitevqa"}
+BACKBONES = {"onnx": "means.onnx", "dinov2": "dinov2", "bare": "bare.onnx"}
+
+
+def archive_of(name):
+    """Of a run, a prepared set or a backbone."""
+    return RUNS[name].archive if name in RUNS else SECOND if name == "bare" else FIRST
 
 
 def read_json(path):
@@ -94,7 +145,7 @@ def read_json(path):
 
 def replace_path(folder, old, new):
     for path in Path(folder).rglob("*"):
-        if path.suffix in (".json", ".html", ".txt") and old in (text := path.read_text()):
+        if path.suffix in (".json", ".html", ".md", ".txt") and old in (text := path.read_text()):
             path.write_text(text.replace(old, new))
 
 
@@ -107,9 +158,9 @@ def inside(folder):
         yield
 
 
-def unpack(folder, moved=False):
+def unpack(path, folder, moved=False):
     """As if it had been made there; or, if `moved`, on a machine whose paths are gone."""
-    with tarfile.open(ARCHIVE) as archive:
+    with tarfile.open(path) as archive:
         archive.extractall(folder, filter="data")
     if not moved:
         replace_path(folder, NOWHERE, str(Path(folder).resolve()))
@@ -120,9 +171,13 @@ def evaluate(name):
     return {"scores": scores, "predictions": read_json(f"runs/{name}/predictions/test.json")}
 
 
-def predict(name):
-    api.predict(f"runs/{name}", output="labels.jsonl", **RUNS[name].predict)
-    api.predict(f"runs/{name}", output="labels.csv", **RUNS[name].predict)
+def evaluate_export(name):
+    return api.evaluate(f"exports/{name}")
+
+
+def predict(name, folder="runs"):
+    api.predict(f"{folder}/{name}", output="labels.jsonl", **RUNS[name].predict)
+    api.predict(f"{folder}/{name}", output="labels.csv", **RUNS[name].predict)
     with open("labels.csv", encoding="utf-8-sig", newline="") as file:
         columns = next(csv.reader(file))
     return {"rows": _lines("labels.jsonl"), "columns": dict.fromkeys(columns, True)}
@@ -160,16 +215,23 @@ def extract(kind, output):
     }
 
 
-def open_data(name, source):
+def open_data(name):
+    builders = m4_vitevqa if name.startswith("m4_vitevqa") else csmv
+    return _content(builders.load(name, SOURCES[name]))
+
+
+def data_of(run):
+    task, _ = loading.open_run(f"runs/{run}")
+    return _content(task.data)
+
+
+def _content(data):
     """All that a prepared set holds."""
-    if name.startswith("m4_vitevqa"):
-        data = m4_vitevqa.load(name, source)
+    if isinstance(data, m4_vitevqa.Dataset):
         content = {split: data.questions(split) for split in data.splits}
         content["videos"] = {video: data.video(video) for video in data.video_ids}
         content["extractor"] = data.appearance_extractor
     else:
-        options = {"open_backbone": _open_backbone} if csmv.is_custom(name) else {}
-        data = csmv.load(name, source, **options)
         content = {split: data.comments(split) for split in ("train", "validation", "test")}
         if data.features is not None:
             videos = {video for split in content.values() for video in split.video_ids}
@@ -184,12 +246,6 @@ def prepare_what_was_read():
     data = m4_vitevqa.load("m4_vitevqa/custom", "signs", "afresh")
     videos = map(data.video, data.video_ids)
     return _plain({one.video_id: [one.tracks, one.middle] for one in videos})
-
-
-def _open_backbone():
-    from videotext.features.backbone_kinds import open_backbone
-
-    return open_backbone(BACKBONES["onnx"])
 
 
 def _lines(path):
