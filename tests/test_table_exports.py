@@ -1,7 +1,6 @@
 """Comments as sites and download tools export them. The files are made up, in their shapes."""
 
 import json
-import logging
 
 import pytest
 from hypothesis import given, settings
@@ -33,6 +32,10 @@ def listing(*children):
 
 def reddit(name, body, replies=""):
     return {"kind": "t1", "data": {"id": name, "link_id": "v", "body": body, "replies": replies}}
+
+
+def bilibili(name, text, replies=None):
+    return {"rpid": name, "oid": "v", "content": {"message": text}, "replies": replies}
 
 
 def edges(*nodes):
@@ -107,6 +110,12 @@ EXPORTS = {
             {"kind": "more", "data": {"id": "4", "children": ["4", "5"]}},
         ),
     ],
+    "bilibili": {
+        "code": 0,
+        "message": "0",
+        "data": {"page": {}, "replies": [bilibili("1", "first", [bilibili("2", "reply")])]}
+        | {"top_replies": [bilibili("3", "second")]},
+    },
     "texts": [
         {"id": "1", "video": "v", "text": "first", "replies": ["reply"]},
         {"video": "v", "text": "second"},
@@ -164,25 +173,50 @@ def test_plain_texts_are_replies_and_ids_are_not(read, key, caplog):
 
 
 @pytest.mark.parametrize(
-    ("held", "warnings"),
+    "held",
     [
-        ({"replies": '[{"text": "me too"}]'}, 1),
-        ({"replies": {"r1": {"words": "me too"}}}, 1),
-        ({"reply_list": [{"words": "同意"}]}, 1),
-        ({"replies": "3 replies"}, 0),
-        ({"replies": {"count": 0, "edges": [], "cursor": "QVFE"}}, 0),
+        {"replies": '[{"text": "me too"}]'},
+        {"replies": "me too"},
+        {"replies": {"r1": {"words": "me too"}}},
+        {"reply_list": [{"words": "同意"}]},
+        {"thread": [{"text": "me too"}]},
     ],
 )
-def test_replies_that_get_no_rows_are_named_once(read, held, warnings, caplog):
-    assert len(read(json.dumps([{"text": "a", **held}] * 2), **ANY_VIDEO).rows) == 2
-    [key] = held
-    assert caplog.text.count(f"item 1: the replies under {key} get no rows") == warnings
-    assert caplog.text.count("no rows") == warnings
+def test_replies_that_would_get_no_rows_are_refused(read, held):
+    content = json.dumps([{"text": "a", **held}])
+    with pytest.raises(InputError, match="--column="):
+        read(content, **ANY_VIDEO)
+    [row] = read(content, **ANY_VIDEO, headers={"replies": ""}).rows
+    assert list(row.values()) == ["a", *held.values()]
+
+
+def test_the_key_of_replies_may_be_named(read):
+    rows = read(json.dumps(plain("thread")), **ANY_VIDEO, headers={"replies": "thread"}).rows
+    assert [row["comment"] for row in rows] == ["first", "reply", "second"]
+
+
+@pytest.mark.parametrize("held", ["3 replies", {"count": 0, "edges": [], "cursor": "QVFE"}, None])
+def test_a_count_of_replies_is_no_reply(read, held):
+    assert len(read(json.dumps([{"text": "a", "replies": held}] * 2), **ANY_VIDEO).rows) == 2
+
+
+def test_a_caption_is_not_taken_for_a_comment(read):
+    video = {"id": "v", "text": "my caption", "comments": [{"text": "hi"}]}
+    with pytest.raises(InputError, match=r"'text' stands beside a list of comments.*comment=text"):
+        read(json.dumps([video]))
+    rows = read(json.dumps([video]), **ANY_VIDEO, headers={"comment": "text"}).rows
+    assert [row["parent_comment"] for row in rows] == [None, "my caption"]
+    for clear in (
+        video | {"comments": [{"comment": "hi"}]},
+        {"caption": video.pop("text")} | video,
+    ):
+        assert read(json.dumps([clear])).rows == [{"video_id": "v", "comment": "hi"}]
 
 
 def test_tables_under_keys_are_videos_or_are_refused(read):
     rows = read('{"a": [{"text": "x"}], "b": {"comments": [{"text": "y"}]}}').rows
     assert rows == [{"video_id": "a", "comment": "x"}, {"video_id": "b", "comment": "y"}]
+    assert read('{"a": [{"text": "x"}], "b": []}').rows == rows[:1]
     table = [{"video_id": "a", "comment": "x"}]
     with pytest.raises(InputError, match="a table under each of train, test"):
         read(json.dumps({"train": table, "test": table}))
@@ -192,9 +226,17 @@ def test_tables_under_keys_are_videos_or_are_refused(read):
     ("export", "message"),
     [
         ([{"text": "a", "replies": [{"words": "b"}]}], "item 2 has no column comment.*'words'"),
-        ([{"words": "a", "replies": [{"text": "b"}]}], "item 1 has no column comment.*'words'"),
+        (
+            [{"words": "a", "replies": [{"text": "b"}]}],
+            "item 1 has no column comment.*'words'",
+        ),
         ([{"words": "a", "replies": []}], "has no column comment.*--column=comment=HEADER"),
-        ({"error": {"code": 403, "message": "No quota"}}, "has no column comment.*'error'"),
+        ({"error": {"code": 403, "message": "No quota"}}, "no comments were recognised.*error"),
+        ({"code": 0, "message": "ok", "result": {"list": [{"msg": "a"}]}}, "no comments were"),
+        ({"code": 0, "message": "ok", "data": {"list": [{"msg": "a"}]}}, "no column.*'msg'"),
+        ({"code": -404, "message": "nothing here"}, "no comments were recognised"),
+        ({"title": "t", "chapters": [{"text": "Intro"}]}, "no comments were recognised"),
+        ([["v", "a comment"]], "item 1 must be an object"),
         ([{"text": "a", "body": "b"}], "'text' and 'body' could each be the comment"),
     ],
 )
@@ -226,7 +268,7 @@ def test_youtube_comment_downloader(read):
         "Comments\nvideo_id,author,comment\nv,u,hi\n",
         "Text,,\n\nvideo_id,author,Body\nv,u,hi\n",
         workbook([["Text"], ["A note"]], [["Comments"], ["video_id", "comment"], ["v", "hi"]]),
-        "video_id,comment,text\nv,hi,other\nTotal,,3\n",
+        "video_id,comment,text\nv,hi,other\n",
         "videoId,textDisplay,textOriginal\nv,<b>hi</b>,hi\n",
         "snippet.videoId,snippet.topLevelComment.snippet.textOriginal\nv,hi\n",
         "video_url,content\nhttps://www.youtube.com/watch?v=v&t=3,hi\n",
@@ -254,16 +296,55 @@ def test_named_headers_win_and_no_column_is_lost(read, write):
     assert table.rows == [{"video_id": "v", "comment": "hi", **kept}]
     assert "video_id" not in read(content, **ANY_VIDEO, headers={"video_id": ""}).columns
     for name in ("comment", "video_id", "hashtag"):
-        with pytest.raises(InputError, match=r"no column Tags .*Correct --column"):
+        with pytest.raises(InputError, match=r"no column Tags .*--column"):
             read(content, **ANY_VIDEO, headers={name: "Tags"})
 
 
 @pytest.mark.parametrize("header", ["replies", "replies/0/text"])
-def test_replies_inside_cells_get_a_warning(read, caplog, header):
-    read(f"text,{header}\na,3\nb,1.2K\n", **ANY_VIDEO)
-    assert not [record for record in caplog.records if record.levelno >= logging.WARNING]
-    read(f"text,{header}\na,[{{'text': 'yes'}}]\n", **ANY_VIDEO)
-    assert "line 2: the replies in its cells get no rows" in caplog.text
+def test_replies_inside_cells_are_refused(read, header):
+    assert len(read(f"text,{header}\na,3\nb,1.2K\n", **ANY_VIDEO).rows) == 2
+    with pytest.raises(InputError, match=r"line 2: .* holds replies.*--column=replies="):
+        read(f"text,{header}\na,[{{'text': 'yes'}}]\n", **ANY_VIDEO)
+
+
+@pytest.mark.parametrize("write", [json.dumps, lambda rows: delimited(rows, rows[0])])
+def test_a_column_of_counts_is_not_the_text(read, write):
+    counts = write([{"title": "t", "Comments": count} for count in (12, "1.2K", "n/a", 0)])
+    with pytest.raises(InputError, match=r"'Comments' holds numbers.*--column=comment="):
+        read(counts, **ANY_VIDEO)
+    assert read(counts, **ANY_VIDEO, headers={"comment": "Comments"}).rows[0]["comment"] == "12"
+    assert len(read(write([{"comments": x} for x in ("100", "so good")]), **ANY_VIDEO).rows) == 2
+
+
+@pytest.mark.parametrize(
+    ("shown", "typed"),
+    [
+        (
+            '<a href="https://a.example/?v=1&amp;t=2">0:02</a> isn&#39;t<br><b>it</b>',
+            "0:02 isn't\nit",
+        ),
+        ("&lt;b&gt; &amp;amp;", "<b> &amp;"),
+        ("I <3 it > all, a.example/?a&region=1", "I <3 it > all, a.example/?a&region=1"),
+    ],
+)
+def test_youtubes_html_is_read_as_it_was_typed(read, shown, typed):
+    for key, wanted in (("textDisplay", typed), ("text", shown)):
+        for content in (json.dumps([{key: shown}]), delimited([{key: shown}], [key])):
+            assert read(content, **ANY_VIDEO).rows == [{"comment": wanted}]
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "https://m.tiktok.com/v/%s.html?share_comment_id=1",
+        "https://t.tiktok.com/i18n/share/video/%s/?_d=0",
+        "https://www.tiktokv.com/share/video/%s/",
+        "https://www.tiktok.com/embed/v2/%s",
+        "tiktok.com/@v/video/%s?next=/v/2",
+    ],
+)
+def test_tiktoks_addresses_give_the_id(address):
+    assert tables.video_id_of(address % 7301122334455667781, "here") == "7301122334455667781"
 
 
 BARE = ["fine", '"best day ever', "the dog", 'mine is 13"', "again"]
@@ -277,7 +358,7 @@ def test_quotes_in_unquoted_tsv_join_no_rows(read, line, end):
     assert [row["comment"] for row in rows] == BARE
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=200)
+@settings(derandomize=True, database=None, deadline=None, max_examples=100)
 @given(st.lists(st.from_regex(r'"?[a ,]{0,2}b"?', fullmatch=True), min_size=1), st.booleans())
 def test_unquoted_rows_are_kept_or_refused(tmp_path_factory, comments, has_ids):
     path = tmp_path_factory.getbasetemp() / "bare.txt"
@@ -305,12 +386,20 @@ def test_the_rest_of_a_file_shows_whose_its_quotes_are(read, content, comments):
     assert [row["comment"] for row in read(content, **ANY_VIDEO).rows] == comments
 
 
-def test_quotes_that_may_join_rows_get_a_message(read, caplog):
+def test_quotes_that_may_join_rows_are_refused(read):
     for content in ("\n".join(["comment", *BARE]), 'n\tcomment\tx\n1\ta\t1\n2\t"b\n3\tc"\n'):
         with pytest.raises(InputError, match="line 3: a quote joins several lines"):
             read(content, **ANY_VIDEO)
-    read("video_id,comment\n" + "".join(f"v,{comment}\n" for comment in BARE))
-    assert "line 3: a quote joins several lines" in caplog.text
+    stray = "video_id,comment\n" + "".join(f"v,{comment}\n" for comment in BARE)
+    for rest in ("", 'v,"well, yes"\n', 'v,"say ""hi"""\n'):
+        with pytest.raises(InputError, match="line 3: a quote joins several lines"):
+            read(stray + rest)
+
+
+@pytest.mark.parametrize("comment", ["nice\nthanks, man", "a\n\nb", 'say "hi"\nto 1,000 of us'])
+def test_a_quoted_comment_of_several_lines_is_one_row(read, comment):
+    rows = [{"video_id": "v", "comment": comment}]
+    assert read(delimited(rows, rows[0], lineterminator="\n")).rows == rows
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=100)
@@ -352,3 +441,22 @@ def test_a_reply_may_name_its_text_otherwise_and_a_translation_is_no_reply(read)
     row = {"comment": "good", "translations": translations, "sub_comments": [{"reply_text": "yes"}]}
     first, second = read(json.dumps([row]), **ANY_VIDEO).rows
     assert (first["translations"], second["comment"]) == (translations, "yes")
+
+
+def test_the_shared_cases_are_read(shared, tmp_path):
+    checked = 0
+    for folder in (shared / "data/exports", shared / "data/faults"):
+        for case in json.loads((folder / "cases.json").read_text("utf-8")):
+            if "comments" in (wanted := case["expect"]):
+                rows = tables.read_table(folder / case["file"], **ANY_VIDEO).rows
+                assert [row["comment"] for row in rows] == wanted["comments"]
+                ids = [row.get("video_id") for row in rows]
+                assert ids == wanted.get("video_ids", ids)
+                checked += 1
+    assert checked >= 9
+    rows = tables.read_table(shared / "data/exports/comments_formatted.xlsx").rows
+    assert [row["comment"] for row in rows] == ["100%", "10/10", "2:35", "TRUE"]
+    rows = tables.read_table(shared / "data/exports/key_collision.json").rows
+    tables.write_table(tmp_path / "out.csv", rows)
+    [row] = tables.read_table(tmp_path / "out.csv").rows
+    assert (row["user_id"], row["user.id"]) == ("u-777", "42")

@@ -1,8 +1,10 @@
 import csv
+import datetime
 import io
 import json
 import subprocess
 import sys
+import time
 import tracemalloc
 from pathlib import Path
 
@@ -16,8 +18,8 @@ from videotext.errors import InputError
 from videotext.io.tables import (
     check_output,
     check_rows,
-    encodings,
     json_stream,
+    parse_headers,
     read_table,
     spool_table,
     table,
@@ -72,6 +74,8 @@ SAVED = {
     "header spelling": delimited(header=(" Video ID", "COMMENT", "likes")),
     "joined files": delimited(ROWS[:1]) + delimited(ROWS[1:]),
     "totals": delimited() + "Total,,10\n",
+    "totals as shown": delimited() + ",Total:,$10.00\n",
+    "a row of groups": "Where,,How many\n" + delimited(),
     "pasted": f"```json\n// exported\n{json.dumps(ROWS)}\n```\n",
     "json": json.dumps(ROWS, indent=2),
     "wrapped json": json.dumps({"count": 3, "data": ROWS}).encode("utf-16"),
@@ -93,26 +97,33 @@ def test_every_way_of_saving_gives_the_same_rows(read, form):
     ("encoding", "comment"),
     [
         ("cp1252", "très bien, it’s a café"),
-        ("cp1250", "Příliš krátké, ale moc pěkné video"),
-        ("cp1254", "Çok güzel olmuş, ellerine sağlık"),
-        ("cp1251", "Это очень хорошее видео, спасибо большое"),
-        ("cp932", "とても面白い動画でした。ありがとうございます"),
+        ("cp1257", "Ļoti labs video, ačiū"),
+        ("iso-8859-2", "Příliš krátké, ale moc pěkné video"),
+        ("koi8-r", "Это очень хорошее видео"),
+        ("cp932", "とても面白い動画でした"),
     ],
 )
-@pytest.mark.parametrize("end", ["", "\x1a"])
-def test_code_pages_are_read_with_a_warning(read, caplog, encoding, comment, end):
-    table = read(f"video_id;comment\na;{comment}\n{end}".encode(encoding))
-    assert table.rows == [{"video_id": "a", "comment": comment}]
-    assert "not UTF-8" in caplog.text and "--encoding" in caplog.text
+@pytest.mark.parametrize(
+    "form", ["video_id;comment\na;%s\n", '[\n{"video_id":"a","comment":"%s"}]']
+)
+def test_a_code_page_is_named_and_never_guessed(read, encoding, comment, form):
+    content = (form % comment).encode(encoding)
+    with pytest.raises(InputError, match=r"line 2: not valid UTF-8.*--encoding.*data\.encoding"):
+        read(content)
+    assert read(content, encoding=encoding).rows == [{"video_id": "a", "comment": comment}]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
-@pytest.mark.parametrize("comment", ["plain", "é", "😂" * 40, "\x1b$B", "charset=cp1251 é"])
-def test_unicode_is_exact_wherever_its_first_sign_is(read, caplog, encoding, comment):
-    for gap in (0, *range(996, 1004), 300_000):
-        content = f"video_id,comment\na,{'x' * gap}\nb,{comment}\n".encode(encoding)
-        assert read(content).rows[1]["comment"] == comment
-    assert not caplog.text
+@pytest.mark.parametrize("good", [0, 700, 100_000])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_one_bad_byte_is_refused_with_its_line(read, good, end):
+    content = f"video_id,comment{end}{f'a,très 😂{end}' * good}".encode() + b"b,\xe9\nc,d\n"
+    with pytest.raises(InputError, match=f"line {good + 2}: not valid UTF-8"):
+        read(content)
+
+
+@pytest.mark.parametrize("form", ["excel utf-8", "excel unicode text", "wrapped json"])
+def test_a_byte_order_mark_outranks_the_named_encoding(read, form):
+    assert read(SAVED[form], encoding="cp1252").rows == ROWS
 
 
 def test_a_named_encoding_is_used_without_a_warning(read, caplog):
@@ -210,12 +221,12 @@ def test_line_names_the_place_in_the_file(read):
     [
         ("", "is empty"),
         ("video_id,comment\n", "no rows"),
-        ("video_id,coment\na,b\n", "no column comment.*Rename 'coment'"),
-        ("video_id,comment,comment\na,b,c\n", "2 columns are named comment"),
-        ("video_id,comment\na,well, no\n", "line 2 has 3 cells"),
-        ("video_id,comment,\na,well, no,\n", "line 2 has 4 cells"),
+        ("video_id,coment\na,b\n", "no column comment.*'coment'.*--column=comment=.*data.columns="),
+        ("video_id,comment,comment\na,b,c\n", "'comment' and 'comment' could each be"),
+        ("video_id,comment\na,well, no\n", "line 2 has 3 cell"),
+        ("video_id,comment,\na,well, no,\n", "line 2 has 4 cell"),
         ('video_id,comment\na,"open\nb,hi\n', "line 2: a quote is not closed"),
-        ("video_id,comment\na,hi\nb", "line 3 ends before its comment"),
+        ("video_id,comment\na,hi\nb", "line 3 has 1 cell"),
         ("video_id,comment\na,😂😂\nb,é😂".encode()[:-1], "line 3: not valid UTF-8"),
         ('{"video_id": "a", "comment": "b"}\n{"video_id": "a", "com', "line 2.*not valid JSON"),
         ('[{"video_id": "a", "comment": "b"}, {"video_id": "a"}]', "item 2 has no column comment"),
@@ -224,7 +235,7 @@ def test_line_names_the_place_in_the_file(read):
         ('{"id": "a", "extractor": "youtube"}', "--write-comments"),
         (SAVED["xlsx"][:500], "not a whole xlsx"),
         (workbook(*[[["video_id", "comment"], ["a", "b"]]] * 2), "each of the sheets"),
-        (b"\0\0\0 ftypisom\0\0\2\0isomiso2avc1mp41", "not a table"),
+        (b"\0\0\0 ftypisom\0\0\2\0isomiso2avc1mp41", "line 1: not valid"),
     ],
     ids=lambda value: value if isinstance(value, str) else "bytes",
 )
@@ -319,25 +330,20 @@ def test_tables_import_no_jax():
     subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[1], check=True)
 
 
-@pytest.mark.parametrize("form", [form for form in SAVED if form != "pasted"])
+@pytest.mark.parametrize("form", ["pasted", "json", "wrapped json", "json lines"])
 def test_where_the_blocks_end_changes_nothing(read, monkeypatch, form):
     monkeypatch.setattr(table, "_ROWS_PER_PAGE", 1)
     for size in (1, 2, 7):
         monkeypatch.setattr(json_stream, "_BLOCK", size)
-        monkeypatch.setattr(encodings, "_BLOCK", 64 + size)
         assert read(SAVED[form]).rows == ROWS
 
 
-def test_a_fault_far_into_a_file_has_its_line_and_column(read):
+def test_a_fault_far_into_a_file_has_its_line(read):
     good = '{"video_id": "a", "comment": "b"},\n' * 20_000
-    with pytest.raises(InputError, match="line 20001, column 14: not valid JSON"):
+    with pytest.raises(InputError, match="line 20001, at '}]': not valid JSON"):
         read(f'[{good}{{"video_id": }}]')
-    with pytest.raises(InputError, match=r"line 20001, column 1.*Expecting ']'"):
+    with pytest.raises(InputError, match=r"line 20001.*cut short"):
         read(f"[{good}")
-    plain = b"video_id,comment\n" + (b"a," + b"b" * 100 + b"\n") * 9_000
-    assert read(plain + "a,très bien\n".encode("cp1252")).rows[-1]["comment"] == "très bien"
-    with pytest.raises(InputError, match="line 9002: not valid UTF-8"):
-        read(plain + "a,😂😂é😂".encode()[:-1])
 
 
 @pytest.mark.slow
@@ -375,8 +381,129 @@ def test_a_workbook_keeps_text_as_text(tmp_path):
     assert not (tmp_path / "long.xlsx").exists()
 
 
-def test_one_curly_apostrophe_among_plain_comments_is_windows_1252(read):
-    plain = ["this is the best thing I have seen today", "who else is here", "I want to try it"]
-    rows = [*plain, "that’s so cool lol", *(f"{comment} again" for comment in plain)]
-    content = "video_id,comment\r\n" + "".join(f"1,{comment}\r\n" for comment in rows)
-    assert [row["comment"] for row in read(content.encode("cp1252")).rows] == rows
+def test_a_comment_past_the_limit_is_refused(read):
+    assert len(read(f"video_id,comment\na,{'x' * 100_000}").rows[0]["comment"]) == 100_000
+    long = {"video_id": "a", "comment": "so, " * 2_500_000}
+    for content in (delimited([long], long), json.dumps([long])):
+        with pytest.raises(InputError, match=r"9,999,999 characters, and the limit is 100,000"):
+            read(content)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Kommentar\nnice\ntext\nbad\n",
+        "Kommentar\nnice\ngood\ncomment\nbad\n",
+        "Film,Kommentar\na,text\nb,bad\n",
+        "a,nice\nvideo_id,comment\nb,bad\n",
+        "a,nice,\nvideo_id,comment,stance\nb,bad,con\n",
+        workbook([["Film", "Kommentar"], ["a", "nice"], ["b", "content"], ["c", "bad"]]),
+    ],
+    ids=range(6),
+)
+def test_rows_above_a_supposed_header_are_not_dropped(read, content):
+    with pytest.raises(InputError, match=r"looks like the header.*--column=comment="):
+        read(content, required=["comment"])
+
+
+@pytest.mark.parametrize(
+    "title", ["My export\n", "My export\n\n", "# Made: today\n# By: me\n", "Made,today\n\n"]
+)
+@pytest.mark.parametrize("rest", ["comment\nhi\n", "video_id,text\nv,hi\n"])
+def test_a_title_is_passed_over(read, title, rest):
+    assert [row["comment"] for row in read(title + rest, required=["comment"]).rows] == ["hi"]
+
+
+@pytest.mark.parametrize("last", ["sum,,", "sum,,4", "Total,,0", "total,hi,3"])
+def test_a_row_is_a_total_only_if_it_adds_up(read, last):
+    rows = read(f"video_id,comment,likes\na,x,1\nb,y,2\n{last}\n").rows
+    assert [",".join(row.values()) for row in rows] == ["a,x,1", "b,y,2", last]
+
+
+SHOWN = [
+    (1, "0%", "100%"),
+    (0.125, "0%", "13%"),
+    (4.9, "0.00", "4.90"),
+    (4.9, "General", "4.9"),
+    (42, "00000", "00042"),
+    (95, '"$"#,##0', "$95"),
+    (-1234.5, '#,##0.00\\ "€"', "-1,234.50 €"),
+    (-5, "0.0;[Red](0.0)", "(5.0)"),
+    (1.5, "# ?/?", "1 1/2"),
+    (True, "General", "TRUE"),
+    (datetime.time(9, 30), "h:mm", "9:30"),
+    (datetime.time(21, 5), "h:mm AM/PM", "9:05 PM"),
+    (datetime.time(0, 2, 35), "mm:ss", "02:35"),
+    (datetime.timedelta(hours=30), "[h]:mm", "30:00"),
+    (datetime.date(2024, 10, 10), "m/d", "10/10"),
+    (datetime.date(2024, 3, 1), "[$-409]mmmm d, yyyy;@", "March 1, 2024"),
+    (datetime.date(2024, 3, 1), "mm-dd-yy", "2024-03-01"),
+    ("=)", "General", "=)"),
+]
+
+
+def test_cells_are_read_as_they_are_shown(read):
+    sheet = (book := openpyxl.Workbook()).active
+    sheet.append(["comment"])
+    for row, (value, code, _) in enumerate(SHOWN, 2):
+        sheet.cell(row, 1, value).number_format = code
+    book.save(file := io.BytesIO())
+    rows = read(file.getvalue(), required=["comment"]).rows
+    assert [row["comment"] for row in rows] == [shown for _, _, shown in SHOWN]
+
+
+@pytest.mark.parametrize("corner", ["XFD1", "A1048576"])
+def test_a_far_coloured_cell_costs_little(read, corner):
+    sheet = (book := openpyxl.Workbook()).active
+    for row in [("video_id", "comment"), *[("a", "hi")] * 2000]:
+        sheet.append(row)
+    seconds = []
+    for coloured in ("A1", corner):
+        sheet[coloured].fill = openpyxl.styles.PatternFill("solid", fgColor="FFFF00")
+        book.save(file := io.BytesIO())
+        start = time.process_time()
+        assert read(file.getvalue()).rows == [{"video_id": "a", "comment": "hi"}] * 2000
+        seconds.append(time.process_time() - start)
+    assert seconds[1] < 5 * seconds[0] + 0.5
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.xlsx"])
+def test_keys_that_flatten_alike_each_keep_a_column(tmp_path, name):
+    row = {"comment": "hi", "user": {"id": "1", "a_b": "2", "a": {"b": "3"}}}
+    write_table(tmp_path / name, [row, {"comment": "ho", "user_id": "4"}])
+    first, second = read_table(tmp_path / name, ["comment"]).rows
+    assert [*first.values()] == ["hi", "1", "2", "3", ""]
+    assert (first["user.id"], second["user_id"]) == ("1", "4")
+
+
+FULL_DISK = """
+import gc, resource, sys, tempfile
+from videotext.io import tables
+import openpyxl
+tempfile.tempdir = sys.argv[1]
+for rows, size in ((1, 3000), (200, 3000), (5000, 50_000), (50_000, 50_000)):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, 50_000))
+    try:
+        tables.write_table(sys.argv[1] + "/out.xlsx", ({"a": f"{n:50}"} for n in range(rows)))
+    except OSError as error:
+        print(error)
+    gc.collect()
+    resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
+"""
+
+
+def test_a_full_disk_gives_one_error_that_names_the_place(tmp_path):
+    command = [sys.executable, "-c", FULL_DISK, tmp_path]
+    done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
+    assert (done.stderr, done.stdout.count(str(tmp_path))) == ("", 4)
+    assert not list(tmp_path.iterdir())
+
+
+def test_headers_are_parsed_from_any_form():
+    wanted = {"comment": "Text, full", "video_id": ""}
+    for form in (wanted, ["comment = Text, full", "video_id="], "comment=Text, full,video_id="):
+        assert parse_headers(form, list(wanted)) == wanted
+    assert parse_headers(None) == parse_headers("") == {}
+    for bad in ("comment", "comment=", "x=a", "comment=a,comment=b", "comment=a,video_id=a"):
+        with pytest.raises(InputError, match=r"NAME=HEADER|Keep one"):
+            parse_headers(bad, list(wanted))

@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from tests.test_tables import workbook
+from tests.test_tables import delimited, workbook
 from tfds_builders.m4_vitevqa import Question, read_questions
 from videotext.errors import InputError
+from vitevqa_jax.evaluation.scoring import score
 
 QUESTIONS = [
     Question("7", "00042", "Who, or what?", ("café", "4.90")),
@@ -87,10 +88,31 @@ def test_a_single_answer_is_never_split(read):
     assert read("video_id,question,answers\na,Who?,[sic]\n")[0].answers == ("[sic]",)
 
 
-def test_a_named_encoding_is_used(read, caplog):
-    content = "video_id,question\na,5 €?\n".encode("iso-8859-15")
+@pytest.mark.parametrize("text", ["video,question\na,5 €?", '[\n{"video":"a","question":"5 €?"}]'])
+def test_a_code_page_must_be_named(read, text):
+    content = text.encode("iso-8859-15")
     assert read(content, encoding="iso-8859-15")[0].question == "5 €?"
-    assert "UTF-8" not in caplog.text
+    with pytest.raises(InputError, match=r"line 2: not valid UTF-8.*--encoding"):
+        read(content)
+
+
+NAMED = {"Nr": "7", "Film": "a", "Frage": "Who?", "Antwort": "me", "video": "x", "answers": "y"}
+
+
+@pytest.mark.parametrize("content", [json.dumps([NAMED]), delimited([NAMED], NAMED)])
+def test_named_headers_win(read, content, tmp_path):
+    headers = {"question_id": "Nr", "video_id": "Film", "question": "Frage", "answer": "Antwort"}
+    assert read(content, headers=headers) == [Question("7", "a", "Who?", ("me",))]
+    (answers := tmp_path / "answers.json").write_text('[{"question_id": 7, "answer": "me"}]')
+    column = [f"{name}={header}" for name, header in headers.items()]
+    assert score(tmp_path / "questions.dat", answers, column=column)["accuracy"] == 1
+    with pytest.raises(InputError, match="no column Clip"):
+        read(content, headers=headers | {"video_id": "Clip"})
+
+
+def test_answers_are_read_as_a_sheet_shows_them(shared):
+    questions = read_questions(shared / "data/exports/answers_formatted.xlsx")
+    assert [one.answers[0] for one in questions] == ["4.90", "50%", "9:30", "$95", "1,200"]
 
 
 @pytest.mark.parametrize(

@@ -1,18 +1,19 @@
 """Scores a file of answers against a file of questions."""
 
-import io
-import json
 import math
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from etils import epath
-
-from tfds_builders.m4_vitevqa.source.annotations import Question, clean_text, read_questions
+from tfds_builders.m4_vitevqa.source.annotations import (
+    COLUMNS,
+    Question,
+    clean_text,
+    read_questions,
+)
 from videotext.errors import InputError, listing
 from videotext.io import files, tables
-from videotext.io.tables.json_stream import JsonStream
+from videotext.io.tables.columns import key_of
 from vitevqa_jax import metrics
 
 SUBSETS = ("easy", "hard", "text", "vision", "knowledge")
@@ -29,10 +30,11 @@ def score(
     """`accuracy`, `anls` and `examples`, overall and under `subsets`, and the ids at fault.
 
     A question that is `missing` counts as wrong, one that is `repeated` counts by its first
-    answer, and an id that is `unknown` is left out. `encoding` is that of `annotations`.
+    answer, and an id that is `unknown` is left out. `encoding` and `column`, which says which
+    header is which column as in `["question=Frage"]`, are those of `annotations`.
     """
     annotations, predictions = files.absolute(annotations), files.absolute(predictions)
-    headers = tables.parse_headers(column)
+    headers = tables.parse_headers(column, COLUMNS)
     questions = read_questions(annotations, video_id="", encoding=encoding, headers=headers)
     if not any(question.answers for question in questions):
         raise InputError(f"{annotations} has no answers to score against. Give a labelled split.")
@@ -88,12 +90,16 @@ def _means(marks: Sequence[tuple[float, float]]) -> dict[str, Any]:
 
 def _read_predictions(path: files.PathLike) -> list[tuple[str, str | None]]:
     """Each row's id and answer, which is None where the row has null."""
+    try:  # Numbers stay as they are written: the answer 4.90 is not the answer 4.9.
+        rows, _ = tables.read_unchecked(path, "answer", parse_int=str, parse_float=str)
+    except InputError as error:
+        hint = f"Predictions are {_LAYOUT} in UTF-8. --encoding and --column are for annotations."
+        raise InputError(f"{error}\n{hint}") from None
     pairs, faults = [], []
-    for number, row in enumerate(_read_rows(path), start=1):
-        items = row.items() if isinstance(row, dict) else ()
-        fields = {re.sub(r"[\W_]", "", key.lower()): value for key, value in items}
-        question_id, answer = fields.get("questionid"), fields.get("answer")
-        if not isinstance(question_id, str) or not question_id.strip() or "answer" not in fields:
+    for number, (_, row) in enumerate(rows, start=1):
+        fields = {key_of(key): value for key, value in row.items()}
+        question_id, answer = fields.get("questionid"), row.get("answer")
+        if not isinstance(question_id, str) or not question_id.strip() or "answer" not in row:
             faults.append(f"row {number}: needs question_id and answer, found {row!r:.60}")
         elif not isinstance(answer, str | None):
             faults.append(f"row {number}: answer must be one text, found {answer!r:.40}")
@@ -102,21 +108,3 @@ def _read_predictions(path: files.PathLike) -> list[tuple[str, str | None]]:
     if faults:
         raise InputError(f"{path} should be {_LAYOUT}. Correct these rows:\n{listing(faults)}")
     return pairs
-
-
-def _read_rows(path: files.PathLike) -> list[Any]:
-    """The rows of a JSON list, bare or under `data`, or of JSON Lines."""
-    try:
-        content = epath.Path(path).read_bytes()
-        text = io.StringIO(content.decode(json.detect_encoding(content)))
-    except OSError as error:
-        raise InputError(f"{path} cannot be read ({error.strerror}). Check the path.") from None
-    except UnicodeError as error:
-        raise InputError(f"{path} is not valid JSON ({error}). Save it as UTF-8.") from None
-    # Numbers stay as they are written: the answer 4.90 is not the answer 4.9.
-    stream = JsonStream(text, str(path), parse_int=str, parse_float=str, object_pairs_hook=None)
-    documents = [[*stream.items()] if x == "[" else stream.value() for x in iter(stream.peek, "")]
-    if not documents:
-        raise InputError(f"{path} is empty. It should be {_LAYOUT}.")
-    rows = documents[0].get("data") if isinstance(documents[0], dict) else documents[0]
-    return rows if len(documents) == 1 and isinstance(rows, list) else documents

@@ -3,8 +3,6 @@
 import ast
 import dataclasses
 import json
-import logging
-import math
 import os
 import re
 import unicodedata
@@ -17,13 +15,14 @@ from rapidfuzz.distance import OSA
 
 from videotext.errors import InputError, listing
 from videotext.io import files, tables
+from videotext.io.tables.columns import flag, key_of
 from videotext.io.video import VIDEO_SUFFIXES
 
-logger = logging.getLogger(__name__)
-
+COLUMNS = ("question", "video_id", "question_id", "answers", "answer")  # that a user may name
 # Best first: in RoadTextVQA `video` names the file, and `videoId` may differ from it.
 _VIDEO_KEYS = ("video", "uniclippedid", "videoid", "videofile", "videoname", "clipid", "filename")
 _ID_KEYS = ("questionid", "qid", "id")
+_ANSWER = re.compile(r"answers?\d*")
 _LIST_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[-\d.]++""")
 _LIST = re.compile(rf"\[\s*(?:(?:{_LIST_ITEM.pattern})[\s,]*)*\]")
 _DIFFICULTIES = {"singleframe": "easy", "multiframe": "hard", "easy": "easy", "hard": "hard"}
@@ -64,46 +63,43 @@ def read_questions(
     """The questions of a JSON, JSON Lines, CSV or xlsx file, in its order.
 
     `video_id` is the video of questions that name none. With it, a .txt file may also just have a
-    question on each line. If no question has an id, they are numbered from 1. A text file's
-    `encoding` is detected unless it is given. All faulty rows are reported together.
+    question on each line. If no question has an id, they are numbered from 1. `encoding` and
+    `headers` are as for `tables.read_table`. All faulty rows are reported together.
     """
     allows_lines = video_id is not None and os.fspath(path).lower().endswith(".txt")
+    headers = tables.parse_headers(headers, COLUMNS)
     placed, is_json = tables.read_unchecked(
-        path,
-        "question",
-        encoding=encoding,
-        headers=headers,
-        allows_lines=allows_lines,
-        parse_float=_Decimal,
+        path, "question", encoding, headers, allows_lines, parse_float=_Decimal
     )
-    rows = [_with_plain_keys(row) if isinstance(row, dict) else row for _, row in placed]
-    objects = [row for row in rows if isinstance(row, dict)]
-    if not rows or (len(objects) == len(rows) == 1 and not {"question", *_ID_KEYS} & {*rows[0]}):
+    # A column that the user has named, or has said is absent, leaves no room for its usual names.
+    video_keys = ("videoid",) if "video_id" in headers else _VIDEO_KEYS
+    id_keys = ("questionid",) if "question_id" in headers else _ID_KEYS
+    rows = [_with_plain_keys(row) for _, row in placed]
+    if named := headers.keys() & {"answer", "answers"}:
+        rows = [
+            {k: x for k, x in r.items() if k in named or not _ANSWER.fullmatch(k)} for r in rows
+        ]
+    keys = {key for row in rows for key in row}
+    if not keys & {"question", *id_keys}:
         raise InputError(
-            f"{path} holds no questions. Give a table with the columns video_id and question, or "
-            '{"data": [{"question_id": ..., "video_id": ..., "question": ...}, ...]}.'
+            f"{path} holds no questions that were recognised. Give a table or a JSON list with "
+            f"video_id and question, or name the questions' key with {flag('question', 'KEY')}."
         )
-    if video_id is None and not is_json and not any(row.keys() & _VIDEO_KEYS for row in rows):
-        raise InputError(
-            f"{path} does not say which video a question is on. Add a column video_id."
-        )
-    id_key = next((key for key in _ID_KEYS if any(key in row for row in objects)), None)
-    if id_key is None and video_id is None:
-        logger.info("%s has no question_id, so its questions are numbered from 1.", path)
-    questions, faults = [], []
-    first_places: dict[str, str] = {}
+    if video_id is None and not is_json and keys.isdisjoint(video_keys):
+        raise InputError(f"{path} has no video_id. Add it, or name it with {flag('video_id')}.")
+    id_key = next((key for key in id_keys if key in keys), None)
+    questions, faults, first_places = [], [], dict[str, str]()
     for number, ((place, _), row) in enumerate(zip(placed, rows, strict=True), start=1):
         place = f"row {number}" if is_json else place
+        fields = row if is_json else _from_cells(row)
+        video = next((fields[key] for key in video_keys if key in fields), None)
         try:
-            if not isinstance(row, dict):
-                raise ValueError(f"expected an object with a question, found {row!r:.40}")
-            fields = row if is_json else _from_cells(row)
-            question = _parse_row(fields, fields.get(id_key) if id_key else number, video_id)
+            video = video_id if video is None and video_id is not None else _video_id(video)
+            question = _parse_row(fields, fields.get(id_key) if id_key else number, video)
         except ValueError as error:
             faults.append(f"{place}: {str(error).removeprefix(': ')}")
             continue
-        first = first_places.setdefault(question.question_id, place)
-        if first != place:
+        if (first := first_places.setdefault(question.question_id, place)) != place:
             faults.append(f"{place}: question_id {question.question_id} repeats {first}")
         questions.append(question)
     if faults:
@@ -116,7 +112,7 @@ def _from_cells(cells: dict[str, str]) -> dict[str, Any]:
     fields: dict[str, Any] = {key: cell for key, cell in cells.items() if cell.strip()}
     for key in fields.keys() & {*_ID_KEYS, *_VIDEO_KEYS}:
         fields[key] = re.sub(r"^(\d{1,15})\.0$", r"\1", cells[key].strip())  # pandas' 7.0
-    columns = [key for key in fields if re.fullmatch(r"answers?\d*", key)]
+    columns = [key for key in fields if _ANSWER.fullmatch(key)]
     fields["answers"] = [one for key in columns for one in _listed(cells[key], key == "answers")]
     return fields
 
@@ -139,14 +135,13 @@ def _unquoted(item: str) -> str:
         return item[1:-1]
 
 
-def _parse_row(fields: dict[str, Any], question_id: Any, video_id: str | None) -> Question:
+def _parse_row(fields: dict[str, Any], question_id: Any, video_id: str) -> Question:
     question = fields.get("question")
     if not isinstance(question, str) or not question.strip():
         raise ValueError("question is missing or is not text")
-    video = next((fields[key] for key in _VIDEO_KEYS if key in fields), None)
     return Question(
         question_id=identifier(question_id, "question_id"),
-        video_id=video_id if video is None and video_id is not None else _video_id(video),
+        video_id=video_id,
         question=clean_text(question),
         answers=_answers(fields.get("answers", fields.get("answer", []))),
         difficulty=_label(fields.get("source1"), _DIFFICULTIES, "source1"),
@@ -156,18 +151,9 @@ def _parse_row(fields: dict[str, Any], question_id: Any, video_id: str | None) -
     )
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).lower())
-
-
 def _with_plain_keys(row: dict[str, Any]) -> dict[str, Any]:
-    """Makes question_id, questionId and "Question ID" one key, and drops empty values."""
-    return {_plain(key): value for key, value in row.items() if not _is_empty(value)}
-
-
-def _is_empty(value: Any) -> bool:
-    # pandas gives NaN for an empty cell.
-    return value in (None, "") or (isinstance(value, float) and math.isnan(value))
+    """Makes question_id, questionId and "Question ID" one key, and drops blanks and pandas' NaN."""
+    return {key_of(key): x for key, x in row.items() if x not in (None, "") and x == x}
 
 
 def clean_text(value: object) -> str:
@@ -205,7 +191,7 @@ def _label(value: Any, labels: dict[str, str], key: str) -> str:
     """The label meant, allowing a typo per four letters: the release has "Mutli frames"."""
     if value is None or not str(value).strip():
         return ""
-    typed = _plain(str(value))
+    typed = key_of(str(value))
     typos = min(2, len(typed) // 4)
     nearest = process.extractOne(typed, list(labels), scorer=OSA.distance, score_cutoff=typos)
     if nearest is None:

@@ -1,8 +1,8 @@
-"""Finds the columns that a caller knows by name among a file's headers."""
+"""Finds the columns that a caller knows by name among a file's headers, and reads their cells."""
 
 import dataclasses
-import difflib
 import functools
+import html
 import json
 import re
 import unicodedata
@@ -13,10 +13,8 @@ from videotext.errors import InputError
 
 Row = dict[str, Any]
 
-# CSMV's own names for them.
-_SYNONYMS = {"videofileid": "videoid", "opinionlabel": "opinion", "emotionlabel": "emotion"}
-_SYNONYMS |= {"hashtags": "hashtag"}
-
+_CSMV = {"videofileid": "videoid", "opinionlabel": "opinion", "emotionlabel": "emotion"}
+_SYNONYMS = _CSMV | {"hashtags": "hashtag"}
 # What exports call a column, best first. Two headers of one rank leave it unclear.
 _THREAD = "snippet.topLevelComment.snippet"  # the YouTube API, flattened by pandas
 _USUAL = {
@@ -30,14 +28,17 @@ _USUAL = {
     "video_id": (
         *("snippet.videoId", f"{_THREAD}.videoId", "aweme_id", "video", "video_file", "video_name"),
         *("clip_id", "shortcode", "video_url", "videoWebUrl", "video_link", "post_url"),
-        *("media_id", "post_id", "link_id", "submission_id"),
+        *("media_id", "post_id", "link_id", "submission_id", "oid"),
     ),
     "question": ("question_text", "questions", "query text"),
 }
 _VIDEO_URL = re.compile(
-    r"(?:https?://)?(?:\w+\.)?(?:youtu\.be/|youtube\.com/(?:watch\?(?:\S*&)?v=|shorts/|live/)"
-    r"|tiktok\.com/@[^/]*/(?:video|photo)/|instagram\.com/(?:[\w.]+/)?(?:p|reels?|tv)/)([\w-]+)\S*"
+    r"(?:https?://)?(?:\w+\.)?(?:youtu\.be/|youtube\.com/(?:watch\?(?:\S*&)?v=|shorts/|live/|embed/)"
+    r"|tiktokv?\.com/(?:[^\s?]*/)?(?:video/|photo/|(?:embed|v\d?)/(?=\d))"
+    r"|instagram\.com/(?:[\w.]+/)?(?:p|reels?|tv)/)([\w-]+)\S*"
 )
+# A spreadsheet keeps 15 digits. Made-up ids, as 7000000000000010000, are round by design.
+_ROUNDED = re.compile(r"\d([.,]\d+[eE]\+?|[eE]\+)\d+|(?!\d0{8})\d{15}0{3,}")
 
 
 @functools.lru_cache(maxsize=4096)
@@ -47,10 +48,9 @@ def key_of(name: str) -> str:
     return _SYNONYMS.get(key, key)
 
 
-def id_in_url(cell: Any) -> Any:
-    """The id in the address of a video on YouTube, TikTok or Instagram; any other cell as it is."""
-    match = _VIDEO_URL.fullmatch(cell.strip()) if isinstance(cell, str) else None
-    return match[1] if match else cell
+def flag(name: str, header: str = "HEADER") -> str:
+    """How a user names a column, for a message."""
+    return f"--column={name}={header} (in training, --config.data.columns={name}={header})"
 
 
 def parse_headers(
@@ -58,7 +58,7 @@ def parse_headers(
 ) -> dict[str, str]:
     """`headers` from a mapping, a list of `NAME=HEADER`, or one text of those with commas.
 
-    `names` are the columns that the caller knows, if it allows no others.
+    `names` are the columns that the caller knows, if it allows no others but `replies`.
     """
     if isinstance(column, Mapping):
         column = [f"{name}={header}" for name, header in column.items()]
@@ -67,7 +67,7 @@ def parse_headers(
     headers: dict[str, str] = {}
     for word in column or ():
         name, sign, header = (part.strip() for part in word.partition("="))
-        is_known = name in names if names else name
+        is_known = name in (*names, "replies") if names else name
         if not (sign and is_known) or (name in ("comment", "question") and not header):
             known = f", and NAME is one of {', '.join(names)}" if names else ""
             raise InputError(
@@ -100,60 +100,40 @@ class Columns:
         """The column that makes a row a row; "" if any will do."""
         return "comment" if "comment" in self.required else ["", *self.required][-1]
 
+    @property
+    def reads_replies(self) -> bool:
+        return self.text == "comment" and self.headers.get("replies") != ""
+
+    def is_text(self, name: str) -> bool:
+        """Whether it is the text's own name or the one given for it, and not just a usual one."""
+        return key_of(name) == key_of(self.headers.get(self.text, self.text))
+
     def candidates(self, known: str, names: Sequence[str]) -> list[str]:
         """The best of `names` for a column, ignoring case, spaces and punctuation."""
         wanted = self.headers.get(known, known)
         usual = () if known in self.headers else _USUAL.get(known, ())
         if exact := [name for name in names if name == wanted]:
             return exact if wanted else []
-        keys = [key_of(name) for name in names]
         for rank in ([wanted], *map(str.split, usual)):
             fitting = set(map(key_of, rank)) - {""}
-            if found := [name for name, key in zip(names, keys, strict=True) if key in fitting]:
+            if found := [name for name in names if key_of(name) in fitting]:
                 return found
         return []
 
-    def missing(self, names: Iterable[str]) -> list[str]:
+    def missing(self, names: Sequence[str]) -> list[str]:
         """The required columns that `names` lacks."""
-        names = list(names)
         return [known for known in self.required if not self.candidates(known, names)]
-
-    def found(self, names: Sequence[str], where: str) -> dict[str, str]:
-        """The header of each known column that `names` has."""
-        result = {}
-        for known in self.known:
-            found = self.candidates(known, names)
-            if len(set(map(key_of, found))) > 1:
-                raise InputError(
-                    f"{where}: {' and '.join(map(repr, found))} could each be the {known}. "
-                    f"{_advice(known, 'the right one')}"
-                )
-            if len(found) > 1:
-                raise InputError(f"{where}: {len(found)} columns are named {known}. Keep one.")
-            if found:
-                result[known] = found[0]
-        return result
 
     def renamed(self, names: Sequence[str], where: str) -> list[str]:
         """`names`, with the known ones spelled as the caller spells them."""
         return Layout(self, names, where).names
 
-    def error(self, names: Sequence[str], where: str, missing: Sequence[str] = ()) -> InputError:
-        missing = missing or self.missing(names)
-        wanted = [self.headers.get(known) or known for known in missing]
-        alike = [n for n in names if key_of(n).endswith("id") == key_of(wanted[0]).endswith("id")]
-        near = difflib.get_close_matches(wanted[0], alike, n=1)
-        if missing[0] in self.headers:
-            advice = "Correct --column."
-        else:
-            advice = _advice(missing[0], f"{near[0]!r}, if that is it," if near else "one")
-        seen = ", ".join(repr(name[:30]) for name in names[:12]) or "none"
-        return InputError(f"{where} has no column {' or '.join(wanted)} (it has {seen}). {advice}")
-
-
-def _advice(known: str, which: str) -> str:
-    flag = f", or give `predict` --column={known}=HEADER" * (known in ("comment", "video_id"))
-    return f"Rename {which} to {known}{flag}."
+    def error(self, known: str, names: Iterable[str], where: str) -> InputError:
+        seen = ", ".join([repr(name[:30]) for name in names if name][:12]) or "none"
+        return InputError(
+            f"{where} has no column {self.headers.get(known) or known} (it has {seen}). "
+            f"Rename one to {known}, or name it with {flag(known)}."
+        )
 
 
 class Layout:
@@ -163,45 +143,57 @@ class Layout:
         self, columns: Columns, header: Sequence[str], where: str, nested: Collection[str] = ()
     ) -> None:
         """`nested` are the names whose cells hold more than a text."""
-        own = set(map(key_of, columns.known))
-        self.found = columns.found(
-            [n for n in header if n not in nested or key_of(n) in own], where
-        )
+        own = {key_of(columns.headers.get(known, known)) for known in columns.known}
+        usable = [name for name in header if name not in nested or key_of(name) in own]
+        self.found: dict[str, str] = {}
+        for known in columns.known:
+            found = columns.candidates(known, usable)
+            if len(found) > 1:
+                raise InputError(
+                    f"{where}: {' and '.join(map(repr, found))} could each be the {known}. "
+                    f"Keep one, or name it with {flag(known)}."
+                )
+            if found:
+                self.found[known] = found[0]
         self.guessed = {
-            known: name
-            for known, name in self.found.items()
-            if known not in columns.headers and key_of(name) != key_of(known)
+            known: name for known, name in self.found.items() if key_of(name) not in own
         }
         # A column such as post_url says more than the id, so it stays beside it.
         video = self.found.get("video_id", "video_id")
-        self.video = video if key_of(video) != "videoid" else None
-        new = {name: known for known, name in self.found.items() if name != self.video}
+        self._video_at = header.index(video) if key_of(video) != "videoid" else None
+        stays = None if self._video_at is None else video
+        new = {name: known for known, name in self.found.items() if name != stays}
         displaced = {known: f"input_{known}" for known in columns.headers}
-        self.names = _distinct([new.get(name) or displaced.get(name, name) for name in header])
-        self.columns = ["video_id"] * bool(self.video) + self.names
-        self._video_at = header.index(video) if self.video else None
-        self._may_be_takeout = key_of(self.found.get("comment", "")) == "commenttext"
+        self.names = distinct([new.get(name) or displaced.get(name, name) for name in header])
+        replies = (name for name in self.names if re.match("replies($|0)", key_of(name)))
+        self.replies = list(replies) if columns.reads_replies else []
+        self._comment_key = key_of(self.found.get("comment", ""))
 
     def row(self, cells: Sequence[Any]) -> Row:
         row = {} if self._video_at is None else {"video_id": id_in_url(cells[self._video_at])}
         row.update(zip(self.names, cells, strict=False))
-        if self._may_be_takeout:
-            row["comment"] = _joined_segments(row["comment"])
+        if self._comment_key:
+            row["comment"] = as_typed(self._comment_key, row["comment"])
         return row
 
 
-def _joined_segments(cell: Any) -> Any:
-    """Google Takeout writes a comment as JSON objects: one for each line, mention or link."""
-    if not isinstance(cell, str) or not cell.startswith(('{"text":', '{"takeoutSegments":')):
+def as_typed(key: str, cell: Any) -> Any:
+    """A comment without the markup that the export with this key puts in it."""
+    if not isinstance(cell, str):
         return cell
-    try:
-        parts = json.loads(f"[{cell}]", strict=False)
-        return "".join(part.get("text", "") for part in parts[0].get("takeoutSegments", parts))
-    except (ValueError, TypeError, AttributeError, RecursionError):
-        return cell
+    if key.endswith("textdisplay"):  # YouTube's HTML. It may be plain too, so "<3" must stay.
+        cell = re.sub(r"</?(a|b|i|s|del|em|img|span|strike|strong)(\s[^<>]*)?>", "", cell)
+        return re.sub(r"&#?\w+;", lambda x: html.unescape(x[0]), re.sub(r"<br ?/?>", "\n", cell))
+    if key == "commenttext" and cell.startswith(('{"text":', '{"takeoutSegments":')):
+        try:  # Google Takeout has an object for each line, mention or link.
+            parts = json.loads(f"[{cell}]", strict=False)
+            return "".join(part.get("text", "") for part in parts[0].get("takeoutSegments", parts))
+        except (ValueError, TypeError, AttributeError, RecursionError):
+            pass
+    return cell
 
 
-def _distinct(names: list[str]) -> list[str]:
+def distinct(names: list[str]) -> list[str]:
     """Names the unnamed and the repeated by their position, so that no column is lost."""
     result: dict[str, None] = {}
     for position, name in enumerate(names, 1):
@@ -211,3 +203,34 @@ def _distinct(names: list[str]) -> list[str]:
                 name += "_"
         result[name] = None
     return list(result)
+
+
+def id_in_url(cell: Any) -> Any:
+    """The id in the address of a video on YouTube, TikTok or Instagram; any other cell as it is."""
+    match = _VIDEO_URL.fullmatch(cell.strip()) if isinstance(cell, str) else None
+    return match[1] if match else cell
+
+
+def video_id_of(value: Any, where: str) -> str:
+    """The id in a cell, as text and without `.mp4`. `where` names the cell in a message."""
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        value = int(value)
+    if isinstance(value, bool) or not isinstance(value, str | int | float | None):
+        raise InputError(f"{where}: video_id is {value!r}. It must be text.")
+    text = "" if value is None or value != value else id_in_url(str(value).strip())
+    # 123.0 has been through a float, unless it has digits that no float holds.
+    if whole := re.fullmatch(r"(\d{16,40})[.,]0+", text):
+        text = whole[1] if int(float(whole[1])) != int(whole[1]) else f"{float(whole[1]):E}"
+    # The two ways in which people keep a spreadsheet from rounding: '123 and ="123".
+    if guarded := re.fullmatch(r"'(\d+)|=\"(\d+)\"", text):
+        text = guarded[1] or guarded[2]
+    elif _ROUNDED.fullmatch(text):
+        raise InputError(
+            f"{where}: video_id {text} has been rounded by a spreadsheet, and its last digits are "
+            "lost. Take the ids from the original again, into a column formatted as text. "
+            "(If this is the true id, write it with .mp4.)"
+        )
+    # Our CSV files guard YouTube's id -abc with an apostrophe.
+    if not (text := re.sub(r"^'(?=[-=+@])|\.mp4$", "", text, flags=re.IGNORECASE)):
+        raise InputError(f"{where}: video_id is blank. Fill it in, or remove the row.")
+    return text

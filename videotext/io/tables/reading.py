@@ -1,29 +1,26 @@
 """Reads a table from a file, and tells its format by its content, not by its extension."""
 
-import codecs
 import contextlib
-import itertools
-import logging
+import io
+import json
 import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import IO, Any
+
+import numpy as np
 
 from videotext.errors import InputError
 from videotext.io import files
-from videotext.io.tables import encodings, grids, records
-from videotext.io.tables.columns import Columns, Row
-from videotext.io.tables.json_stream import JsonStream
-from videotext.io.tables.table import IN_MEMORY, SpooledTable, Table
-
-logger = logging.getLogger(__name__)
+from videotext.io.tables import exports, filling, grids, json_stream
+from videotext.io.tables.columns import Columns, Row, key_of, video_id_of
+from videotext.io.tables.table import SpooledTable, Table
 
 # Stricter than a first bracket, since the title above a CSV header may be "[draft]".
-_JSON_START = re.compile(r'(?:\s|(?://|#).*\n)*(\{\s*["\'}]|\[\s*([\[\]{"]|null|$))')
-_CODE_FENCE = re.compile(r"\s*```\w*\r?\n(.*\n)```\s*", re.DOTALL)
-_TOP_BLOCKS = 4  # a megabyte: more than anyone pastes
+_JSON_START = re.compile(json_stream.GAP + r'(\{\s*["\'}]|\[\s*([\[\]{"]|null|$))')
+_Records = Iterator[tuple[str, Any, Row]]  # a place, what should be a row, and what it inherits
 
 
 def read_table(
@@ -37,9 +34,9 @@ def read_table(
     """Reads CSV, TSV, JSON, JSON Lines or xlsx.
 
     The `required` and `optional` columns take those names however the file spells them, and the
-    required ones always hold text. A table with no rows is refused. A text file's `encoding` is
-    detected unless it is given. `headers` says which header is which column, where the file's is
-    not a usual one: `{"comment": "Kommentar"}`.
+    required ones always hold text. A table with no rows is refused. Text with no byte order mark
+    is in `encoding`, or else in UTF-8. `headers` says which header is which column, where the
+    file's is not a usual one: `{"comment": "Kommentar"}`.
     """
     with spool_table(path, required, optional, encoding=encoding, headers=headers) as table:
         places, rows = zip(*table, strict=True)
@@ -59,29 +56,16 @@ def spool_table(
 
     Only a workbook, or one JSON object such as yt-dlp's, is in memory whole while it is read.
     """
-    columns = Columns(required, optional, headers or {})
     with SpooledTable(os.fspath(path)) as table:
-        with _content(path, columns, encoding) as (content, has_mark):
-            if not isinstance(content, bytes) and _is_json(content):
-                records.read_json(content, columns, table)
-            else:
-                _read_grid(content, columns, table, has_mark)
-        if len(table) and _is_total(table.last()[1], columns):
-            logger.warning("%s is a row of totals, and is left out.", table.line(table.last()[0]))
-            table.drop_last()
+        _read(table, Columns(required, optional, headers or {}), encoding)
         if not len(table):
             raise InputError(f"{path} has no rows. (yt-dlp writes comments with --write-comments.)")
-        if absent := [
-            name for name, x in columns.headers.items() if x and name not in table.columns
-        ]:
-            raise columns.error(table.columns, table.path, absent)
         yield table
 
 
 def read_unchecked(
     path: files.PathLike,
     column: str,
-    *,
     encoding: str | None = None,
     headers: Mapping[str, str] | None = None,
     allows_lines: bool = False,
@@ -91,50 +75,81 @@ def read_unchecked(
 
     With `allows_lines`, a text with no header has a row on each line. `options` are for JSON.
     """
-    columns, name = Columns([column], (), headers or {}), os.fspath(path)
-    with _content(path, columns, encoding) as (content, has_mark), SpooledTable(name) as table:
-        if not isinstance(content, bytes) and _is_json(content):
-            found = records.placed_records(JsonStream(content, name, **options), columns, name)
-            return [(at, _with_context(*one, columns, table.line(at))) for at, one in found], True
-        if (
-            not isinstance(content, bytes)
-            and allows_lines
-            and grids.is_plain_text(content, columns)
-        ):
-            content.seek(0)
-            lines = enumerate(content, 1)
-            return [(f"line {n}", {column: line}) for n, line in lines if line.strip()], False
-        _read_grid(content, columns, table, has_mark)
-        if len(table) and _is_total(table.last()[1], columns):
-            table.drop_last()
-        return list(table), False
-
-
-def _with_context(record: Any, context: Mapping[str, Any], columns: Columns, where: str) -> Any:
-    if not isinstance(record, dict):
-        return record
-    found = (
-        {} if columns.text in record and not columns.headers else columns.found(list(record), where)
-    )
-    return {**context, **record, **{known: record[key] for known, key in found.items()}}
-
-
-def _read_grid(
-    content: bytes | IO[str], columns: Columns, table: SpooledTable, has_mark: bool
-) -> None:
-    if isinstance(content, bytes):
-        grids.read_workbook(content, columns, table)
-    else:
-        grids.read_delimited(content, columns, table, has_mark)
+    with SpooledTable(os.fspath(path)) as table:
+        columns = Columns([column], (), headers or {})
+        is_json = _read(table, columns, encoding, False, allows_lines, **options)
+        return list(table), is_json
 
 
 @contextlib.contextmanager
-def _seekable(path: files.PathLike) -> Iterator[IO[bytes]]:
+def spool_rows(rows: Any, columns: Columns) -> Iterator[SpooledTable]:
+    """A table of dicts, of a pandas frame, or of texts."""
+    if isinstance(rows, str | bytes | os.PathLike | Mapping) or not isinstance(rows, Iterable):
+        raise InputError(f"rows is a {type(rows).__name__}. Give a list of dicts, or a frame.")
+    if hasattr(rows, "columns") and hasattr(rows, "to_dict"):
+        rows = rows.to_dict("records")
+
+    def cell(name: str, value: Any) -> Any:
+        value = value.item() if isinstance(value, np.generic) else value
+        is_id = isinstance(value, float) and key_of(name) == "videoid"
+        return video_id_of(value, "rows") if is_id and value == value else value  # 7.0 is "7"
+
+    def records() -> _Records:
+        finder = exports.Finder(columns, "rows")
+        for index, row in enumerate(rows):
+            if isinstance(row, Mapping):
+                row = {str(name): cell(str(name), value) for name, value in row.items()}
+            yield from ((f"index {index}", *record) for record in finder.records(row, {}))
+
+    with SpooledTable("rows") as table:
+        filling.fill(table, columns, filling.from_objects(records(), table, columns, checks=True))
+        yield table
+
+
+def _read(
+    table: SpooledTable,
+    columns: Columns,
+    encoding: str | None,
+    checks: bool = True,
+    allows_lines: bool = False,
+    **options: Any,
+) -> bool:
+    """Fills the table from its file, and says whether that is JSON."""
+    path = table.path
+    with _seekable(path) as file:
+        start = file.read(4)
+        if start == b"\xd0\xcf\x11\xe0":
+            raise InputError(f"{path} is an old or locked Excel file. Save it as xlsx or CSV.")
+        if start == b"PK\x03\x04":
+            from videotext.io.tables import workbooks
+
+            cells = grids.sheet_rows(workbooks.read_sheets(file, path), columns, path)
+            filling.fill(table, columns, filling.from_cells(cells, table, columns))
+            return False
+        marked = json.detect_encoding(start)
+        # UTF-8's mark stays in the text, since it helps to tell the CSV files that we wrote.
+        encoding = (encoding or marked) if marked == "utf-8" else marked.removesuffix("-sig")
+        with _decoded(file, path, encoding) as text:
+            if not (top := text.read(1 << 20)).strip("\ufeff \t\r\n"):
+                raise InputError(f"{path} is empty. It needs a column {columns.text}.")
+            text.seek(0)
+            if is_json := bool(_JSON_START.match(top)):
+                records = _json_records(text, columns, path, **options)
+                rows = filling.from_objects(records, table, columns, checks)
+            else:
+                cells = grids.delimited_rows(text, columns, path, allows_lines)
+                rows = filling.from_cells(cells, table, columns)
+            filling.fill(table, columns, rows)
+            return is_json
+
+
+@contextlib.contextmanager
+def _seekable(path: str) -> Iterator[IO[bytes]]:
     try:
         file = files.absolute(path).open("rb")
     except OSError as error:
         raise InputError(f"Cannot read {path} ({error.strerror}). Check the path.") from None
-    with file, tempfile.SpooledTemporaryFile(IN_MEMORY) as copy:
+    with file, tempfile.SpooledTemporaryFile(1 << 20) as copy:
         is_plain = file.seekable() and not files.is_remote(path)  # not a pipe, nor in a bucket
         if not is_plain:
             shutil.copyfileobj(file, copy)
@@ -143,48 +158,34 @@ def _seekable(path: files.PathLike) -> Iterator[IO[bytes]]:
 
 
 @contextlib.contextmanager
-def _content(
-    path: files.PathLike, columns: Columns, encoding: str | None
-) -> Iterator[tuple[bytes | IO[str], bool]]:
-    """A workbook's bytes or any other file's text; and whether UTF-8's byte order mark led it."""
-    # With no newline translation, and unlike splitlines, which also breaks at U+2028.
-    spooled = tempfile.SpooledTemporaryFile(IN_MEMORY, "w+", encoding="utf-8", newline="")  # noqa: SIM115
-    with spooled as text, _seekable(path) as file:
-        start = file.read(4)
-        if start == b"PK\x03\x04":
-            yield start + file.read(), False
-            return
-        if start == b"\xd0\xcf\x11\xe0":
-            raise InputError(
-                f"{path} is an old or a locked Excel file. Save it as plain xlsx or CSV."
-            )
-        blocks = encodings.decode_blocks(file, os.fspath(path), encoding)
-        top = _unfenced("".join(itertools.islice(blocks, _TOP_BLOCKS)))
-        if not top.strip():
-            raise InputError(
-                f"{path} is empty. It needs the columns {', '.join(columns.required)}."
-            )
-        for block in itertools.chain([top], blocks):
-            text.write(block)
-        yield text, start.startswith(codecs.BOM_UTF8)
+def _decoded(file: IO[bytes], path: str, encoding: str) -> Iterator[IO[str]]:
+    file.seek(0)
+    try:
+        text = io.TextIOWrapper(file, encoding, newline="")
+    except LookupError:
+        raise InputError(f"{encoding!r} is not an encoding. Name one such as cp1252.") from None
+    try:
+        yield text
+    except UnicodeError as error:
+        before = b""
+        if isinstance(error, UnicodeDecodeError):  # Its bytes end where reading has got to.
+            good = file.tell() - len(error.object) + error.start
+            file.seek(0)
+            before = file.read(good)
+        line = 1 + len(re.findall(r"\r\n?|\n", before.decode(encoding, "replace")))
+        raise InputError(
+            f"{path}, line {line}: not valid {encoding.upper()}. Save it as UTF-8, or name its "
+            "encoding, as in --encoding=cp1252 (in training, --config.data.encoding=cp1252)."
+        ) from None
 
 
-def _is_json(text: IO[str]) -> bool:
-    text.seek(0)
-    start = text.read(IN_MEMORY)
-    text.seek(0)
-    return bool(_JSON_START.match(start))
-
-
-def _unfenced(text: str) -> str:
-    """Drops the Markdown fence around a pasted table, and keeps the line numbers."""
-    fenced = _CODE_FENCE.fullmatch(text)
-    return "\n" * text.count("\n", 0, fenced.start(1)) + fenced[1] if fenced else text
-
-
-def _is_total(row: Row, columns: Columns) -> bool:
-    """A row with no text, and a cell that says so."""
-    if not columns.required or row[columns.text].strip():
-        return False
-    words = (str(cell).strip(" :").lower() for cell in row.values())
-    return any(word in ("total", "totals", "grand total", "sum") for word in words)
+def _json_records(text: IO[str], columns: Columns, path: str, **options: Any) -> _Records:
+    finder, number = exports.Finder(columns, path), 0
+    for line, is_item, value in json_stream.values(text, path, **options):
+        found = list(finder.records(value, {}, is_item=is_item))
+        for record, context in found:
+            number += 1
+            place = f"line {line}" if len(found) == 1 and not is_item else f"item {number}"
+            cells = record.values() if isinstance(record, dict) else [record]
+            if any(cell not in (None, "") for cell in cells):
+                yield place, record, context

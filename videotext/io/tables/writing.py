@@ -3,6 +3,7 @@
 import codecs
 import contextlib
 import csv
+import io
 import json
 import math
 import os
@@ -13,6 +14,8 @@ from typing import IO, Any
 
 from videotext.errors import InputError
 from videotext.io import files
+from videotext.io.tables.columns import distinct
+from videotext.io.tables.table import SpooledTable
 
 _FORMULA_START = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?([eE][+-]?\d+)?")
@@ -20,7 +23,6 @@ _NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?([eE][+-]?\d+)?")
 _MAX_ROWS, _MAX_COLUMNS, _MAX_CHARACTERS = 1_048_575, 16_384, 32_767
 # XML cannot hold these, or would turn a carriage return into a line feed.
 _UNWRITABLE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
-_ESCAPED = re.compile("_x(00[01][0-9A-F]|FFF[EF])_")
 
 
 def check_output(
@@ -46,7 +48,7 @@ def check_output(
 def check_rows(path: files.PathLike, rows: Iterable[Mapping[str, Any]]) -> None:
     """Refuses, before any work on them, rows that the format of `path` cannot hold."""
     for number, row in enumerate(rows, 1) if _is_workbook(path) else ():
-        check_workbook_row(os.fspath(path), number, list(row.values()))
+        _check_workbook_row(os.fspath(path), number, list(row.values()))
 
 
 def _is_workbook(path: files.PathLike) -> bool:
@@ -63,7 +65,7 @@ def write_table(path: files.PathLike, rows: Iterable[Mapping[str, Any]]) -> None
             writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
             writer.writerows(map(_guarded, cells) for cells in _grid(rows))
         elif _is_workbook(path):
-            write_workbook(file, os.fspath(path), _grid(rows))
+            _write_workbook(file, os.fspath(path), _grid(rows))
         else:
             for row in rows:
                 file.write(_json_line(row))
@@ -83,34 +85,30 @@ def _json(value: Any) -> str:
 def _grid(rows: Iterable[Mapping[str, Any]]) -> Iterator[list[Any]]:
     """The header, and then each row's cells."""
     # The header needs every row's keys, so the rows wait on disk until the last has been seen.
-    columns: dict[str, None] = {}
-    nested: set[str] = set()
-    filled: set[str] = set()
-    with tempfile.TemporaryFile() as waiting:
+    is_filled: dict[tuple[str, ...], bool] = {}
+    with SpooledTable("") as waiting:
         for row in rows:
-            flat = dict(_flatten(row))
-            columns |= dict.fromkeys(flat)
-            nested |= row.keys() - flat.keys()
-            filled |= {name for name, value in flat.items() if value is not None}
-            waiting.write(_json_line(flat))
-        waiting.seek(0)
-        for name in nested - filled:  # null in some rows, and a column for each key in the others
-            columns.pop(name, None)
-        yield list(columns)
-        for flat in map(json.loads, waiting):
-            yield [_cell(flat.get(column)) for column in columns]
+            flat = dict(_flatten(row, ()))
+            is_filled |= {key: is_filled.get(key) or x is not None for key, x in flat.items()}
+            waiting.add("", {"cells": flat})
+        # What is null in some rows, and an object in the others, has only its keys' columns.
+        nested = {key[:1] for key in is_filled if key[1:]}
+        keys = [key for key, filled in is_filled.items() if filled or key not in nested]
+        yield distinct([(".", "_")[("_".join(key),) not in is_filled].join(key) for key in keys])
+        for row in waiting.rows:
+            yield [row["cells"].get(key) for key in keys]
 
 
-def _flatten(row: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _flatten(row: Mapping[str, Any], keys: tuple[str, ...]) -> Iterator[tuple[Any, Any]]:
     for key, value in row.items():
         if isinstance(value, Mapping) and value:
-            yield from _flatten(value, f"{prefix}{key}_")
+            yield from _flatten(value, (*keys, str(key)))
         else:
-            yield f"{prefix}{key}", value
+            yield (*keys, str(key)), _cell(value.tolist() if hasattr(value, "tolist") else value)
 
 
 def _cell(value: Any) -> Any:
-    if isinstance(value, bool | list | dict):
+    if isinstance(value, bool | list | tuple | dict):
         return _json(value)
     if isinstance(value, int) and abs(value) >= 10**15:
         return str(value)  # quoted, as text: too long for a spreadsheet's numbers
@@ -132,12 +130,7 @@ def unguarded(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and needs_guard(cell) else cell
 
 
-def unescaped(text: str) -> str:
-    """Undoes the format's way of writing control characters."""
-    return _ESCAPED.sub(lambda match: chr(int(match[1], 16)), text)
-
-
-def check_workbook_row(path: str, number: int, cells: Sequence[Any]) -> None:
+def _check_workbook_row(path: str, number: int, cells: Sequence[Any]) -> None:
     """Refuses what a sheet cannot hold, which openpyxl would cut off in silence."""
     longest = max((len(cell) for cell in cells if isinstance(cell, str)), default=0)
     for size, most, what in (
@@ -152,7 +145,7 @@ def check_workbook_row(path: str, number: int, cells: Sequence[Any]) -> None:
             )
 
 
-def write_workbook(file: IO[bytes], path: str, rows: Iterable[Sequence[Any]]) -> None:
+def _write_workbook(file: IO[bytes], path: str, rows: Iterable[Sequence[Any]]) -> None:
     """The first row is the header. Cells are text, numbers or None."""
     import openpyxl  # slow to import, and only workbooks need it
 
@@ -170,8 +163,13 @@ def write_workbook(file: IO[bytes], path: str, rows: Iterable[Sequence[Any]]) ->
         cell.data_type, cell.number_format = "s", "@"  # no formula, and no rounding when edited
         return cell
 
-    with contextlib.closing(sheet):
+    try:
         for number, row in enumerate(rows):
-            check_workbook_row(path, number, row)
+            _check_workbook_row(path, number, row)
             sheet.append([*map(cell_of, row)])
-    book.save(file)
+        book.save(zipped := io.BytesIO())  # A zip file on a full disk fails again when collected.
+    except BaseException:
+        with contextlib.suppress(Exception):  # as does the sheet's temporary file, unless closed
+            sheet.close()
+        raise
+    file.write(zipped.getbuffer())
