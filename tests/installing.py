@@ -1,5 +1,6 @@
 """Copies, wheels and environments for tests that install things, so that .venv stays as it is."""
 
+import importlib.metadata
 import os
 import shutil
 import site
@@ -8,8 +9,13 @@ import sys
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from tests.support import ROOT
+
+# pip then downloads nothing, and builds with the setuptools that is here. It reads "0" as the flag.
+NO_DOWNLOADS = {"PIP_NO_INDEX": "1", "PIP_NO_BUILD_ISOLATION": "0"}
 
 
 def run(*words, **options):
@@ -25,7 +31,8 @@ def copy_project(to):
 
 
 def build_wheel(project, to):
-    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", to, project)
+    words = ["-m", "pip", "wheel", "--no-deps", "--wheel-dir", to, project]
+    run(sys.executable, *words, env=os.environ | NO_DOWNLOADS)
     (wheel,) = to.glob("*.whl")
     return wheel
 
@@ -52,6 +59,24 @@ class Environment:
         (self.packages,) = folder.glob("lib/python*/site-packages")
         if inherits:
             (self.packages / "inherited.pth").write_text("\n".join(site.getsitepackages()))
+
+    def link(self, requirements):
+        """Gives it these of the packages that are installed here, with all that they require."""
+        waiting, seen = [(line, "") for line in requirements], set()
+        while waiting:
+            line, extra = waiting.pop()
+            wanted = Requirement(line)
+            if wanted.marker and not wanted.marker.evaluate({"extra": extra}):
+                continue
+            name = canonicalize_name(wanted.name)
+            if not (new := {(name, one) for one in ("", *wanted.extras)} - seen):
+                continue
+            seen |= new
+            package = importlib.metadata.distribution(name)
+            waiting += [(line, extra) for _, extra in new for line in package.requires or ()]
+            for top in {file.parts[0] for file in package.files} - {"..", "__pycache__"}:
+                if not (self.packages / top).exists():
+                    (self.packages / top).symlink_to(package.locate_file(top))
 
     def variables(self):
         """Those of a shell in which it is activated."""

@@ -19,7 +19,10 @@ from videotext.errors import InputError, RunError
 
 @pytest.mark.parametrize(
     ("name", "requested", "precision"),
-    [("vc_csa", "auto", "bfloat16"), ("t5_vitevqa", "float16", "float16")],
+    [
+        ("vc_csa", "auto", "bfloat16"),
+        pytest.param("t5_vitevqa", "float16", "float16", marks=pytest.mark.slow),
+    ],
 )
 def test_the_steps_lower_for_cuda(name, requested, precision):
     config = configs.load_config(f"configs/{name}.py", {"train.precision": requested})
@@ -79,12 +82,14 @@ def assert_a_chip_holds_its_share_of_the_state(done, precision):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_fully_sharded_a_chip_holds_its_share_of_the_state(compile_for_tpu):
     done = compile_for_tpu("v5e:2x2", {"mesh.fsdp": -1})
     assert_a_chip_holds_its_share_of_the_state(done, "bfloat16")
 
 
 @pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("topology", "overrides", "message"),
     [
@@ -99,6 +104,7 @@ def test_what_cannot_be_compiled_gets_one_message(compile_for_tpu, topology, ove
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_model_too_large_for_the_chip_gets_one_message(compile_for_tpu, tmp_path):
     sizes = {"hidden_size": 128, "num_hidden_layers": 1, "num_attention_heads": 1}
     # 23 GiB with Adam's moments, on a chip of 16.

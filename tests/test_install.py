@@ -3,6 +3,8 @@
 import json
 import math
 import subprocess
+import tomllib
+import zipfile
 
 import pytest
 
@@ -11,6 +13,7 @@ from tests.support import ROOT, flags, losses
 
 pytestmark = pytest.mark.slow
 
+PACKAGES = ("videotext", "csmv_jax", "vitevqa_jax", "tfds_builders", "ml_collections_configs")
 COLAB = {"jax": "0.11.2", "jaxlib": "0.11.2", "numpy": "2.1.3"}  # from googlecolab/backend-info
 
 
@@ -42,19 +45,31 @@ def train_briefly(environment, folder, name, *words):
     assert "</html>" in (workdir / "report.html").read_text()
 
 
-def test_the_wheel_brings_neither_tensorflow_nor_pytorch_nor_the_video_extra(clean):
-    names = {row["name"] for row in json.loads(clean.pip("list", "--format=json").stdout)}
-    assert {"videotext-jax", "jax"} <= names
-    assert not names & {"tensorflow", "torch", "apache-beam", "pytest", "av", "onnxruntime"}
+def test_the_wheel_holds_every_file_of_the_packages(project, wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        held = set(archive.namelist())
+    files = (path for name in PACKAGES for path in (project / name).rglob("*") if path.is_file())
+    assert {path.relative_to(project).as_posix() for path in files} <= held
 
 
-def test_from_a_wheel_both_tasks_train_in_another_folder(clean, wheel, tmp_path):
-    train_briefly(clean, tmp_path, "vc_csa")
-    words = [clean.bin / "videotext", "--config=configs/t5_vitevqa.py"]
-    env = clean.variables() | {"TFDS_DATA_DIR": str(tmp_path / "data")}
+def test_with_only_what_it_requires_the_wheel_installs_and_trains(wheel, small_csmv, tmp_path):
+    bare = Environment(tmp_path / "bare")
+    bare.link(tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"])
+    bare.pip("install", "--no-index", "--no-compile", wheel)
+    heavy = ("tensorflow", "torch", "apache_beam", "pytest", "av", "onnxruntime")
+    assert not [name for name in heavy if (bare.packages / name).exists()]
+    train_briefly(bare, tmp_path, "text_only", *flags(small_csmv))
+
+    words = [bare.bin / "videotext", "--config=configs/t5_vitevqa.py"]
+    env = bare.variables() | {"TFDS_DATA_DIR": str(tmp_path / "data")}
     refused = subprocess.run(words, cwd=tmp_path, env=env, capture_output=True, text=True)
     assert refused.returncode == 1 and "Traceback" not in refused.stderr
     assert "pip install 'videotext-jax[video]'" in refused.stderr
+
+
+@pytest.mark.long
+def test_from_the_index_both_tasks_train_in_another_folder(clean, wheel, tmp_path):
+    train_briefly(clean, tmp_path, "vc_csa")
     pins = ROOT / "requirements.txt"
     clean.pip("install", "--no-compile", "--constraint", pins, f"{wheel}[video]")
     write = "from tfds_builders import m4_vitevqa; m4_vitevqa.write_demo('videos', 10)"
@@ -65,6 +80,7 @@ def test_from_a_wheel_both_tasks_train_in_another_folder(clean, wheel, tmp_path)
     assert json.loads((tmp_path / "tracks.json").read_text())["tracks"]
 
 
+@pytest.mark.long
 def test_from_a_wheel_the_built_in_model_labels_comments(clean, tmp_path):
     (tmp_path / "in.csv").write_text("video_id,comment\na,I love this so much")
     words = ["predict", "--comments=in.csv", "--output=out.jsonl"]
@@ -72,6 +88,7 @@ def test_from_a_wheel_the_built_in_model_labels_comments(clean, tmp_path):
     assert json.loads((tmp_path / "out.jsonl").read_text())["opinion"] == "positive"
 
 
+@pytest.mark.long
 def test_beside_colabs_jax_and_numpy_it_replaces_neither_and_trains(wheel, small_csmv, tmp_path):
     colab = Environment(tmp_path / "colab", python=find_python("3.12", tmp_path / "python"))
     colab.pip("install", "--no-compile", *(f"{name}=={pin}" for name, pin in COLAB.items()))
@@ -82,6 +99,7 @@ def test_beside_colabs_jax_and_numpy_it_replaces_neither_and_trains(wheel, small
     train_briefly(colab, tmp_path, "vc_csa", *flags(small_csmv))
 
 
+@pytest.mark.long
 def test_from_a_git_url_it_trains_in_another_folder(clean, project, tmp_path):
     git = ["git", "-C", project, "-c", "user.name=Test", "-c", "user.email=test@example.com"]
     run(*git, "init")

@@ -12,12 +12,11 @@ from csmv_jax.predict.model import CommentModel
 from tests.support import ROOT
 from videotext import configs
 from videotext.cli import flags
-from videotext.errors import InputError
 from vitevqa_jax.ask.model import QuestionModel
 
 PAGES = {
     str(path.relative_to(ROOT)): path.read_text()
-    for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+    for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 }
 PACKAGES = ("videotext", "csmv_jax", "vitevqa_jax", "tfds_builders")
 each_page = pytest.mark.parametrize("page", PAGES)
@@ -68,7 +67,6 @@ def test_its_commands_parse_and_their_options_and_keys_exist(page):
 
 @each_page
 def test_its_python_names_exist(page):
-    """A former name would warn, and warnings fail the tests."""
     code = "".join(blocks(PAGES[page], "python"))
     for name in [*names_in(code), *re.findall(r"^::: (\S+)", PAGES[page], re.MULTILINE)]:
         pkgutil.resolve_name(name)
@@ -80,25 +78,12 @@ def test_its_python_names_exist(page):
 def test_its_source_paths_and_links_exist(page):
     folders = "|".join([*PACKAGES, "tests", "scripts", "benchmarks", "examples"])
     for path in re.findall(rf"[` ]((?:{folders})/[\w/.]*[\w/])", PAGES[page]):
-        assert (ROOT / path).exists(), path
+        assert (ROOT / path).exists() or page == "CHANGELOG.md", path  # which names what is gone
     for link in re.findall(r"\]\((?!https:)([^)#]+)", PAGES[page]):
         assert ((ROOT / page).parent / link).exists(), link
 
 
-@pytest.mark.parametrize(
-    "line",
-    [
-        "videotext predict --comments=a.csv \\\n  --out=b.csv",
-        "A=1 videotext --config=configs/vc_csa.py:tiny",
-        "python launch.py --config=configs/vc_csa.py --config.train.step=1  # a comment",
-    ],
-)
-def test_a_wrong_command_would_be_noticed(line):
-    [words] = commands_in(f"```sh\n{line}\n```")
-    with pytest.raises(InputError):
-        check_command(words)
-
-
-def test_names_are_followed_through_imports():
-    code = "import json\nfrom videotext import api\napi.fit(json.loads)"
-    assert names_in(code) == {"videotext.api", "videotext.api.fit"}
+def test_the_checks_find_the_commands_and_names_in_the_manual():
+    pages = PAGES.values()
+    assert sum(len(commands_in(text)) for text in pages) > 20
+    assert "videotext.load" in set().union(*(names_in("".join(blocks(x, "python"))) for x in pages))

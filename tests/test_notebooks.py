@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.installing import Environment, build_wheel, copy_project, run
+from tests.installing import NO_DOWNLOADS, Environment, build_wheel, copy_project, run
 from tests.support import ROOT, losses, read_lines
 
 _RUN_CELLS = """
@@ -45,7 +45,8 @@ def project(tmp_path_factory):
 def run_notebook(name, project, folder):
     """What it printed, and its test results."""
     colab = Environment(folder / "colab", inherits=True)
-    shown = run_cells(colab, cells_of(name), folder, SOURCE=str(project), VIDEOS=10, STEPS=3)
+    short = {"SOURCE": str(project), "VIDEOS": 10, "STEPS": 3}
+    shown = run_cells(colab, cells_of(name), folder, NO_DOWNLOADS, **short)
     installed = [path.name.split("-")[0] for path in colab.packages.glob("*.dist-info")]
     assert installed == ["videotext_jax"]
     workdir = folder / "workdirs" / name
@@ -83,6 +84,7 @@ def test_the_question_notebook_trains_scores_and_answers(project, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_an_older_jax_is_kept_and_the_other_packages_are_chosen_to_fit(project, tmp_path):
     """The installed Flax needs a newer JAX than this, so a plain `pip install` would upgrade it."""
     colab = Environment(tmp_path / "colab", inherits=True)

@@ -16,7 +16,7 @@ from videotext.settings import TrainSettings, settings_from
 from videotext.studies.runs import free_memory
 from vitevqa_jax import task as answering
 
-pytestmark = [pytest.mark.slow, pytest.mark.long]
+pytestmark = [pytest.mark.slow, pytest.mark.long, pytest.mark.usefixtures("optimised")]
 
 SHORT = {"train.steps": 2, "train.batch_size": 4}
 # Self-MM's generated labels equal the given ones until the third epoch, so their loss weighs 0.

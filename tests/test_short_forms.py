@@ -4,7 +4,6 @@ import json
 import subprocess
 import sys
 
-import jax
 import numpy as np
 import pytest
 
@@ -24,15 +23,7 @@ from videotext.settings import TrainSettings
 
 pytestmark = pytest.mark.slow
 
-QUICK = {"JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
 BRIEF = {"train.steps": 6, "train.eval_every": 6, "train.log_every": 1, "train.dropout": False}
-
-
-@pytest.fixture(scope="module", autouse=True)
-def quick_compiles():
-    jax.config.update("jax_disable_most_optimizations", True)
-    yield
-    jax.config.update("jax_disable_most_optimizations", False)
 
 
 @pytest.mark.parametrize("name", ["tbje", "self_mm", "misa", "mmim", "cubemlp"])
@@ -76,7 +67,7 @@ def test_t5_vitevqa_has_the_same_losses_fully_sharded(tmp_path):
     keys |= {"model.context_layers": 0, "model.fusion_layers": 1, "model.least_word_videos": 1}
     api.train(load_config("configs/t5_vitevqa.py", keys), tmp_path / "one")
     words = ["--config=configs/t5_vitevqa.py", *flags(keys | {"mesh.fsdp": 2})]
-    launch(*words, f"--workdir={tmp_path / 'two'}", env=QUICK | {"JAX_NUM_CPU_DEVICES": "2"})
+    launch(*words, f"--workdir={tmp_path / 'two'}", env={"JAX_NUM_CPU_DEVICES": "2"})
     np.testing.assert_allclose(losses(tmp_path / "two"), losses(tmp_path / "one"), atol=1e-4)
 
 
