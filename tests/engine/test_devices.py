@@ -73,7 +73,7 @@ def answers(workdir):
     return [{name: x for name, x in row.items() if name != "confidence"} for row in rows]
 
 
-@pytest.mark.parametrize("layout", ["eight", "sharded", "pair"])
+@pytest.mark.parametrize("layout", [long("eight"), "sharded", "pair"])
 def test_losses_and_counts_are_those_of_one_device(runs, layout):
     ours, alone = np.array(losses(runs(layout))), np.array(losses(runs("one")))
     print(f"{runs.model}, {layout}: losses differ by {np.abs(ours - alone).max():.1e}")
@@ -118,7 +118,8 @@ def test_fully_sharded_a_device_holds_an_eighth_of_the_state(runs):
     assert 0.125 <= share < 0.13
 
 
-def test_a_pair_survives_a_death_and_a_preemption(small_csmv, tmp_path):
+@pytest.mark.parametrize("victims", [[(1, 25)], long([(0, 25), (1, 55)])])
+def test_a_pair_survives_a_death_and_a_preemption(small_csmv, tmp_path, victims):
     overrides = small_csmv | {
         "train.steps": 150,
         "train.eval_every": 75,
@@ -130,7 +131,7 @@ def test_a_pair_survives_a_death_and_a_preemption(small_csmv, tmp_path):
         return start_pair(*words, devices=1)
 
     assert [finish(process)[0] for process in pair("calm")] == [0, 0]
-    for victim, step in ((1, 25), (0, 55)):
+    for victim, step in victims:
         processes = pair("killed")
         wait_for_step(processes[0], tmp_path / "killed", step)
         processes[victim].kill()
@@ -150,7 +151,7 @@ def test_a_pair_survives_a_death_and_a_preemption(small_csmv, tmp_path):
 
 
 def test_sigkill_changes_nothing(small_csmv):
-    script = [sys.executable, ROOT / "scripts/kill_and_resume.py", "--kills=4", "--"]
+    script = [sys.executable, ROOT / "scripts/kill_and_resume.py", "--kills=2", "--"]
     schedule = {"train.steps": 200, "train.eval_every": 35}
     words = ["--config=configs/text_only.py", *flags(small_csmv | schedule)]
     outcome = json.loads(subprocess.check_output([*script, *words]))

@@ -10,6 +10,7 @@ import signal
 import subprocess
 import time
 
+import jax
 import numpy as np
 import pytest
 
@@ -19,10 +20,13 @@ from tests.support import command, flags, losses, read_lines, wait_for_step
 from tfds_builders import csmv
 from videotext import api, cli
 from videotext.configs import load_config
+from videotext.engine import steps
+from videotext.engine.model_spec import ModelSpec
 from videotext.engine.workdir import Workdir
 from videotext.engine.workdir.logs import Logs
 from videotext.errors import InputError, Interrupted, RunError
 from videotext.io import locks
+from videotext.report import page
 
 SCHEDULE = {"train.steps": 12, "train.checkpoint_every": 2, "train.eval_every": 5}
 
@@ -31,6 +35,37 @@ SCHEDULE = {"train.steps": 12, "train.checkpoint_every": 2, "train.eval_every": 
 def logs_reach_pytest(monkeypatch, caplog):
     caplog.set_level(logging.INFO, "videotext")
     monkeypatch.setattr(logging.getLogger("videotext"), "propagate", True)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def shared_work():
+    """The runs here are of one model and one seed, so they share steps and initial weights."""
+    made = {}
+
+    def share(owner, name, key, convert=lambda x: x):
+        original = getattr(owner, name)
+
+        def once(*arguments):
+            if (slot := (name, key(*arguments))) not in made:
+                made[slot] = original(*arguments)
+            return convert(made[slot])
+
+        patch.setattr(owner, name, once)
+
+    def of_training(task, spec, devices, length):
+        train = task.config.train
+        ways = train.dropout, train.accumulation, train.remat, type(task).loss_sums
+        return task.config.optimizer.to_json(), ways, length
+
+    def copied(weights):  # since a step donates them
+        return {name: jax.device_put(np.array(x), x.sharding) for name, x in weights.items()}
+
+    with pytest.MonkeyPatch.context() as patch:
+        share(steps, "make_train_step", of_training)
+        share(steps, "make_predict_step", lambda *_: None)
+        share(ModelSpec, "initial_weights", lambda *_: None, copied)
+        share(page, "_chart", lambda title, _: title)
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -60,8 +95,8 @@ def kept_steps(workdir):
 
 def assert_same_run(workdir, other):
     assert losses(workdir) == losses(other)
-    steps = [[line["step"] for line in read_lines(w / "metrics.jsonl")] for w in (workdir, other)]
-    assert steps[0] == steps[1]
+    logged = [[line["step"] for line in read_lines(w / "metrics.jsonl")] for w in (workdir, other)]
+    assert logged[0] == logged[1]
     assert (workdir / "results.json").read_text() == (other / "results.json").read_text()
     np.testing.assert_equal(stored_weights(workdir, 12), stored_weights(other, 12))
 
@@ -137,7 +172,7 @@ def test_under_nohup_a_hangup_does_not_stop_the_run(train, tmp_path, monkeypatch
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("channel", [os.openpty, os.pipe])
+@pytest.mark.parametrize("channel", [os.openpty, pytest.param(os.pipe, marks=pytest.mark.long)])
 def test_a_shutdown_that_takes_the_terminal_away_still_saves(small_csmv, tmp_path, channel):
     reader, writer = channel()
     overrides = small_csmv | {"train.steps": 5000, "train.eval_every": 5000}
@@ -211,6 +246,7 @@ def test_a_save_that_finds_no_room_leaves_the_last_good_one(train, finished, tmp
     assert_same_run(tmp_path, finished)
 
 
+@pytest.mark.slow
 def test_a_loss_that_is_not_finite_stops_the_run_unsaved(train, tmp_path, monkeypatch):
     loss_sums = Task.loss_sums
 
@@ -281,6 +317,7 @@ def test_a_key_that_the_workdir_lacks_is_compared_with_its_default(train, finish
     assert json.loads((copy / "config.json").read_text()) == config
 
 
+@pytest.mark.slow
 def test_a_run_that_stops_early_goes_on_only_with_more_patience(train, tmp_path):
     changes = {"optimizer.learning_rate": 0, "train.eval_every": 2, "train.patience": 2}
     for _ in range(2):  # the same command again trains no further
@@ -315,6 +352,15 @@ def test_a_command_ends_with_a_table_and_gives_programs_json(
     assert not is_terminal or len(shown) <= 12
 
 
+def test_a_subset_is_named_in_the_results_the_report_and_the_card(copy, tmp_path):
+    results = json.loads((copy / "results.json").read_text())
+    (copy / "results.json").write_text(json.dumps(results | {"subset": "3 of 9 videos"}))
+    api.evaluate(copy)
+    api.export(copy, tmp_path / "export")
+    for path in ("copy/report.html", "export/README.md", "export/results.json"):
+        assert "3 of 9 videos" in (tmp_path / path).read_text()
+
+
 def test_a_newer_format_and_a_strangers_folder_are_refused(train, copy):
     (copy / "manifest.json").write_text(json.dumps({"format_version": 99}))
     for action in (train, api.evaluate):
@@ -325,6 +371,7 @@ def test_a_newer_format_and_a_strangers_folder_are_refused(train, copy):
         train(copy)
 
 
+@pytest.mark.slow
 def test_accumulation_and_remat_give_the_same_losses(train, tmp_path):
     train(tmp_path / "whole", {"train.dropout": False})
     train(

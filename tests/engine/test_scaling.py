@@ -74,6 +74,7 @@ def test_epochs_past_the_sample_are_the_same_in_any_order(like_csmv):
         np.testing.assert_array_equal(other.batch(step).examples, forwards[step].examples)
 
 
+@pytest.mark.slow
 def test_a_share_in_several_packs_gives_the_loss_and_predictions_of_one(small_csmv, monkeypatch):
     task = Task(load_config("configs/vc_csa.py", small_csmv | TINY))
     devices, examples, found = Devices(), task.examples("validation"), []

@@ -76,6 +76,8 @@ def _root(error: BaseException) -> BaseException:
 
 def _cause(error: BaseException) -> str:
     root = _root(error)
+    if code := re.search(r"os_error_code='(\d+)'", str(root)):  # at the end of a long message
+        return os.strerror(int(code[1]))
     return (str(root).strip().splitlines() or [type(root).__name__])[0][:300]
 
 
