@@ -295,7 +295,7 @@ def test_a_folder_gets_a_file_for_each_video_past_a_bad_one(tmp_path, monkeypatc
         (tmp_path / f"{name}.mp4").touch()
     with pytest.raises(InputError, match=r"1 of 3 videos(.|\n)*bad.mp4 is empty"):
         api.read(videos=".", output="out", format="srt")
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["a.b.srt", "c.srt"]
+    assert sorted(path.name for path in (tmp_path / "out").glob("[!.]*")) == ["a.b.srt", "c.srt"]
     assert (tmp_path / "out/c.srt").read_text() == "1\n00:00:00,000 --> 00:00:01,999\nc\n\n"
     (tmp_path / "c.srt").write_text("mine")
     for flags, message in (

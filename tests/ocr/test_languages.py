@@ -9,7 +9,8 @@ import threading
 import pytest
 from PIL import Image, features
 
-from benchmarks.text_videos import Caption
+from benchmarks.text_videos import Caption, render
+from videotext import api
 from videotext.errors import InputError
 from vitevqa_jax.ocr import read_video, tracking
 from vitevqa_jax.ocr.engines import languages, line_readers, recognition, tesseract
@@ -50,22 +51,39 @@ def picture(folder, *rows):
     return folder / "a.png"
 
 
-@pytest.mark.parametrize("language", LINES)
-def test_without_a_language_it_warns_and_again_from_the_cache(
-    tmp_path, caplog, monkeypatch, language
+@pytest.mark.parametrize("line", [*LINES.values(), "Tôi không biết", "Hà Nội mùa thu", "Привет"])
+def test_letters_that_it_lacks_are_refused_or_left_out_but_never_misspelt(
+    tmp_path, caplog, monkeypatch, line
 ):
-    path = picture(tmp_path, LINES[language])
-    assert read_video(path).unread_s == (0,)
+    path = picture(tmp_path, line, "Channel 4 News")
+    with pytest.raises(InputError, match=r"at 0.0 s.*--language=vi.*--language=en"):
+        api.read(path, tmp_path / "a.srt")
+    assert not (tmp_path / "a.srt").exists()
     monkeypatch.delattr(tracking, "scan")
-    read_video(path)
-    read_video(path, "en")
-    assert ["--language" in message for message in caplog.messages] == [True, True]
+    with pytest.raises(InputError, match="--language"):
+        api.search(path, "news")
+    with caplog.at_level("INFO"):
+        assert [one.text for one in read_video(path, "en").lines] == ["Channel 4 News"]
+    assert "That text is left out" in caplog.text
 
 
-def test_languages_of_the_default_recogniser_get_no_warning(tmp_path, caplog):
+def test_languages_of_the_default_recogniser_are_not_refused(tmp_path):
     rows = ["Il a bu du thé à 5 h", "Sí, tú y yo", "Byl v Brně s námi", "Tu n'as pas dû"]
+    rows += ["Da, să mă duc", "Mám to v autě", "Y a-t-il du thé ?", "It is a big dog"]
     assert [line.text for line in read_video(picture(tmp_path, *rows)).lines] == rows
-    assert not caplog.messages
+
+
+@pytest.mark.parametrize(("end_s", "unread_s"), [(0.6, ()), (1.6, (0.36,))])
+def test_what_gives_no_letters_counts_only_if_it_lasts(tmp_path, end_s, unread_s):
+    captions = [Caption(LINES["ru"], 0.2, end_s, (20, 30), ink="white", plate="black")]
+    path = render(tmp_path / "a.mp4", captions, 1.6, (440, 96), pan=100)
+    assert tracking.scan(path).unread_s == unread_s
+
+
+@pytest.mark.parametrize("name", ["vietnamese", "russian", "korean"])
+def test_the_shared_clips_in_other_scripts_are_refused(shared, name):
+    with pytest.raises(InputError, match=r"at 0.4, 2.4 s.*--language"):
+        read_video(shared / "data" / "faults" / f"{name}.mp4")
 
 
 @pytest.mark.parametrize("language", ["vi", "ru", "fa"])

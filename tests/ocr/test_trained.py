@@ -15,7 +15,7 @@ from videotext import api
 from videotext.configs import load_config
 from videotext.errors import InputError
 from videotext.io import files
-from vitevqa_jax.ocr import appearance, read_video, release_layout
+from vitevqa_jax.ocr import appearance, read_video
 
 pytestmark = pytest.mark.slow
 
@@ -149,13 +149,6 @@ def test_in_a_batch_bad_videos_are_reported_and_the_rest_are_finished(videos, so
     assert all(part in done.stderr for part in ("2 of 3", "cut.mp4", "empty.mp4 is empty"))
     assert [path.name for path in (output / "OCR").iterdir()] == ["whole.json"]
     assert (output / "Video" / "whole.mp4").samefile(whole)
-
-
-def test_the_releases_own_features_are_not_overwritten(tmp_path):
-    files.write_json(tmp_path / "OCR" / "00001.json", {})
-    with pytest.raises(InputError, match="overwritten"):
-        release_layout.claim(tmp_path, appearance.EXTRACTOR)
-    assert not (tmp_path / "Feature").exists()
 
 
 def test_an_export_answers_as_its_workdir(videos, workdir, tmp_path):

@@ -17,6 +17,7 @@ from vitevqa_jax.ocr.tracks import Reading
 _log = logging.getLogger(__name__)
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Reader = Callable[[files.PathLike], Reading]
 
 
 class PartlyDone(InputError):
@@ -31,9 +32,7 @@ def require_reader() -> None:
         extras.require(module, "video")
 
 
-def reader_of(
-    language: str | None, region: Sequence[float] | None
-) -> Callable[[files.PathLike], Reading]:
+def reader_of(language: str | None, region: Sequence[float] | None) -> Reader:
     """`read_video` with these options. Wrong ones are refused now, before any video is read."""
     languages.checked(language)
     if region is not None:
@@ -56,7 +55,7 @@ def each(
             try:
                 results[video_id] = work(video_id, item)
             except InputError as error:
-                _log.warning("%s", error)
+                _log.error("%s", error)  # at once, since the rest may take hours
                 faults.append(str(error))
     return results, faults
 

@@ -1,14 +1,17 @@
 """`read`: videos in, their text tracks or captions out."""
 
-from collections.abc import Callable, Sequence
+import tempfile
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+from etils import epath
 
 from videotext.errors import InputError
 from videotext.features import ids
 from videotext.io import files, tables
-from videotext.io.video import find_videos
-from vitevqa_jax.ocr import folders, release_layout
+from videotext.io.video import find_videos, probe
+from vitevqa_jax.ocr import folders, own_files, reader, release_layout
 from vitevqa_jax.ocr.captions import captions_of, formats
 from vitevqa_jax.ocr.tracks import Reading
 
@@ -36,37 +39,57 @@ def read(
     if videos is not None:
         if output is None or files.is_remote(output):
             raise InputError("With --videos, give a local folder as --output.")
-        root = Path(files.absolute(output))
-        if not root.is_dir() and (kind := _format_of(root)) in formats.FORMATS:
+        root = files.absolute(output)
+        if not root.is_dir() and (kind := formats.of(root)) in formats.FORMATS:
             raise InputError(f"With --videos, give a folder as --output, and --format={kind}.")
         if format is None:
-            return _write_layout(videos, root, read_one)
-        return _write_each(videos, root, format, read_one)
+            return _write_layout(videos, root, read_one, overwrite)
+        return _write_each(videos, root, format, read_one, overwrite)
     assert video is not None
-    if format is not None and (output is None or _format_of(output) != format):
+    if format is not None and (output is None or formats.of(output) != format):
         raise InputError(f"With --video and --format={format}, give a .{format} file as --output.")
     if output is None:
         return read_one(video).to_json()
     target = files.absolute(output)
-    if target.is_dir() or _format_of(target) not in FORMATS or target == files.absolute(video):
+    if target.is_dir() or formats.of(target) not in FORMATS or target == files.absolute(video):
         raise InputError(
             f"Cannot write the text to {output}. Give a .json file as --output for the tracks, "
             "or a .srt, .vtt, .csv or .txt file for the captions."
         )
     tables.check_output(output, [target.suffix.lower()])
-    return _write(output, read_one(video))
+    _protect({target: video}, overwrite)
+    return _write(output, video, read_one(video), overwrite)
 
 
-def _format_of(path: files.PathLike) -> str:
-    return files.absolute(path).suffix.lower().removeprefix(".")
+def _protect(videos: Mapping[epath.Path, files.PathLike], overwrite: bool) -> None:
+    """Refuses those of the outputs, each given with its video, that are a person's files."""
+    foreign = filter(own_files.is_foreign, videos)
+    own_files.refuse((path for path in foreign if not _is_cached(path, videos[path])), overwrite)
 
 
-def _write(output: files.PathLike, reading: Reading) -> str:
-    if (kind := _format_of(output)) == "json":
+def _is_cached(path: epath.Path, video: files.PathLike) -> bool:
+    """Whether a file that has lost its record is just what a cached reading gives."""
+    with tempfile.TemporaryDirectory() as folder:
+        again = Path(folder, path.name)
+        for reading in reader.cached_readings(video):
+            _save(again, reading)
+            if again.read_bytes() == path.read_bytes():
+                return True
+    return False
+
+
+def _write(output: files.PathLike, video: files.PathLike, reading: Reading, overwrite: bool) -> str:
+    _protect({(path := files.absolute(output)): video}, overwrite)  # It may be edited meanwhile.
+    summary = _save(output, reading)
+    own_files.record(path)
+    return summary
+
+
+def _save(output: files.PathLike, reading: Reading) -> str:
+    if (kind := formats.of(output)) == "json":
         files.write_json(output, reading.to_json())
         return f"Wrote {len(reading.tracks):,} text tracks to {output}."
-    captions = captions_of(reading)
-    formats.write(output, captions)
+    formats.write(output, captions := captions_of(reading))
     if not captions:
         return f"No text was found, so {output} has no captions."
     behind = sum(caption.is_background for caption in captions)
@@ -78,41 +101,45 @@ def _write(output: files.PathLike, reading: Reading) -> str:
 
 
 def _write_each(
-    videos: files.PathLike, root: Path, kind: str, read_one: Callable[[Path], Reading]
+    videos: files.PathLike, root: epath.Path, kind: str, read_one: folders.Reader, overwrite: bool
 ) -> str:
     found = ids.without_table(videos)
     tables.check_output(root / f"{next(iter(found))}.{kind}", [f".{kind}"])
-    # A video's own subtitles, and its downloader's notes, lie beside it under these very names.
-    beside = [name for name, path in found.items() if path.parent.resolve() == root.resolve()]
-    if taken := [name for name in beside if (root / f"{name}.{kind}").exists()]:
-        raise InputError(
-            f"{root / taken[0]}.{kind} lies beside its video, and would be overwritten. "
-            "Remove it, or give another folder as --output."
-        )
+    _protect({root / f"{name}.{kind}": path for name, path in found.items()}, overwrite)
     _, faults = folders.each(
-        found, lambda name, path: _write(root / f"{name}.{kind}", read_one(path))
+        found, lambda name, path: _write(root / f"{name}.{kind}", path, read_one(path), overwrite)
     )
     folders.raise_faults(faults, len(found), f"The others are in {root}.")
     return f"Wrote {len(found):,} .{kind} file(s) to {root}."
 
 
-def _write_layout(videos: files.PathLike, root: Path, read_one: Callable[[Path], Reading]) -> str:
+def _write_layout(
+    videos: files.PathLike, root: epath.Path, read_one: folders.Reader, overwrite: bool
+) -> str:
     from vitevqa_jax.ocr import appearance
 
     def write(video_id: str, path: Path) -> None:
+        probe(path)  # What is no video is not linked.
+        release_layout.place_video(Path(root), video_id, path)
         reading = read_one(path)
         features = appearance.features(path, reading)
-        release_layout.place_video(root, video_id, path)
-        release_layout.write(root, video_id, reading, features)
+        own_files.refuse(release_layout.edited(root, [video_id]), overwrite)
+        release_layout.write(Path(root), video_id, reading, features)
+        for part in release_layout.parts(root, video_id):
+            own_files.record(part, root)
 
     found = find_videos(videos)
     folders.require_reader()
+    kept = {one for one in found if not overwrite and release_layout.is_unrecorded(root, one)}
+    wanted = {video_id: path for video_id, path in found.items() if video_id not in kept}
+    own_files.refuse(release_layout.edited(root, wanted), overwrite)
     appearance.fetch_model()
-    release_layout.claim(root, appearance.EXTRACTOR)
-    _, faults = folders.each(found, write)
+    release_layout.claim(Path(root), appearance.EXTRACTOR, found if overwrite else ())
+    _, faults = folders.each(wanted, write)
     folders.raise_faults(faults, len(found), f"The others are in {root}.")
+    others = f", and kept those of {len(kept):,} (--overwrite reads them again)" if kept else ""
     return (
-        f"Wrote the OCR and features of {len(found):,} videos to {root}. To train on them, put "
-        f"questions.json there and use --config=configs/t5_vitevqa.py:custom,small "
+        f"Wrote the OCR and features of {len(wanted):,} videos to {root}{others}. To train on "
+        "them, put questions.json there and use --config=configs/t5_vitevqa.py:custom,small "
         f"--config.data.source={root}"
     )

@@ -6,7 +6,7 @@ import json
 import logging
 import math
 import reprlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from videotext import extras
@@ -20,7 +20,7 @@ _log = logging.getLogger(__name__)
 
 OCR_MODULES = ("cv2", "onnxruntime", "rapidocr")
 
-VERSION = 2
+VERSION = 3
 """Raise it with any change that alters what is read, so that cached readings are made anew."""
 
 _LEAST_SIDE = 4
@@ -33,27 +33,29 @@ def read_video(
 
     `language` is an ISO 639-1 code. `region` is the left, top, right and bottom of the part to
     read: pixels of the upright frame, or fractions of it if none is over 1. Boxes are pixels of the
-    whole frame either way.
+    whole frame either way. Without a `language`, a video with a line in Vietnamese, or in another
+    script than Latin, Chinese or Japanese, is refused.
     """
     code = languages.checked(language)
     box = None if region is None else _in_pixels(checked_region(region), path)
     reading = _cached_or_read(path, code, box)
-    if reading.unread_s and language is None:
-        _log.warning(
-            "%s seems to have text whose letters were left out, at %s s. If it is in Vietnamese or "
-            "another script than Latin, Chinese or Japanese, read it with --language, such as "
-            "--language=vi, ru, ko or fa.",
-            path,
-            ", ".join(f"{time_s:.1f}" for time_s in reading.unread_s),
-        )
+    if reading.unread_s:
+        times = ", ".join(f"{time_s:.1f}" for time_s in reading.unread_s)
+        cause = f"{path} has text with letters that the default recogniser lacks, at {times} s."
+        if language is None:
+            raise InputError(
+                f"{cause} Give its language, such as --language=vi, ru, ko or fa. To leave that "
+                "text out and read the rest, give --language=en."
+            )
+        _log.info("%s That text is left out.", cause)
     return reading
 
 
 def _cached_or_read(path: files.PathLike, language: str | None, box: Box | None) -> Reading:
     options = (language, box and "_".join(map(str, box)))
     cached = cache_path(path, "".join(f"-{option}" for option in options if option) + ".json")
-    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):  # absent or damaged
-        return Reading.from_json(json.loads(cached.read_bytes()))
+    if reading := _load(cached):
+        return reading
     for module in OCR_MODULES:
         extras.require(module, "video")
     from vitevqa_jax.ocr import tracking
@@ -62,6 +64,20 @@ def _cached_or_read(path: files.PathLike, language: str | None, box: Box | None)
     with contextlib.suppress(OSError):  # The cache may be read-only or full.
         files.write_text(cached, json.dumps(reading.to_json()))
     return reading
+
+
+def cached_readings(path: files.PathLike) -> Iterator[Reading]:
+    """Those of this video, in any language and region, and by any version."""
+    with contextlib.suppress(InputError):  # What is no video has none.
+        digest = cache_path(path, "").name.partition("-")[0]
+        yield from filter(None, map(_load, files.cache_dir("reading").glob(f"{digest}-*.json")))
+
+
+def _load(cached: Path) -> Reading | None:
+    try:
+        return Reading.from_json(json.loads(cached.read_bytes()))
+    except (OSError, ValueError, KeyError, TypeError):  # absent or damaged
+        return None
 
 
 def checked_region(region: Sequence[float]) -> Box:

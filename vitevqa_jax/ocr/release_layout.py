@@ -4,33 +4,60 @@ import bisect
 import json
 import os
 import shutil
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from etils import epath
 from jaxtyping import Float32
 
 from videotext.errors import InputError
 from videotext.io import files, video
+from vitevqa_jax.ocr import own_files
 from vitevqa_jax.ocr.tracks import Reading, Track
 
 OCR, APPEARANCE, VIDEOS = "OCR", "Feature/OCR_FRCN", "Video"
+AnyPath = TypeVar("AnyPath", Path, epath.Path)
 
 _EVEN_FRAMES = 1024  # A longer video lists this many frames, evenly spaced.
 
 
-def claim(root: Path, extractor: str) -> None:
-    """Records the extractor, unless the folder holds OCR or features that were made otherwise."""
+def claim(root: Path, extractor: str, replaced: Collection[str] = ()) -> None:
+    """Records the extractor. OCR and features that were made otherwise must all be `replaced`."""
     record = root / APPEARANCE / "extractor.json"
     if root.exists() and not root.is_dir():
         raise InputError(f"{root} is a file. With --videos, give a folder as --output.")
-    is_ours = record.exists() and files.read_json(record) == {"extractor": extractor}
-    if not is_ours and any(any((root / part).glob("[!.]*")) for part in (OCR, APPEARANCE)):
+    if record.exists() and files.read_json(record) == {"extractor": extractor}:
+        return
+    present = {path for part in (OCR, APPEARANCE) for path in (root / part).glob("[!.]*")}
+    going = {path for video_id in replaced for path in (*parts(root, video_id), record)}
+    if present - going:
         raise InputError(
             f"{root} holds OCR or appearance features that are not {extractor}'s, and they would "
-            "be mixed or overwritten. Choose another --output."
+            "be mixed or overwritten. Choose another --output, or replace them all: give each of "
+            "their videos, and --overwrite."
         )
+    for path in present:  # All at once, so that a stopped run leaves no mixture.
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
     files.write_json(record, {"extractor": extractor})
+
+
+def parts(root: AnyPath, video_id: str) -> tuple[AnyPath, AnyPath]:
+    """A video's folder of features and its OCR file, in the order in which they are written."""
+    return root / APPEARANCE / video_id, root / OCR / f"{video_id}.json"
+
+
+def is_unrecorded(root: epath.Path, video_id: str) -> bool:
+    """Whether a video has OCR, with no record to say whether it has been edited."""
+    _, ocr = parts(root, video_id)
+    return ocr.exists() and not own_files.record_path(ocr, root).exists()
+
+
+def edited(root: epath.Path, video_ids: Iterable[str]) -> Iterator[epath.Path]:
+    for folder, ocr in (parts(root, video_id) for video_id in video_ids):
+        if ocr.exists():  # Features alone are what a stopped run left.
+            yield from (path for path in (folder, ocr) if own_files.is_foreign(path, root))
 
 
 def write(
@@ -38,7 +65,7 @@ def write(
 ) -> dict[str, str]:
     """Writes a video's OCR and features, and returns their paths by role. Frames count from 1."""
     shown = _tracks_by_frame(reading)
-    ocr, folder = root / OCR / f"{video_id}.json", root / APPEARANCE / video_id
+    folder, ocr = parts(root, video_id)
     ocr.unlink(missing_ok=True)  # It is written last, so it never stands beside other features.
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
@@ -64,17 +91,13 @@ def place_video(root: Path, video_id: str, source: Path) -> None:
     name = f"frames/{video_id}" if source.is_dir() else source.name
     target = root / VIDEOS / name
     if target.exists():
-        if target.samefile(source) or _is_copy(target, source):
+        if target.samefile(source) or video.content_hash(target) == video.content_hash(source):
             return
         raise InputError(f"{target} is another video than {source}. Remove or rename one.")
     target.unlink(missing_ok=True)  # a link whose video has moved
     target.parent.mkdir(parents=True, exist_ok=True)
     if source.is_dir() or not _link(source.resolve(), target):
         target.symlink_to(source.resolve())
-
-
-def _is_copy(one: Path, other: Path) -> bool:
-    return video.content_hash(one) == video.content_hash(other)
 
 
 def _link(existing: Path, new: Path) -> bool:

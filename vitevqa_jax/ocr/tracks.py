@@ -3,8 +3,10 @@
 import collections
 import dataclasses
 import functools
+import itertools
+import operator
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 FORMAT = 1
@@ -68,7 +70,7 @@ class Reading:
     """In order of appearance, and in reading order where they appear together."""
     frame_count: int = 0
     unread_s: tuple[float, ...] = ()
-    """The first few times at which text seems to be in a language that was not asked for."""
+    """The first few times at which a line was left out, since the recogniser lacks its letters."""
 
     @functools.cached_property
     def lines(self) -> tuple[Track, ...]:
@@ -131,24 +133,25 @@ class Reading:
 
 def in_order(tracks: Iterable[Track]) -> tuple[Track, ...]:
     """By first appearance, then row by row from the top, then along the row."""
+    start_of = operator.attrgetter("start_s")
+    return tuple(
+        track
+        for _, together in itertools.groupby(sorted(tracks, key=start_of), start_of)
+        for row in level_rows(together, lambda track: track.sightings[0].box)
+        for track in _along(row)
+    )
 
-    def box(track: Track) -> Box:
-        return track.sightings[0].box
 
-    def middle(track: Track) -> float:
-        return (box(track)[1] + box(track)[3]) / 2
-
-    def are_level(one: Track, other: Track) -> bool:
-        least_height = min(box(track)[3] - box(track)[1] for track in (one, other))
-        return one.start_s == other.start_s and abs(middle(one) - middle(other)) < least_height / 2
-
+def level_rows(tracks: Iterable[Track], box_of: Callable[[Track], Box]) -> list[list[Track]]:
+    """From the top. A row has those whose middles are within half a height of its first one's."""
     rows: list[list[Track]] = []
-    for track in sorted(tracks, key=lambda track: (track.start_s, middle(track))):
-        if rows and are_level(rows[-1][0], track):
+    for track in sorted(tracks, key=lambda track: box_of(track)[1] + box_of(track)[3]):
+        a, b = box_of(track), box_of(rows[-1][0] if rows else track)
+        if rows and abs(a[1] + a[3] - b[1] - b[3]) < min(a[3] - a[1], b[3] - b[1]):
             rows[-1].append(track)
         else:
             rows.append([track])
-    return tuple(track for row in rows for track in _along(row))
+    return rows
 
 
 def _along(row: Sequence[Track]) -> list[Track]:

@@ -8,7 +8,7 @@ from typing import Any
 from videotext.features import ids
 from videotext.io import files, tables
 from videotext.report import frames, page
-from vitevqa_jax.ocr import folders
+from vitevqa_jax.ocr import folders, own_files
 from vitevqa_jax.ocr.captions import formats
 from vitevqa_jax.search.hits import Hit, hits_in
 from vitevqa_jax.search.matching import Phrase
@@ -24,11 +24,14 @@ def search(
     language: str | None = None,
     region: Sequence[float] | None = None,
     report: files.PathLike | None = None,
+    overwrite: bool = False,
 ) -> list[dict[str, Any]]:
     """The hits, best first, and then by video and time."""
     phrase, read_one = Phrase(text), folders.reader_of(language, region)
-    if report is not None:
-        tables.check_output(report, (".html",))
+    target = None if report is None else files.absolute(report)
+    if target is not None:
+        tables.check_output(target, (".html",))
+        own_files.refuse(filter(own_files.is_foreign, [target]), overwrite)
     found = ids.without_table(videos)
     by_video, faults = folders.each(found, lambda name, path: hits_in(name, read_one(path), phrase))
     hits = [hit for some in by_video.values() for hit in some]
@@ -36,11 +39,13 @@ def search(
     holders = len({hit.video_id for hit in hits})
     summary = f"Found {len(hits):,} place(s), in {holders:,} of {len(by_video):,} video(s)."
     _log.info("%s", summary)
-    if report is not None and by_video:
+    if target is not None and by_video:
         cards = _cards(hits[:MOST_FRAMES], found)
         values = {"text": text, "summary": summary, "cards": cards, "faults": faults}
         html = page.render("search.html.jinja", left_out=len(hits) - len(cards), **values)
-        files.write_text(report, html)
+        own_files.refuse(filter(own_files.is_foreign, [target]), overwrite)
+        files.write_text(target, html)
+        own_files.record(target)
         _log.info("Wrote %s.", report)
     rows = [hit.to_json() for hit in hits]
     folders.raise_faults(faults, len(found), "The others were searched.", rows)

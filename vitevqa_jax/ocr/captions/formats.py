@@ -17,10 +17,13 @@ _WORD_JOINER = "\u2060"
 _COLUMNS = ("start_s", "end_s", "text", "kind", "left", "top", "right", "bottom")
 
 
+def of(path: files.PathLike) -> str:
+    """The format that a file's name ends in."""
+    return files.absolute(path).suffix.lower().removeprefix(".")
+
+
 def write(path: files.PathLike, captions: Sequence[Caption]) -> None:
-    """In the one of FORMATS that the file's name ends in."""
-    kind = files.absolute(path).suffix.lower().removeprefix(".")
-    if kind != "csv":
+    if (kind := of(path)) != "csv":
         files.write_text(path, {"srt": as_srt, "vtt": as_vtt, "txt": as_text}[kind](captions))
     elif captions:
         tables.write_table(path, map(_row, captions))

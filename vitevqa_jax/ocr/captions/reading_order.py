@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Iterable, Sequence
 
-from vitevqa_jax.ocr.tracks import Track, is_right_to_left
+from vitevqa_jax.ocr.tracks import Track, is_right_to_left, level_rows
 
 _PROSE = 12  # characters in a line; shorter ones side by side are a table's cells
 
@@ -30,12 +30,7 @@ def _read(section: Sequence[Track]) -> list[list[Track]]:
 
 
 def _rows(lines: Iterable[Track]) -> list[list[Track]]:
-    rows: list[list[Track]] = []
-    for line in sorted(lines, key=_middle):
-        if rows and _are_level(rows[-1][0], line):
-            rows[-1].append(line)
-        else:
-            rows.append([line])
+    rows = level_rows(lines, lambda line: line.box)
     return [sorted(row, key=lambda line: line.box, reverse=_runs_leftwards(row)) for row in rows]
 
 
@@ -48,15 +43,6 @@ def _columns(lines: Iterable[Track]) -> list[list[Track]]:
         columns[-1].append(line)
         edge = max(edge, line.box[2])
     return columns
-
-
-def _middle(line: Track) -> float:
-    return (line.box[1] + line.box[3]) / 2
-
-
-def _are_level(one: Track, other: Track) -> bool:
-    least_height = min(line.box[3] - line.box[1] for line in (one, other))
-    return abs(_middle(one) - _middle(other)) < least_height / 2
 
 
 def _runs_leftwards(lines: Iterable[Track]) -> bool:

@@ -81,7 +81,7 @@ def _read(language: str, own_reader: LineReader, picture: Pixels, quad: Quad) ->
     """A video in any language has English and numbers too, which the default reads better."""
     usual = recognition.read_line(picture, quad)
     text = "".join(word.text for word in usual)
-    if recognition.is_doubtful(quad, usual) or missing_letters.is_vietnamese(usual):
+    if recognition.is_doubtful(quad, usual) or missing_letters.may_be_vietnamese(usual):
         return own_reader(picture, quad) or usual
     if language not in languages.LATIN and text.isascii() and not _LOOK_ALIKES.fullmatch(text):
         return usual

@@ -3,43 +3,80 @@
 import re
 import unicodedata
 
+import numpy as np
+from rapidfuzz.distance import Levenshtein
+
 from videotext.io.video import Pixels
 from vitevqa_jax.ocr.engines import recognition
 from vitevqa_jax.ocr.engines.recognition import Quad, Word
 
-_UNSURE = 0.7
+_UNSURE, _SURE = 0.7, 0.85
 _LEAST_HEIGHT, _LEAST_LENGTH = 14, 50
-_LEAST_SQUARES, _LONG = 1.6, 6
+_LEAST_SQUARES, _LONG = 2.5, 6
 _MOST_READ, _MOST_LETTERS = 0.5, 0.25  # in a length of the line that equals its height
 _SURELY_TEXT = 0.996
+_BODY = (0.28, 0.74)  # of a line's height: the part between the accents above and those below
 
 _SYLLABLE = re.compile(r"[b-dđghk-np-tvx]{0,3}[aeiouy]{0,3}[cghmnpt]{0,2}")
-_GREEK = re.compile("[\u03b1-\u03c9]{3}")
+_GREEK, _LEAST_GREEK = re.compile("[\u03b1-\u03c9]{2,}"), 6  # letters; a formula has fewer in a row
 _ONLY_VIETNAMESE = re.compile(r"[ơưạồđă]")
+_HORN_AS_ACCENT = re.compile(r"u[òóõ](ng|[cimnpt])\b")  # as in "truòng" for "trường"
 
 
-def is_unread(picture: Pixels, quad: Quad, words: tuple[Word, ...]) -> bool:
-    """Whether this is a clear line with letters that the default recogniser has left out."""
+def is_blank(picture: Pixels, quad: Quad, words: tuple[Word, ...]) -> bool:
+    """Whether a clear line gives next to no letters, as one in an unknown script does."""
     length, height = recognition.sides(quad)
-    if is_vietnamese(words) or any(_GREEK.search(word.text) for word in words):
-        return True
     if height < _LEAST_HEIGHT or length < max(_LEAST_LENGTH, _LEAST_SQUARES * height):
         return False
-    # A blurred or ornate word gives wrong letters. An unknown script gives next to none.
+    # A blurred or ornate word gives wrong letters instead.
     squares, letters = length / height, sum(one.isalpha() for word in words for one in word.text)
     is_sparse = recognition.worth(words) < _MOST_READ * squares
-    is_blank = is_sparse and (squares > _LONG or letters < _MOST_LETTERS * squares)
-    return is_blank and recognition.text_score(picture, quad) >= _SURELY_TEXT
+    is_empty = is_sparse and (squares > _LONG or letters < _MOST_LETTERS * squares)
+    return is_empty and recognition.text_score(picture, quad) >= _SURELY_TEXT
 
 
-def is_vietnamese(words: tuple[Word, ...]) -> bool:
-    """It loses most vowels with two accents, and is read as syllables, some with no vowel left."""
-    text = " ".join(word.text for word in words).casefold()
-    bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text))
-    plain = re.findall(r"(?<![\w'])(?<!\d )[^\W\d][\w']*", bare)  # but for the units of numbers
-    syllables = [one for one in plain if _SYLLABLE.fullmatch(one)]
-    if len(syllables) < max(2, 0.75 * len(plain)) or not re.search("[à-ư]", text):
+def is_misspelt(picture: Pixels, quad: Quad, words: tuple[Word, ...]) -> bool:
+    """Whether a line is read surely but wrongly, as Greek is, and Vietnamese.
+
+    A Vietnamese vowel with two accents is skipped, but it is read once they are cut off. That tells
+    it from a short line of Czech or Romanian, which has the same kind of syllables.
+    """
+    text = _text(words)
+    if recognition.confidence(words) < _SURE or recognition.sides(quad)[1] < _LEAST_HEIGHT:
+        return False
+    if not _syllables(text):
+        return len("".join(_GREEK.findall(text))) >= _LEAST_GREEK
+    top, bottom = (quad[[0, 1]] + share * (quad[[3, 2]] - quad[[0, 1]]) for share in _BODY)
+    bare = _bare(_text(recognition.read_line(picture, np.concatenate([top, bottom[::-1]]))))
+    edits = Levenshtein.editops(_bare(text), bare)
+    gained = sum(edit.tag == "insert" and bare[edit.dest_pos] in "aeou" for edit in edits)
+    return gained >= (2 if text.isascii() else 1) or bool(_HORN_AS_ACCENT.search(text))
+
+
+def may_be_vietnamese(words: tuple[Word, ...]) -> bool:
+    """It is read as syllables with accents, some of them unsure or with no vowel left."""
+    text = _text(words)
+    if not (syllables := _syllables(text)) or not re.search("[à-ư]", text):
         return False
     has_no_vowel = any(not re.search("[aeiouy]", one) for one in syllables)
-    is_unsure = len(syllables) == len(plain) > 2 and min(word.weakest for word in words) < _UNSURE
+    is_unsure = len(syllables) == len(_plain(text)) > 2 and min(w.weakest for w in words) < _UNSURE
     return has_no_vowel or is_unsure or bool(_ONLY_VIETNAMESE.search(text))
+
+
+def _text(words: tuple[Word, ...]) -> str:
+    return " ".join(word.text for word in words).casefold()
+
+
+def _bare(text: str) -> str:
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text))
+
+
+def _plain(text: str) -> list[str]:
+    """Its words, but for numbers and their units."""
+    return re.findall(r"(?<![\w'])(?<!\d )[^\W\d][\w']*", _bare(text))
+
+
+def _syllables(text: str) -> list[str]:
+    """Its words that Vietnamese could have, if most are such."""
+    syllables = [one for one in _plain(text) if _SYLLABLE.fullmatch(one)]
+    return syllables if len(syllables) >= max(2, 0.75 * len(_plain(text))) else []

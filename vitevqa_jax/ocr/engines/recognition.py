@@ -40,10 +40,8 @@ _NARROWEST, _WIDEST = 96, 3200
 _TALL, _SQUAT = 1.5, 5
 _SENTENCE = 4  # times as long as high
 _STRETCH = 1.2  # Else a sentence's spaces and double letters are apt to be lost.
-_BEYOND, _STOPS = (
-    0.4,
-    ".,!?。",
-)  # The detector's box may end short of a stop, by this of its height.
+_BEYOND = 0.4  # The detector's box may end short of a stop, by this of its height.
+_STOPS = ".,!?。"
 _FAINT_SPACE = 0.1
 _LEAST_ROW = 20
 _SURE, _CLEAR = 0.85, 0.93

@@ -68,14 +68,9 @@ def _best(pages: list[Grey], names: str, is_raw: bool = False) -> tuple[Word, ..
     with tempfile.TemporaryDirectory() as folder:
         base = Path(folder, "line")
         first.save(f"{base}.tif", save_all=True, append_images=others)
-        options = (
-            "--psm",
-            "13" if is_raw else "7",
-            "-c",
-            f"preserve_interword_spaces={int(names[:3] in _SPLIT)}",
-        )
-        outputs = ("-c", "tessedit_create_tsv=1", "-c", "tessedit_create_txt=1")
-        _run(f"{base}.tif", str(base), "-l", names, *options, *outputs)
+        options = f"--psm {13 if is_raw else 7} -c tessedit_create_tsv=1 -c tessedit_create_txt=1"
+        spaces = f"preserve_interword_spaces={int(names[:3] in _SPLIT)}"
+        _run(f"{base}.tif", str(base), "-l", names, *options.split(), "-c", spaces)
         texts = Path(f"{base}.txt").read_text("utf-8").split("\f")
         table = Path(f"{base}.tsv").read_text("utf-8").splitlines()
     rows = list(csv.DictReader(table, delimiter="\t", quoting=csv.QUOTE_NONE))

@@ -19,5 +19,5 @@ def scan(path: files.PathLike, region: Box | None = None, language: str | None =
         linker.add(view, glimpses, finder.look(view, is_last))
     frame, duration_s = view.frame, round(view.moment.until_s, 3)
     tracks = voting.tracks_of(linker.trails)
-    unread_s = tuple(finder.unread_s)
+    unread_s = tuple(sorted(finder.unread_s)[:3])
     return Reading(frame.width, frame.height, duration_s, tracks, frame.index + 1, unread_s)

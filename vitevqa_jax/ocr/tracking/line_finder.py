@@ -9,22 +9,23 @@ from vitevqa_jax.ocr import regions
 from vitevqa_jax.ocr.engines import line_readers, missing_letters, recognition
 from vitevqa_jax.ocr.engines.recognition import Quad
 from vitevqa_jax.ocr.regions import Grey, Rect
-from vitevqa_jax.ocr.tracking.keyframes import View
+from vitevqa_jax.ocr.tracking.keyframes import Moment, View
 from vitevqa_jax.ocr.tracking.lines import TRACE, Line, better, is_same_text, worth
 from vitevqa_jax.ocr.tracking.planning import Planner, brief_caption, close_ups
 
 _MARGIN, _LEVEL = 0.15, 0.25  # of a line's height
 _TELLING = 7  # characters: a shorter line may read well both ways
 _PATIENCE = 2
-_MOST_UNREAD = 3
+_LASTING_S = 0.6
 
 
 class LineFinder:
     """Follows known lines from keyframe to keyframe, and detects and reads new ones."""
 
     def __init__(self, language: str | None = None) -> None:
-        self.unread_s: list[float] = []
-        """The first few times at which a line has letters that the default recogniser lacks."""
+        self.unread_s = set[float]()
+        """The times at which a line has letters that the default recogniser lacks."""
+        self._blank_since_s: float | None = None
         self._line_reader = line_readers.line_reader(language) if language else None
         self._lines: list[Line] = []
         self._grey: Grey = np.zeros((0, 0), np.uint8)  # the last keyframe
@@ -64,6 +65,7 @@ class LineFinder:
                 line.tries = tries
             kept = [line for line in kept if line not in known] + new
         self._lines, self._grey = kept, view.grey
+        self._note_blank_lines(view.moment, is_last)
         return kept
 
     def _read(self, view: View, quad: Quad) -> list[Line]:
@@ -71,21 +73,29 @@ class LineFinder:
         lines = []
         rows = recognition.recognise(view.rgb, quad, self._mirrored > 0, self._line_reader)
         for row, words in rows:
-            self._note_if_unread(view, row, words)
+            is_blank = not self._line_reader and missing_letters.is_blank(view.rgb, row, words)
             if recognition.worth(words) > _TELLING:
                 step = 1 if recognition.is_mirrored(row) else -1
                 self._mirrored = int(np.clip(self._mirrored + step, -_PATIENCE, _PATIENCE))
+            if not self._line_reader and missing_letters.is_misspelt(view.rgb, row, words):
+                self.unread_s.add(view.moment.time_s)
+                words = ()
             # Less its margin, where the background may move otherwise.
             margin = round(_MARGIN * min(recognition.sides(row)))
             rect = regions.grown(regions.around(row, view.size), -margin, view.size)
-            lines.append(Line(row, words, regions.cut(view.grey, rect).copy(), rect))
+            lines.append(Line(row, words, regions.cut(view.grey, rect).copy(), rect, is_blank))
         return lines
 
-    def _note_if_unread(self, view: View, quad: Quad, words: tuple[recognition.Word, ...]) -> None:
-        time_s = view.moment.time_s
-        has_room = len(self.unread_s) < _MOST_UNREAD and time_s not in self.unread_s
-        if has_room and not self._line_reader and missing_letters.is_unread(view.rgb, quad, words):
-            self.unread_s.append(time_s)
+    def _note_blank_lines(self, now: Moment, is_last: bool) -> None:
+        """A pattern in the scene may pass for a blank line, but seldom for long."""
+        if not any(line.is_blank for line in self._lines):
+            self._blank_since_s = None
+            return
+        since_s = self._blank_since_s = (
+            now.time_s if self._blank_since_s is None else self._blank_since_s
+        )
+        if now.until_s - since_s >= _LASTING_S or (is_last and since_s == 0):
+            self.unread_s.add(since_s)
 
     def _follow(self, view: View, rects: Sequence[Rect]) -> list[Line]:
         found = []

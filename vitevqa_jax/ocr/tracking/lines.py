@@ -35,6 +35,8 @@ class Line:
     patch: Grey
     rect: Rect
     """Where the patch is now."""
+    is_blank: bool = False
+    """Whether it looks like text of an unknown script."""
     tries: int = 1
     has_moved: bool = False
     is_overlay: bool = False

@@ -1,0 +1,47 @@
+"""Tells the files that we wrote, and that nobody has changed since, from a person's.
+
+A subtitle file has no place for a signature, so its digest is kept in a hidden folder: beside it,
+or in the `root` of a layout. That travels with the files, and outlasts the cache.
+"""
+
+import hashlib
+import os
+from collections.abc import Iterable
+
+from etils import epath
+
+from videotext.errors import InputError, listing
+from videotext.io import files
+
+
+def record(path: epath.Path, root: epath.Path | None = None) -> None:
+    files.write_text(record_path(path, root), _digest(path))
+
+
+def is_foreign(path: epath.Path, root: epath.Path | None = None) -> bool:
+    """Whether a file or a folder holds anything else than what was recorded."""
+    if not path.exists() or not (path.is_dir() or path.stat().length):
+        return False
+    stored = record_path(path, root)
+    return not stored.exists() or stored.read_bytes() != _digest(path).encode()
+
+
+def refuse(foreign: Iterable[epath.Path], overwrite: bool) -> None:
+    """If there are any."""
+    if not overwrite and (names := listing(foreign)):
+        raise InputError(
+            "These files would be overwritten, but they have been edited, or there is no record "
+            f"that this command wrote them. Choose another name, or give --overwrite:\n{names}"
+        )
+
+
+def record_path(path: epath.Path, root: epath.Path | None = None) -> epath.Path:
+    root = root or path.parent
+    return root / ".videotext" / hashlib.sha256(os.fsencode(path.relative_to(root))).hexdigest()
+
+
+def _digest(path: epath.Path) -> str:
+    if not path.is_dir():
+        return hashlib.sha256(path.read_bytes()).hexdigest()
+    parts = sorted(part.name + _digest(part) for part in path.iterdir() if part.name[0] != ".")
+    return hashlib.sha256(os.fsencode("".join(parts))).hexdigest()
