@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import tempfile
 import threading
 import time
@@ -32,8 +33,7 @@ def write_records(path: epath.Path, records: Iterable[bytes]) -> None:
             local.replace(path)
             return
         with local.open("rb") as source, files.atomic_writer(path) as target:
-            while block := source.read(1 << 22):
-                target.write(block)
+            shutil.copyfileobj(source, target)
 
 
 class Records:

@@ -161,13 +161,11 @@ def test_changed_data_points_to_init_from_and_other_data_keeps_the_runs_classes(
 
 def test_an_export_predicts_and_scores_as_its_workdir(mine, run, tmp_path):
     api.export(run[0], export := tmp_path / "export")
-    rows, videos = held_out(), mine / "videos"
-    assert predict(export, tmp_path, rows, videos=videos) == predict(
-        run[0], tmp_path, rows, videos=videos
-    )
+    rows, seen = held_out(), {"videos": mine / "videos", "backbone": mine / "means.onnx"}
+    assert predict(export, tmp_path, rows, **seen) == predict(run[0], tmp_path, rows, **seen)
     card = (export / "README.md").read_text()
     assert "| `pet_weighted_f1` | 100.0 | 100.0 |" in card and "`<b>`, `cat`, `dog`" in card
-    assert api.evaluate(export) == run[1]["test"]
+    assert api.evaluate(export, source=mine) == run[1]["test"]
     assert Task(config(mine, init_from=export)).pretrained_weights()
     with pytest.raises(InputError, match=r"is an export, which cannot resume.*init_from"):
         api.train(config(mine), export)
@@ -175,7 +173,7 @@ def test_an_export_predicts_and_scores_as_its_workdir(mine, run, tmp_path):
         api.export(run[0], export)
     (export / "model.safetensors").write_bytes((export / "model.safetensors").read_bytes()[:-9])
     with pytest.raises(InputError, match=r"model\.safetensors is damaged"):
-        api.evaluate(export)
+        api.evaluate(export, source=mine)
 
 
 @pytest.mark.slow
@@ -200,7 +198,11 @@ def test_an_export_of_the_context_model_holds_no_training_comment(mine, tmp_path
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("header", "key", "suffix"),
-    [("Opinion", "", ".xlsx"), ("opinion", "", ".csv"), ("OPINION", "opinion", ".jsonl")],
+    [
+        ("Opinion", "", ".xlsx"),
+        pytest.param("opinion", "", ".csv", marks=pytest.mark.long),
+        pytest.param("OPINION", "opinion", ".jsonl", marks=pytest.mark.long),
+    ],
 )
 def test_twice_round_the_loop_each_run_trains_on_exactly_the_persons_labels(
     tmp_path, header, key, suffix
