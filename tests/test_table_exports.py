@@ -116,6 +116,10 @@ EXPORTS = {
         "data": {"page": {}, "replies": [bilibili("1", "first", [bilibili("2", "reply")])]}
         | {"top_replies": [bilibili("3", "second")]},
     },
+    "two names": [
+        {"id": "1", "video": "v", "text": "first", "children": [{"comment": "reply"}]},
+        {"video": "v", "text": "second"},
+    ],
     "texts": [
         {"id": "1", "video": "v", "text": "first", "replies": ["reply"]},
         {"video": "v", "text": "second"},
@@ -236,6 +240,9 @@ def test_tables_under_keys_are_videos_or_are_refused(read):
         ({"code": 0, "message": "ok", "data": {"list": [{"msg": "a"}]}}, "no column.*'msg'"),
         ({"code": -404, "message": "nothing here"}, "no comments were recognised"),
         ({"title": "t", "chapters": [{"text": "Intro"}]}, "no comments were recognised"),
+        ([{"code": 0, "Message": "ok", "result": [{"msg": "a"}]}], "no comments were recognised"),
+        ([{"text": "a", "topComments": [{"text": "b"}]}], "'text' stands beside a list"),
+        ([{"comments": 2}, {"comments": [{"text": "a"}] * 2}], "'comments' holds numbers"),
         ([["v", "a comment"]], "item 1 must be an object"),
         ([{"text": "a", "body": "b"}], "'text' and 'body' could each be the comment"),
     ],

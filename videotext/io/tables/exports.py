@@ -28,6 +28,7 @@ _LISTS, _SHELLS, _NOT_ROWS = (
     re.compile("|".join(filter(None, keys))) for keys in zip(*_EXPORTS.values(), strict=True)
 )
 _REPLIES = re.compile(r".*(replies|reply(comment|list)|comments|children|answers|responses)|reply")
+_OF_VIDEO = re.compile(r"(?!.*(sub|child|reply|thread)).*comments")  # unless they are replies
 _STATUS = {"code", "status", "statuscode", "success", "errno", "error"}
 _IDS = ("commentid", "cid", "rpid", "id", "pk")
 _SHARED = ("video_id", "hashtag", "split", "source_video")  # true of all that an object holds
@@ -74,15 +75,14 @@ class Finder:
         if self._columns.is_text(text) or _REPLIES.fullmatch(under):
             return value
         # The text may be an API's status or a video's caption, with the rows beside it.
-        keys, held = (
-            set(map(key_of, value)),
-            [key for key in value if is_nested(value[key]) and _keys_in(value[key])],
-        )
-        is_status = text == "message" and not is_item and not keys & {*_IDS, "videoid"}
+        keys, held = set(map(key_of, value)), [key for key in value if _holds_objects(value[key])]
+        is_page = (not is_item or "code" in keys) and not keys & {*_IDS, "videoid", "messageid"}
+        is_status = is_page and key_of(text) == "message" and (held or keys & _STATUS)
         has_rows = any(key in held for key in ("data", "items", "results", "entries", "questions"))
-        if has_rows or (is_status and (held or keys & _STATUS)) or self._named_lists(value):
+        if has_rows or is_status or self._named_lists(value):
             return None
-        if is_nested(value.get("comments")) and not keys & {"commentid", "cid"}:
+        lists = (key_of(key) for key in value if is_nested(value[key]))
+        if any(map(_OF_VIDEO.fullmatch, lists)) and not keys & {"commentid", "cid"}:
             raise InputError(
                 f"{self._path}: {text!r} stands beside a list of comments. If it is a video's "
                 f"caption, rename it to caption. If it is a comment, give {flag('comment', text)}."
@@ -91,15 +91,21 @@ class Finder:
 
     def _named_lists(self, value: Row) -> list[str]:
         """The keys of any lists whose objects have the text under its own name."""
-        firsts = {k: x[0] for k, x in value.items() if isinstance(x, list) and x and k != "replies"}
-        objects = (key for key, first in firsts.items() if isinstance(first, dict))
-        return [key for key in objects if any(map(self._columns.is_text, firsts[key]))]
+        return [
+            key
+            for key, held in value.items()
+            if _OF_VIDEO.fullmatch(key_of(key)) or not _REPLIES.fullmatch(key_of(key))
+            if isinstance(held, list) and held and isinstance(held[0], dict)
+            if any(map(self._columns.is_text, held[0]))
+        ]
 
     def _inside(self, value: Row, context: Row, under: str, is_item: bool) -> Records:
         """The rows that an object holds, if it is not one itself."""
         held = {key: x for key, x in value.items() if not _NOT_ROWS.fullmatch(key_of(key))}
         lists = [
-            k for k in held if _LISTS.fullmatch(key_of(k)) and (is_nested(held[k]) or not held[k])
+            k
+            for k in held
+            if _LISTS.fullmatch(key_of(k)) and (is_nested(held[k]) or held[k] is None)
         ]
         if is_item or not under:  # These would be replies to a text that was not found.
             lists = [key for key in lists if key not in ("replies", "children")]
@@ -108,7 +114,7 @@ class Finder:
         name = video.get("id") or id_in_url(video.get("url"))
         if named and name and not self._key("video_id", value):  # a video, as yt-dlp writes it
             context = context | {"video_id": name}
-        is_keyed = all(map(is_nested, held.values())) and any(map(_keys_in, held.values()))
+        is_keyed = all(map(is_nested, held.values())) and _holds_objects(held)
         if lists or "extractor" in value:
             for key in named or lists:
                 below = under if _REPLIES.fullmatch(under) else key_of(key)
@@ -122,7 +128,7 @@ class Finder:
         elif len(tables := list(held) if is_keyed else self._named_lists(held)) == 1:
             yield from self.records(held[tables[0]], context, "rows", is_item=False)
         elif self._key(text := self._columns.text, value) or (
-            not is_item and (holds_prose(value) if under else any(map(_keys_in, value.values())))
+            not is_item and (holds_prose(value) if under else _holds_objects(value))
         ):
             raise InputError(
                 f"{self._path}: no {text}s were recognised in the object with the keys "
@@ -188,6 +194,10 @@ def _as_comment(reply: Any, text: str) -> Any:
 
 def _keys_in(value: Any) -> set[str]:
     return {key for level in levels([value]) for x in level if isinstance(x, dict) for key in x}
+
+
+def _holds_objects(value: Any) -> bool:
+    return is_nested(value) and any(isinstance(x, dict) for level in levels(value) for x in level)
 
 
 def holds_prose(value: Any) -> bool:

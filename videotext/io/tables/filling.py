@@ -1,5 +1,6 @@
 """Checks the rows of any format, and fills a table with them."""
 
+import collections
 import json
 import logging
 import math
@@ -101,7 +102,7 @@ def fill(table: SpooledTable, columns: Columns, rows: Placed) -> None:
     """Refuses a text past the limit, counts in place of texts, and replies inside a cell."""
     names: dict[str, None] = {}
     guessed: dict[str, str] = {}
-    name, counts_over_texts = columns.text, 0
+    name, counts_over_texts = columns.text, collections.Counter[str]()
     for place, layout, row in rows:
         if len(text := str(row.get(name, "")).strip()) > MAX_CHARACTERS:
             raise InputError(
@@ -109,7 +110,7 @@ def fill(table: SpooledTable, columns: Columns, rows: Placed) -> None:
                 f"{MAX_CHARACTERS:,}. Shorten or remove it."
             )
         if text and name in layout.guessed:
-            counts_over_texts += 1 if exports.COUNT.fullmatch(text) else -1
+            counts_over_texts[layout.guessed[name]] += 1 if exports.COUNT.fullmatch(text) else -1
         for key in layout.replies:
             if exports.holds_prose(row[key]):
                 raise InputError(
@@ -120,9 +121,9 @@ def fill(table: SpooledTable, columns: Columns, rows: Placed) -> None:
         guessed |= layout.guessed
         table.add(place, row)
     table.columns = [known for known in names or columns.required if known not in table.hidden]
-    if counts_over_texts > 0:
+    for header in +counts_over_texts:
         raise InputError(
-            f"{table.path}: the column {guessed[name]!r} holds numbers, and seems to count "
+            f"{table.path}: the column {header!r} holds numbers, and seems to count "
             f"{name}s. Name the column of texts, even if it is this one, with {flag(name)}."
         )
     for known, header in columns.headers.items():
