@@ -90,23 +90,7 @@ class Task(engine.Task):
 
     def make_assets(self) -> dict[str, Any]:
         data, settings, reads = self.data, self.settings, self.settings.reads()
-        lacking = {
-            "S3D features. Add Feature/S3D to its folder": reads.clips and not data.clip_width,
-            "object features. Add Feature/OBJ to its folder, or set model.objects=0": (
-                reads.objects and not data.object_width
-            ),
-            "appearance features of its text. Add Feature/OCR_FRCN to its folder, or set "
-            "model.use_appearance=False": settings.reads_appearance() and not data.appearance_width,
-            "pictures. Choose another model, or set T5-ViteVQA's model.use_video=False": (
-                reads.frames and not data.frame_side
-            ),
-            "video in its train split. Add questions on more videos, or split them yourself into "
-            "train.json, val.json and test.json": "train" not in data.splits,
-        }
-        for what in filter(lacking.get, lacking):
-            raise InputError(
-                f"For {self.config.model.name}, {self.config.data.name} has no {what}."
-            )
+        self._require_what_the_model_reads()
         if absent := [split for split in ("validation", "test") if split not in data.splits]:
             _log.info(
                 "No video falls in %s, so the run has no score there. Add more videos for one.",
@@ -141,6 +125,22 @@ class Task(engine.Task):
             clip_width=data.clip_width if reads.clips else 0,
         )
         return dataclasses.replace(assets, encoders=settings.describe_encoders(assets)).to_json()
+
+    def _require_what_the_model_reads(self) -> None:
+        data, reads = self.data, self.settings.reads()
+        if reads.clips and not data.clip_width:
+            lack = "S3D features. Add Feature/S3D to its folder"
+        elif reads.objects and not data.object_width:
+            lack = "object features. Add Feature/OBJ to its folder, or set model.objects=0"
+        elif self.settings.reads_appearance() and not data.appearance_width:
+            lack = "appearance features. Add Feature/OCR_FRCN, or set model.use_appearance=False"
+        elif reads.frames and not data.frame_side:
+            lack = "pictures. Choose another model, or set T5-ViteVQA's model.use_video=False"
+        elif "train" not in data.splits:
+            lack = "video in its train split. Add more, or put the questions in a train.json"
+        else:
+            return
+        raise InputError(f"For {self.config.model.name}, {self.config.data.name} has no {lack}.")
 
     def data_fingerprint(self) -> str:
         return self.data.fingerprint
@@ -273,7 +273,7 @@ class Task(engine.Task):
 
         def sections() -> list[Section]:
             model, data = self.config.model.name, self.config.data.name
-            subset = self.data.subset and f"This is a subset: {self.data.subset}."
+            subset = self.data.subset and f"This is {self.data.subset}."
             notes = [subset, self.cuts(examples, self.data)]
             return [
                 report.scores_table(summary, model, data, split, notes),

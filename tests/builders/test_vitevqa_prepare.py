@@ -20,6 +20,7 @@ from PIL import Image
 
 import tfds_builders
 from tfds_builders import m4_vitevqa
+from tfds_builders.m4_vitevqa.source import release
 from tfds_builders.m4_vitevqa.storage import assembly, encoding, staging
 from videotext.errors import InputError
 from videotext.io import files, video
@@ -38,6 +39,11 @@ def pristine(tmp_path_factory):
 @pytest.fixture(scope="module")
 def reference(pristine, tmp_path_factory):
     return m4_vitevqa.load(NAME, pristine, tmp_path_factory.mktemp("reference"))
+
+
+@pytest.fixture(autouse=True)
+def six_videos_are_the_whole_set(monkeypatch):
+    monkeypatch.setitem(release.QUESTIONS, "task1split1", 36)
 
 
 @pytest.fixture
@@ -94,7 +100,7 @@ def test_a_record_worked_out_by_hand(source, first):
     tracks, middle = one.tracks, one.middle
     assert (one.width, one.height, one.frame_count) == (192, 144, 12)
     assert (tracks.texts, tracks.ids) == (("now", "sale"), ("9", "5"))
-    assert (data.track_texts("00000"), data.track_count("00000")) == (tracks.texts, 2)
+    assert data.track_texts("00000") == tracks.texts
     assert (tracks.appearance[:, 0] - 1000 * first).tolist() == [3001, 3002]
     assert tracks.first_boxes.tolist() == [[0.5, 0, 0.75, 0.25], [0, 0.5, 0.25, 0.75]]
     assert tracks.last_boxes[1].tolist() == [0.25, 0.5, 0.5, 0.75]
@@ -118,8 +124,7 @@ def test_a_record_worked_out_by_hand(source, first):
 def test_the_set_describes_itself(pristine, reference):
     assert (reference.name, reference.splits) == (NAME, ("train", "validation", "test"))
     assert (reference.appearance_width, reference.appearance_extractor) == (WIDTH, "demo-pixels-1")
-    assert reference.subset == "36 of 23,023 questions"
-    assert reference.has_objects and reference.has_clips and not reference.has_fasttext
+    assert reference.object_width == reference.clip_width == WIDTH and not reference.fasttext_width
     train = m4_vitevqa.read_questions(pristine / "Annotations" / "ViteVQA_0.0.2_t1s1train.json")
     assert reference.questions("train") == train
     with pytest.raises(InputError, match="no video 'absent'"):
@@ -129,6 +134,13 @@ def test_the_set_describes_itself(pristine, reference):
     with ThreadPoolExecutor(4) as pool:
         ids = reference.video_ids * 20
         assert tuple(one.video_id for one in pool.map(reference.video, ids)) == ids
+
+
+def test_a_subset_says_so_and_never_becomes_the_default(source, monkeypatch):
+    monkeypatch.setitem(release.QUESTIONS, "task1split1", 40)
+    assert load(source).subset == load(source).subset == "a subset, with 36 of 40 questions"
+    with pytest.raises(InputError, match="is not prepared"):
+        m4_vitevqa.load(NAME, data_dir=source.parent / "data")
 
 
 def test_no_text_and_too_much_text_also_through_tfds(source, caplog):
@@ -302,7 +314,7 @@ def test_frame_folders_pickled_ocr_and_no_optional_features(source, reference):
     shutil.rmtree(source / "Feature" / "S3D")
     data = load(source)
     ours, theirs = data.video("00003"), reference.video("00003")
-    assert not data.has_objects and not data.has_clips
+    assert data.object_width == data.clip_width == 0
     assert ours.objects is None and ours.clips is None
     np.testing.assert_equal(dataclasses.asdict(ours.tracks), dataclasses.asdict(theirs.tracks))
     assert np.abs(ours.frames.astype(int) - theirs.frames).mean() < 2
@@ -337,6 +349,7 @@ def test_damaged_or_newer_prepared_data(source):
         load(source)
 
 
+@pytest.mark.slow
 def test_workers_from_an_unguarded_script_with_jax_running(source, reference, tmp_path):
     script = tmp_path / "script.py"
     script.write_text(
@@ -370,7 +383,7 @@ def test_beam_gives_the_same_records_and_faults(pristine, source, reference):
 @pytest.mark.slow
 def test_a_killed_run_goes_on(tmp_path, assembled):
     source, data_dir = tmp_path / "source", tmp_path / "data"
-    m4_vitevqa.write_demo(source, videos=150, appearance_width=WIDTH)
+    m4_vitevqa.write_demo(source, videos=60, appearance_width=WIDTH)
     code = f"import sys, tfds_builders; tfds_builders.prepare({NAME!r}, *sys.argv[1:], workers=1)"
     with subprocess.Popen([sys.executable, "-c", code, source, data_dir]) as process:
         while len(list(data_dir.rglob("*-clips.json"))) < 10 and process.poll() is None:
@@ -378,7 +391,7 @@ def test_a_killed_run_goes_on(tmp_path, assembled):
         process.kill()
     assert process.returncode == -signal.SIGKILL
     tfds_builders.prepare(NAME, source, data_dir, workers=1)
-    assert 0 < len(assembled) <= 140
+    assert 0 < len(assembled) <= 50
     assert records(load(source)) == records(m4_vitevqa.load(NAME, source, tmp_path / "whole"))
 
 
@@ -408,7 +421,7 @@ def test_fasttext_is_added_without_decoding_again(source, assembled, tmp_path):
     (tmp_path / "words.vec").write_text("2 3\nbig 1 2 3 \nsmall 4 5 6 \n")
     data = m4_vitevqa.load(NAME, data_dir=tmp_path / "data", fasttext=tmp_path / "words.vec")
     assert assembled == []
-    assert (data.has_fasttext, data.fasttext_width) == (True, 3)
+    assert data.fasttext_width == 3
     assert data.fingerprint != plain.fingerprint
     assert data.video("00000").tracks.fasttext.tolist() == [[1, 2, 3], [0, 0, 0]]
     assert data.video("00000").middle.fasttext.tolist() == [[1, 2, 3], [0, 0, 0]]

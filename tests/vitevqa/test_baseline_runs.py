@@ -13,7 +13,10 @@ from videotext.configs import load_config
 
 pytestmark = pytest.mark.slow
 
-MODELS = ["just_ask", "all_in_one", "question_only"]
+MODELS = [
+    "question_only",
+    *(pytest.param(x, marks=pytest.mark.long) for x in ("just_ask", "all_in_one")),
+]
 SCHEDULE = {
     "train.steps": 80,
     "train.log_every": 1,
@@ -47,7 +50,7 @@ def test_a_baseline_learns_resumes_exactly_and_is_evaluated(name, tmp_path):
     assert ("data:image/jpeg" in report) == (f"The paper, {name}" in report) == has_a_video
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", ["just_ask", "all_in_one", "question_only"])
 def test_a_baseline_lowers_for_cuda(name):
     report = api.compile_steps(load_config(f"configs/{name}.py"), "cuda")
     assert report["train"]["lowered_operations"] > report["predict"]["lowered_operations"] > 100

@@ -13,6 +13,7 @@ import pytest
 import tfds_builders
 from tfds_builders import m4_vitevqa
 from tfds_builders.m4_vitevqa import Question, Tracks
+from tfds_builders.m4_vitevqa.source import release
 from videotext.configs import load_config
 from videotext.errors import InputError
 from vitevqa_jax.data.sources import QuestionsOnly
@@ -133,10 +134,11 @@ def test_yes_and_no_need_only_the_annotations(source, tmp_path, monkeypatch):
     with pytest.raises(InputError):
         bounds.bound_predictions("biggest_box", config, "test")
 
+    assert QuestionsOnly.load(config.data).subset == "a subset, with 18 of 23,023 questions"
+    monkeypatch.setitem(release.QUESTIONS, "task1split1", 18)
     tfds_builders.prepare("m4_vitevqa/task1split1_annotations", folder)
     named = QuestionsOnly.load(config.data)
     default = QuestionsOnly.load(load_config("configs/t5_vitevqa.py:task1split1").data)
-    assert named.subset == "18 of 23,023 questions"
     assert named.fingerprint == default.fingerprint
     labels = [[(q.difficulty, q.kind) for q in one.questions("test")] for one in (named, default)]
     assert labels[0] == labels[1]

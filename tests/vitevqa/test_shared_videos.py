@@ -52,7 +52,7 @@ def test_grouped_batches_mostly_take_shapes_with_room_for_fewer_videos(packs):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("reads", [True, False])
+@pytest.mark.parametrize("reads", [pytest.param(True, marks=pytest.mark.long), False])
 def test_a_frozen_encoder_run_once_trains_as_one_run_at_each_step(reads, tmp_path, monkeypatch):
     def train(name):
         task = tiny_task(freeze_video_encoder=True, video_reads_question=reads, context_layers=0)

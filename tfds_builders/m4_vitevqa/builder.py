@@ -132,6 +132,20 @@ class M4Vitevqa(base.SourcedBuilder):
     def _stamp(self) -> str:
         return self._content.stamp
 
+    @property
+    def _task(self) -> str:
+        """The demo and NewsVideoQA have no configs, and so no published task."""
+        return getattr(self.builder_config, "task", "")
+
+    @property
+    def subset(self) -> str:
+        splits = self.info.splits
+        return release.subset(self._task, splits.total_num_examples) if splits else ""
+
+    def _may_be_default(self) -> bool:
+        splits = self._content.splits if self._task in release.QUESTIONS else {}
+        return not release.subset(self._task, sum(map(len, splits.values())))
+
     def download_and_prepare(self, *, download_config: Any = None, **kwargs: Any) -> None:
         if self._beam_options is None and download_config:
             self._beam_options = download_config.beam_options

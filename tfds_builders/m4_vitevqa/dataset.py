@@ -10,7 +10,7 @@ import tensorflow_datasets as tfds
 
 from tfds_builders import array_records, fingerprints, rows
 from tfds_builders.m4_vitevqa.builder import M4Vitevqa
-from tfds_builders.m4_vitevqa.source import annotations, release
+from tfds_builders.m4_vitevqa.source import annotations
 from tfds_builders.m4_vitevqa.storage import encoding, records, store, transcripts
 from videotext.errors import InputError
 from videotext.io import files
@@ -54,8 +54,7 @@ class Dataset:
         self.name = name
         self.fingerprint = fingerprints.of_values([index.fingerprint, vectors and vectors.stem])
         self.splits = tuple(split for split in _SPLIT_ORDER if split in builder.info.splits)
-        count = sum(builder.info.splits[split].num_examples for split in self.splits)
-        self.subset = release.subset(name, count)
+        self.subset = builder.subset
         self.video_ids = tuple(index.texts)
         self.frame_side = index.widths.side
         self.appearance_extractor = index.extractor
@@ -63,9 +62,6 @@ class Dataset:
         self.object_width = index.widths.objects
         self.clip_width = index.widths.clips
         self.fasttext_width = store.unpack_matrix(self._vectors[0]).shape[1] if self._vectors else 0
-        self.has_objects = self.object_width > 0
-        self.has_clips = self.clip_width > 0
-        self.has_fasttext = self.fasttext_width > 0
 
     def questions(self, split: str) -> list[annotations.Question]:
         """A split's questions, in the order of its annotation file."""
@@ -96,9 +92,6 @@ class Dataset:
     def track_texts(self, video_id: str) -> tuple[str, ...]:
         """`video(video_id).tracks.texts`, from the index."""
         return tuple(self._index.texts[self._known(video_id)])
-
-    def track_count(self, video_id: str) -> int:
-        return len(self._index.texts[self._known(video_id)])
 
     def middle_texts(self, video_id: str) -> tuple[str, ...]:
         """`video(video_id).middle.texts`, from the index."""

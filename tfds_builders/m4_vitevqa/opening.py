@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from etils import epath
-from tensorflow_datasets.core import constants
 
 from tfds_builders import base, preparing
 from tfds_builders.m4_vitevqa.builder import M4Vitevqa
@@ -18,7 +17,7 @@ from tfds_builders.m4_vitevqa.storage.records import PAPER_TRACKS
 from videotext.errors import InputError
 from videotext.io import files
 
-_WHOLE_SETS = ("m4_vitevqa_demo", "newsvideoqa")
+_NAMES = ["m4_vitevqa_demo", "newsvideoqa", *(f"m4_vitevqa/{x}" for x in release.SPLIT_FILES)]
 _CUSTOM = f"m4_vitevqa/{release.CUSTOM}"
 
 
@@ -35,7 +34,8 @@ def load(
 
     `encoding` and `columns`, such as "question=Frage", describe your own file of questions.
     """
-    options = {"fasttext": fasttext, "encoding": encoding, "columns": columns}
+    _check(name)
+    options: dict[str, Any] = {"fasttext": fasttext, "encoding": encoding, "columns": columns}
     if name == _CUSTOM and source and files.absolute(source).exists():
         # Data that was prepared from this very source opens as it is, whichever way it was split.
         copies = _copies(name, data_dir, options)
@@ -62,6 +62,7 @@ class Run:
 
 def load_for(run: Run, name: str, source: files.PathLike | None, **options: Any) -> Dataset:
     """Like `load`, but a stored run gets its own rows and split, and a new one today's."""
+    _check(name)
     folder, own = files.absolute(source) if source else None, []
     if folder and not folder.exists() and not run.is_own:
         raise InputError(f"The source {folder} does not exist. Check the path.")
@@ -92,27 +93,20 @@ def load_for(run: Run, name: str, source: files.PathLike | None, **options: Any)
     return data
 
 
+def _check(name: str) -> None:
+    if name not in _NAMES:
+        raise InputError(f"{name!r} is no set with videos. Choose {', '.join(_NAMES)}.")
+
+
 def _prepared(name: str, source: Any, data_dir: Any, options: dict[str, Any]) -> Dataset:
-    if name not in (known := _names()):
-        raise InputError(f"{name!r} is no set with videos. Choose {', '.join(known)}.")
     builder = preparing.prepare(name, source, data_dir, **options)
     assert isinstance(builder, M4Vitevqa)
     return Dataset(name, builder)
 
 
-def _names() -> list[str]:
-    return [*_WHOLE_SETS, *(f"m4_vitevqa/{task}" for task in release.SPLIT_FILES)]
-
-
 def _copies(name: str, data_dir: Any, options: dict[str, Any]) -> list[Any]:
     """The builders of all that is prepared under a name, the oldest first."""
-    if name not in _names():
-        return []
-    family, _, config = name.partition("/")
-    root = files.absolute(data_dir or constants.get_default_data_dir())
-    folders = [root, *(path for path in root.glob("sources/*") if path.is_dir())]
-    found = (base.BUILDERS[family](data_dir=x, config=config or None, **options) for x in folders)
-    return sorted((one for one in found if one.is_prepared()), key=lambda one: one.prepared_at)
+    return sorted(preparing.copies(name, data_dir, **options), key=lambda copy: copy.prepared_at)
 
 
 def _stands_for(copy: M4Vitevqa, folder: epath.Path | None, run: Run) -> bool:
@@ -124,7 +118,7 @@ def _stands_for(copy: M4Vitevqa, folder: epath.Path | None, run: Run) -> bool:
     # The same table may read otherwise today, so only its time tells whether it was edited.
     is_custom = run.first_rules and copy.config.task == release.CUSTOM
     table = release.find_unsplit(folder) if is_custom else None
-    return table is not None and table.stat().mtime <= copy.prepared_at
+    return table is not None and base.modified_at(table) <= copy.prepared_at
 
 
 def _is_ranked(data: Dataset) -> bool:

@@ -71,6 +71,10 @@ class QuestionModel(TrainedModel):
     task: Any  # `vitevqa_jax.task.Task`, which imports this file
 
     def __init__(self, task: Any, workdir: Workdir, precision: str = "float32") -> None:
+        if not hasattr(task, "asking"):
+            raise InputError(
+                f"{workdir.path} is a run of {task.config.task}, which answers no questions."
+            )
         super().__init__(task, workdir, precision)
         self.name = f"the run in {workdir.path}"
         self._assets, settings = task.model_assets, task.settings

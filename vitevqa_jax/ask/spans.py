@@ -144,16 +144,6 @@ def blocks_of(lines: Sequence[Span], most_growth: float) -> list[Span]:
     return [Span.joining(block) for block in blocks]
 
 
-def closest(text: str, spans: Iterable[Span]) -> tuple[float, Span | None]:
-    """The run of words that is most like `text`, and how alike the two are, from 0 to 1."""
-    parts = (part for span in spans for part in span.parts(len(text.split()) + 3))
-    return max(
-        ((likeness(text, part.text), part) for part in parts),
-        key=lambda pair: (pair[0], -len(pair[1].words)),
-        default=(0.0, None),
-    )
-
-
 def are_level(one: Span, other: Span) -> bool:
     return abs(centre(one.box)[1] - centre(other.box)[1]) < min(one.height, other.height) / 2
 

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 from jaxtyping import Float32, Int
-from numpy.typing import DTypeLike
 
 from tfds_builders.m4_vitevqa import Question
 from tfds_builders.m4_vitevqa.storage.records import SAMPLED_FRAMES
@@ -34,9 +33,6 @@ from vitevqa_jax.data.video_inputs import VideoReader
 from vitevqa_jax.data.vocabulary import END, words_of
 from vitevqa_jax.data.windows import check_question
 from vitevqa_jax.models.base import AnsweringSettings, Assets
-
-_XLA_ALIGNMENT = 64
-
 
 Rows = Int[np.ndarray, " rows"]
 FeaturesOf = Callable[[Rows], Float32[np.ndarray, "rows features width"]]
@@ -153,14 +149,15 @@ class QuestionExamples(Examples):
         videos = {row: self.questions[one].video_id for row, one in real.items()}
         question_lengths, ocr_lengths = self.sizes(examples[:, None]).T
         padding = np.zeros(shape.question_slots - question_lengths.sum(), np.int32)
-        ids = _end_to_end([self._ids[one] for one in real.values()], padding)
+        ids = np.concatenate([*(self._ids[one] for one in real.values()), padding])
         read = [self.reader.inputs(video_id) for video_id in videos.values()]
         if not shape.answer_steps:  # else each answer's sources would cost a second read
             for video_id in videos.values():
                 self.reader.places(video_id)
         blanks = self.reader.blank_ocr(shape.ocr_slots - ocr_lengths.sum())
-        features = OcrFeatures(
-            *(_end_to_end([one.ocr[kind] for one in read], x) for kind, x in enumerate(blanks))
+        features = OcrFeatures._make(
+            np.concatenate([*(one.ocr[kind] for one in read), blank], dtype=blank.dtype)
+            for kind, blank in enumerate(blanks)
         )
         return Pack(
             QuestionTokens(ids, slots_end_to_end(question_lengths, shape.question_length)),
@@ -197,10 +194,10 @@ class QuestionExamples(Examples):
             return EncodedFrames(self._features_of(examples))
         shares, side = self.reader.reads.shares_frames, self._assets.frame_side
         distinct = list(dict.fromkeys(videos.values()))
-        frames = _aligned((slots, SAMPLED_FRAMES, side, side, 3), np.uint8)
+        frames = np.zeros((slots, SAMPLED_FRAMES, side, side, 3), np.uint8)
         by_slot = dict(enumerate(distinct)) if shares else videos
-        for slot in range(slots):
-            frames[slot] = self.reader.inputs(by_slot[slot]).video.frames if slot in by_slot else 0
+        for slot, video_id in by_slot.items():
+            frames[slot] = self.reader.inputs(video_id).video.frames
         if not shares:
             return frames
         of_row = np.zeros(len(examples), np.int32)
@@ -244,15 +241,3 @@ class QuestionExamples(Examples):
             classes = (*spellings[drawn], END)[: shape.answer_steps]
             words[row, : len(classes)] = classes
         return Targets(first, words)
-
-
-def _end_to_end(parts: Sequence[np.ndarray], padding: np.ndarray) -> np.ndarray:
-    shape = (sum(map(len, parts)) + len(padding), *padding.shape[1:])
-    return np.concatenate([*parts, padding], out=_aligned(shape, padding.dtype))
-
-
-def _aligned(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
-    """`np.empty` at an address where XLA's CPU backend takes the array without copying it."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    room = np.empty(size + _XLA_ALIGNMENT, np.uint8)
-    return room[-room.ctypes.data % _XLA_ALIGNMENT :][:size].view(dtype).reshape(shape)

@@ -70,7 +70,7 @@ class QuestionsOnly:
 
     @property
     def subset(self) -> str:
-        return release.subset(self.name, sum(map(len, self.splits.values())))
+        return release.subset(self.name.partition("/")[2], sum(map(len, self.splits.values())))
 
     def questions(self, split: str) -> list[Question]:
         if split not in self.splits:

@@ -41,10 +41,10 @@ QUESTIONS = {"task1split1": 23_023, "task1split2": 21_943, "task2": 21_061}  # i
 _QUESTIONS_TABLE = re.compile(r"(?!~\$).*questions.*\.(csv|tsv|xlsx|jsonl)", re.I)
 
 
-def subset(name: str, questions: int) -> str:
-    """In words, how a set of so many questions differs from the published one of its name."""
-    whole = QUESTIONS.get(name.partition("/")[2], questions)
-    return "" if questions == whole else f"{questions:,} of {whole:,} questions"
+def subset(task: str, questions: int) -> str:
+    """In words, how a set of so many questions differs from the published one of that task."""
+    whole = QUESTIONS.get(task, questions)
+    return "" if questions == whole else f"a subset, with {questions:,} of {whole:,} questions"
 
 
 def find(source: epath.Path, task: str) -> dict[str, epath.Path]:
