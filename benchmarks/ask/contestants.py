@@ -12,6 +12,7 @@ from PIL import Image
 from videotext.io.video import frames_at
 from videotext.pretrained.smolvlm.chat import Chat
 from vitevqa_jax.ask import pictures
+from vitevqa_jax.ask.answers import LANGUAGE
 from vitevqa_jax.ask.span_reader import SpanReader
 from vitevqa_jax.ask.zero_shot import transcript
 from vitevqa_jax.ask.zero_shot.model import Answerer, Clip
@@ -45,7 +46,7 @@ def _even_frames(model: str) -> Contestant:
     viewer = pictures.Viewer(Chat(f"HuggingFaceTB/{model}"))
 
     def about(path: Path) -> Callable[[str], Reply]:
-        times = (np.arange(FRAMES) + 0.5) / FRAMES * read_video(path).duration_s
+        times = (np.arange(FRAMES) + 0.5) / FRAMES * read_video(path, LANGUAGE).duration_s
         shown = [Image.fromarray(frame.rgb()) for _, frame in frames_at(path, times)]
         return lambda question: Reply(viewer.reply(shown, question))
 

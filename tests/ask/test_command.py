@@ -123,7 +123,7 @@ class Page(HTMLParser):
 def test_the_report_keeps_text_as_text_and_needs_no_other_file(tiny, videos, tmp_path, monkeypatch):
     reading = made_up.reading([(HOSTILE, 0, 0.4, 8, 12, 3)], 0.4)
     for module in (command, zero_shot):
-        monkeypatch.setattr(module, "read_video", lambda path: reading)
+        monkeypatch.setattr(module, "read_video", lambda path, language: reading)
     monkeypatch.setattr(report, "MOST_QUESTIONS", 2)
     questions = write_questions(tmp_path / "q.json", ["plain"] * 3, f"Why {HOSTILE}?")
     paths = {"output": tmp_path / "a.json", "report": tmp_path / "a.html"}
@@ -149,7 +149,7 @@ def test_a_trained_runs_evidence_is_the_words_that_it_copied(videos, monkeypatch
             return [TrainedAnswer("gate 12", 0.75, reading.tracks[1:])]
 
     monkeypatch.setattr(command, "_opened", Run)
-    monkeypatch.setattr(model.reader, "read_video", lambda path: reading)
+    monkeypatch.setattr(model.reader, "read_video", lambda path, language: reading)
     assert api.ask(videos / "plain.mp4", "Which gate?", workdir="run") == {
         "answer": "gate 12",
         "confidence": 0.75,

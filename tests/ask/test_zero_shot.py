@@ -38,7 +38,7 @@ def video(tmp_path_factory):
 @pytest.fixture
 def ask(video, monkeypatch):
     def run(lines, question, viewer, name="quick", guess=False):
-        monkeypatch.setattr(model, "read_video", lambda path: made_up.reading(lines))
+        monkeypatch.setattr(model, "read_video", lambda path, language: made_up.reading(lines))
         monkeypatch.setattr(model, "Chat", lambda model, bfloat16: None)
         monkeypatch.setattr(pictures, "Viewer", lambda chat: viewer)
         [answer] = model.Answerer(name, guess=guess).answer_all(video, [question])

@@ -12,6 +12,7 @@ from videotext.errors import InputError
 from vitevqa_jax.ocr import Box
 
 LONGEST_QUESTION = 1000
+LANGUAGE = "en"  # so that the OCR leaves out a sign in another script, and does not refuse it
 
 
 def clean_question(question: str, name: str) -> str:

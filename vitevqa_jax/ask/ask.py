@@ -13,7 +13,7 @@ from videotext.errors import InputError, listing
 from videotext.features import ids
 from videotext.io import files, tables
 from videotext.io.video import VIDEO_SUFFIXES, content_hash, find_videos, probe, video_of
-from vitevqa_jax.ask.answers import Answer, clean_question
+from vitevqa_jax.ask.answers import LANGUAGE, Answer, clean_question
 from vitevqa_jax.ask.report import Report
 from vitevqa_jax.evaluation.scoring import written_id
 from vitevqa_jax.ocr import folders, read_video
@@ -99,7 +99,7 @@ def ask(
             files.write_json(output, result)
         if report is not None:
             page = Report(answerer.name)
-            page.add(Path(video), read_video(video), texts, answers)
+            page.add(Path(video), read_video(video, LANGUAGE), texts, answers)
             page.write(report)
         progress.clear()
         return result
@@ -193,7 +193,7 @@ def _ask_all(
         probe(path)
         found = progress.answers(path, texts)
         if report is not None:
-            page.add(path, read_video(path), texts, found)
+            page.add(path, read_video(path, LANGUAGE), texts, found)
         answers.update(zip(group, found, strict=True))
 
     _, faults = folders.each(by_video, answer)

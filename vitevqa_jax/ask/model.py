@@ -20,7 +20,7 @@ from videotext.engine.workdir import Workdir
 from videotext.errors import InputError
 from videotext.io import files
 from vitevqa_jax.ask import spans
-from vitevqa_jax.ask.answers import Answer, clean_question, identity
+from vitevqa_jax.ask.answers import LANGUAGE, Answer, clean_question, identity
 from vitevqa_jax.ocr import appearance, reader, release_layout
 from vitevqa_jax.ocr.tracks import Reading, Track
 
@@ -99,7 +99,7 @@ class QuestionModel(TrainedModel):
     def answer_all(self, video: files.PathLike, questions: Sequence[str]) -> list[Answer]:
         """Several questions share one reading of the video."""
         answers = self.answer_with_tracks(video, questions)
-        reading = reader.read_video(video)
+        reading = reader.read_video(video, LANGUAGE)
         return [_placed(answer, reading) for answer in answers]
 
     def check_usable(self) -> None:
@@ -128,7 +128,7 @@ class QuestionModel(TrainedModel):
     ) -> list[TrainedAnswer]:
         """Each question's answer, with the OCR tracks that its words were copied from."""
         self.check_usable()
-        reading = reader.read_video(video_path)
+        reading = reader.read_video(video_path, LANGUAGE)
         asked = [
             Question(str(number), _ID, annotations.clean_text(question))
             for number, question in enumerate(questions)

@@ -116,7 +116,8 @@ class ModelSettings(AnsweringSettings):
     question_layers: int = 3  # the text encoder's first layers are kept
     question_tokens: int = 20  # a question's first tokens are kept; the paper's L_q
     ocr_tokens: int = 200  # a video's first OCR tokens are kept; the paper's L_o
-    read_all: bool = False  # true cuts nothing: whole questions, and OCR in several windows
+    # True cuts nothing: it reads whole questions, and OCR in several windows.
+    read_all: bool = dataclasses.field(default=False, kw_only=True)
     answer_steps: int = 12  # the most words of an answer, with its end token
     width: int = 768  # of the fusion transformer; the paper's d
     heads: int = 12  # of its attention
@@ -184,7 +185,8 @@ class ClassifierSettings(AnsweringSettings):
     # A BERT or RoBERTa, by hub name or folder; or "scratch".
     text_encoder: str = "bert-base-uncased"
     question_tokens: int = 20  # a question's first tokens are kept
-    read_all: bool = False  # true cuts nothing: whole questions, and all S3D vectors
+    # True cuts nothing: it reads whole questions, and all S3D vectors.
+    read_all: bool = dataclasses.field(default=False, kw_only=True)
     most_answers: int = 4000  # the list holds the commonest answers of the training split
     dropout: float = 0.1  # the rate in the layers after the encoders
     encoder_rate: float = 0.1  # scales the learning rate of the pretrained parts

@@ -18,7 +18,7 @@ from videotext.io import files
 from videotext.io.video import frames_at
 from videotext.pretrained.smolvlm.chat import Chat
 from vitevqa_jax.ask import pictures, spans
-from vitevqa_jax.ask.answers import Answer, identity
+from vitevqa_jax.ask.answers import LANGUAGE, Answer, identity
 from vitevqa_jax.ask.spans import Word
 from vitevqa_jax.ask.zero_shot import candidates, cues, finalists, ranking, transcript, views
 from vitevqa_jax.ask.zero_shot.candidates import Candidate
@@ -52,7 +52,7 @@ class Clip:
     """A video's text, and its frames as they are asked for."""
 
     def __init__(self, path: files.PathLike) -> None:
-        self.path, self.timeline = path, Timeline(read_video(path))
+        self.path, self.timeline = path, Timeline(read_video(path, LANGUAGE))
         self.lines = transcript.lines_of(self.timeline)
         self._frames: dict[float, tuple[int, float, Image.Image]] = {}
 
