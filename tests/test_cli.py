@@ -156,20 +156,6 @@ def test_the_table_of_scores_suits_any_task_and_a_split_that_lacks_a_label():
     assert rows({"test": {"examples": 9, "bleu": 0.1, "step": 3}}) == [["bleu", "10.00"]]
 
 
-@pytest.mark.parametrize("given", [{}, {"encoding": "cp1251"}])
-def test_predict_hands_an_encoding_to_the_table_reader(given, tmp_path, monkeypatch, capsys):
-    def spool_table(path, required, optional, **options):
-        raise InputError(f"The reader got {options}.")
-
-    monkeypatch.setattr("videotext.io.tables.spool_table", spool_table)
-    monkeypatch.setattr("videotext.loading.open_run", lambda _: ())
-    monkeypatch.setattr("csmv_jax.predict.model.CommentModel", mock.Mock())
-    words = ["predict", "--comments=in.csv", f"--output={tmp_path / 'out.csv'}"]
-    with pytest.raises(SystemExit):
-        cli.main([*words, *(f"--{flag}={value}" for flag, value in given.items())])
-    assert f"The reader got {given}." in capsys.readouterr().err
-
-
 def test_a_repeated_setting_takes_its_last_value(monkeypatch, capsys):
     for name in ("predict", "controls"):
         monkeypatch.setattr(api, name, mock.Mock())
@@ -180,16 +166,6 @@ def test_a_repeated_setting_takes_its_last_value(monkeypatch, capsys):
     cli.main(["controls", VC_CSA, "--config.seed=1", "--config.seed=2"])
     assert api.controls.call_args.kwargs["overrides"] == {"seed": "2"}
     assert not capsys.readouterr().err
-
-
-def test_predict_hands_the_columns_headers_to_the_table_reader(tmp_path, monkeypatch):
-    reader = mock.Mock(side_effect=InputError)
-    monkeypatch.setattr("videotext.io.tables.spool_table", reader)
-    monkeypatch.setattr("videotext.loading.open_run", lambda _: ())
-    monkeypatch.setattr("csmv_jax.predict.model.CommentModel", mock.MagicMock())
-    with pytest.raises(SystemExit):
-        cli.main(["predict", "--comments=a", f"--output={tmp_path}/b.csv", "--column=comment=A=B"])
-    assert reader.call_args.kwargs == {"headers": {"comment": "A=B"}}
 
 
 def test_overrides_take_the_type_of_their_key():

@@ -85,7 +85,7 @@ def train(config: "ConfigDict", workdir: PathLike) -> dict[str, Any]:
         predictor = trainer.inference.predictor(weights)
         splits = [split for split in ("validation", "test") if len(task.examples(split))]
         evaluations = {split: task.evaluate(predictor, split) for split in splits}
-        return results.record(folder, evaluations, step, config.data.name)
+        return results.record(folder, evaluations, step, config.data.name, task.subset())
 
 
 def evaluate(
@@ -127,7 +127,8 @@ def evaluate(
     name = split if same_data else f"{split}@{fingerprint[:8]}"
     name += "" if model.has_own_precision else f"@{model.precision}"
     evaluation = task.evaluate(model.predictor, split)
-    return results.record(folder, {name: evaluation}, model.step, config.data.name)[name]
+    found = results.record(folder, {name: evaluation}, model.step, config.data.name, task.subset())
+    return found[name]
 
 
 def prepare(
@@ -217,14 +218,16 @@ def search(
     language: str | None = None,
     region: Sequence[float] | None = None,
     report: PathLike | None = None,
+    overwrite: bool = False,
 ) -> list[dict[str, Any]]:
     """Every place where `text` shows in a video or a folder of them, best first.
 
     If some videos cannot be read, it raises an InputError whose `result` has the others' places.
+    A `report` that `search` did not write is replaced only with `overwrite`.
     """
     from vitevqa_jax.search.search import search
 
-    return search(videos, text, language, region, report)
+    return search(videos, text, language, region, report, overwrite)
 
 
 def ask(

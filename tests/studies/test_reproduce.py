@@ -50,6 +50,14 @@ def test_all_three_formats_hold_the_figures_and_say_demo(run, tmp_path):
     assert all((tmp_path / "runs" / name).is_dir() for name in single["runs"].split())
 
 
+def test_a_table_on_part_of_csmv_says_so_in_every_format_and_in_its_name(run, tmp_path):
+    page = run(options="identity")  # the source has 40 videos
+    stem, warning = tmp_path / "csmv4-identity-subset-partial", "40 of CSMV's 8,210 videos"
+    assert "on a subset of csmv/identity" in page.splitlines()[0] and warning in page
+    assert warning in stem.with_suffix(".tex").read_text()
+    assert warning in cells(stem.with_suffix(".csv"))["single"]["warning"]
+
+
 def test_no_configuration_is_trained_twice(run, train):
     first = run()
     assert run() == first and len(train.trained) == 2

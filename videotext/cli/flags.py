@@ -214,10 +214,12 @@ def make_parser(about_configs: str = "") -> argparse.ArgumentParser:
         help="with --videos: json, srt, vtt, csv or txt, for one such file a video; "
         "default: M4-ViteVQA's OCR layout, for training",
     )
-    read.add_argument(
-        "--overwrite", action="store_true", help="replace files that `read` did not write"
-    )
     for sub in (read, search):
+        sub.add_argument(
+            "--overwrite",
+            action="store_true",
+            help="replace files that this command did not write, or that were edited since",
+        )
         sub.add_argument(
             "--language",
             help="the text's language as an ISO 639-1 code, such as vi, ru or ko; "

@@ -58,6 +58,7 @@ class Measurements:
     seeds: int
     overrides: Mapping[str, Any]
     outcomes: Mapping[Place, Outcome]
+    subset: str = ""  # which part of the published data was used; "" for all of it
 
     def tallies(self, row: Row, column: Column) -> list[Tallies]:
         outcome = self.outcomes.get((row.name, column.part))
@@ -126,7 +127,7 @@ def measure(
             except Exception as error:  # a user's model, or the device, may raise anything
                 failed[attempt] = _reported(error)
             outcome.failures[config.seed] = failed[attempt]
-    return Measurements(table, seeds, overrides, outcomes)
+    return Measurements(table, seeds, overrides, outcomes, "; ".join(sorted(store.subsets)))
 
 
 def _reported(error: Exception) -> str:

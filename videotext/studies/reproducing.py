@@ -83,7 +83,7 @@ def run_table(
     differences = _differences(measured)
     page = writing.document(measured, _difference_grids(chosen, differences))
     words = [whole.name, *(re.findall(r"\w+", options) or ["demo"] * writing.is_demo(measured))]
-    if len(chosen.rows) < len(whole.rows):
-        words.append("partial")  # so that it does not replace the whole table
+    # So that neither replaces the whole table.
+    words += ["subset"] * bool(measured.subset) + ["partial"] * (len(chosen.rows) < len(whole.rows))
     stem = store.path / "-".join(words)
     return writing.save(measured, stem, page, writing.records(measured, differences))

@@ -98,6 +98,7 @@ class RunStore:
             raise InputError(f"{self.path} holds one run. Give another folder as --workdir.")
         self._train, self._scorer = train, scorer
         self._fingerprints: dict[str, str] = {}
+        self.subsets: set[str] = set()  # of published data, among the runs found so far
         self._ids: dict[str, str] = {}  # by the name of a run's folder
 
     def folder(self, config: ConfigDict, rule: Rule | None = None) -> epath.Path:
@@ -110,6 +111,7 @@ class RunStore:
         data = f"{config.model.name} {config.data.to_json()}"  # models may read different parts
         if data not in self._fingerprints:
             self._fingerprints[data] = task.data_fingerprint()
+            self.subsets |= {task.subset()} - {""}
         trains = rule is None or rule.needs_weights
         keys = trains and determining_keys(task)
         identity = f"{json.dumps(self._fingerprints[data])}\n{json.dumps(keys, sort_keys=True)}\n"

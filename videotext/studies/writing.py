@@ -16,6 +16,7 @@ from videotext.studies.measuring import Measurements
 from videotext.studies.statistics import Interval
 
 DEMO_WARNING = "Generated demo data: these scores do not compare with the paper's."
+SUBSET_WARNING = "The data is {}: these scores do not compare with the paper's."
 INTERVALS = f"with a {statistics.CONFIDENCE:.0%} paired bootstrap interval by video"
 
 Differences = Mapping[tuple[str, Column], Interval]
@@ -34,7 +35,9 @@ def is_demo(measured: Measurements) -> bool:
 
 def warning(measured: Measurements) -> str:
     """Why the scores do not compare with the paper's; "" if they do."""
-    return f"{DEMO_WARNING if is_demo(measured) else ''} {measured.table.warning}".strip()
+    subset = measured.subset and SUBSET_WARNING.format(measured.subset)
+    reasons = (DEMO_WARNING if is_demo(measured) else subset, measured.table.warning)
+    return " ".join(filter(None, reasons))
 
 
 def _in_units(fraction: float, column: Column) -> float:
@@ -99,7 +102,8 @@ def document(
         caption += " The paper's figure is in brackets."
     scores = Grid(caption, ["", *(column.heading for column in table.columns)], lines)
     notes = [*(f"({mark}) {text}" for text, mark in numbers.items()), *_notes(measured)]
-    title = f"{table.title}, on {', '.join(data_names(measured))}"
+    part = "a subset of " if measured.subset else ""
+    title = f"{table.title}, on {part}{', '.join(data_names(measured))}"
     return Document(title, warning(measured), summary, [scores, *grids], notes)
 
 
