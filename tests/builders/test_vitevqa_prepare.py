@@ -124,7 +124,7 @@ def test_a_record_worked_out_by_hand(source, first):
 def test_the_set_describes_itself(pristine, reference):
     assert (reference.name, reference.splits) == (NAME, ("train", "validation", "test"))
     assert (reference.appearance_width, reference.appearance_extractor) == (WIDTH, "demo-pixels-1")
-    assert reference.object_width == reference.clip_width == WIDTH and not reference.fasttext_width
+    assert reference.has_objects and reference.has_clips and not reference.has_fasttext
     train = m4_vitevqa.read_questions(pristine / "Annotations" / "ViteVQA_0.0.2_t1s1train.json")
     assert reference.questions("train") == train
     with pytest.raises(InputError, match="no video 'absent'"):

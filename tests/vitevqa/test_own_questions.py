@@ -165,4 +165,4 @@ def test_data_that_holds_only_200_tracks_is_prepared_again_for_a_run_that_reads_
     with pytest.raises(InputError, match=r"only the first 200 tracks.*data\.source"):
         new_run("").data_fingerprint()
     whole = new_run(source).data
-    assert (len(whole.track_texts("00000")), whole.fingerprint) == (250, cutting.data.fingerprint)
+    assert (whole.track_count("00000"), whole.fingerprint) == (250, cutting.data.fingerprint)

@@ -62,6 +62,9 @@ class Dataset:
         self.object_width = index.widths.objects
         self.clip_width = index.widths.clips
         self.fasttext_width = store.unpack_matrix(self._vectors[0]).shape[1] if self._vectors else 0
+        self.has_objects = self.object_width > 0
+        self.has_clips = self.clip_width > 0
+        self.has_fasttext = self.fasttext_width > 0
 
     def questions(self, split: str) -> list[annotations.Question]:
         """A split's questions, in the order of its annotation file."""
@@ -92,6 +95,9 @@ class Dataset:
     def track_texts(self, video_id: str) -> tuple[str, ...]:
         """`video(video_id).tracks.texts`, from the index."""
         return tuple(self._index.texts[self._known(video_id)])
+
+    def track_count(self, video_id: str) -> int:
+        return len(self.track_texts(video_id))
 
     def middle_texts(self, video_id: str) -> tuple[str, ...]:
         """`video(video_id).middle.texts`, from the index."""
