@@ -162,6 +162,10 @@ def test_a_stored_run_keeps_rows_that_are_read_otherwise(tmp_path, monkeypatch, 
         patch.setattr(labelled, "_record", lambda *x: record(*x)._replace(text="<b>"))
         own = csmv.load(name, sheet, first_rules=True).fingerprint
     assert sources.load(stored(sheet, options), own).fingerprint == own
+    moved, other = shutil.copy2(sheet, tmp_path / "b.csv"), write_sheet(tmp_path / "c.csv", 21)
+    os.utime(other, (0, 0))
+    assert sources.load(stored(moved, options), own).fingerprint == own
+    assert sources.load(stored(other, options), own).fingerprint != own
     os.utime(write_sheet(sheet, 21), (4e9, 4e9))
     assert sources.load(stored(sheet, options), own).fingerprint != own
 

@@ -165,7 +165,7 @@ def test_an_export_predicts_and_scores_as_its_workdir(mine, run, tmp_path):
     assert predict(export, tmp_path, rows, **seen) == predict(run[0], tmp_path, rows, **seen)
     card = (export / "README.md").read_text()
     assert "| `pet_weighted_f1` | 100.0 | 100.0 |" in card and "`<b>`, `cat`, `dog`" in card
-    assert api.evaluate(export, source=mine) == run[1]["test"]
+    assert api.evaluate(export, source=mine, backbone=seen["backbone"]) == run[1]["test"]
     assert Task(config(mine, init_from=export)).pretrained_weights()
     with pytest.raises(InputError, match=r"is an export, which cannot resume.*init_from"):
         api.train(config(mine), export)
@@ -173,7 +173,7 @@ def test_an_export_predicts_and_scores_as_its_workdir(mine, run, tmp_path):
         api.export(run[0], export)
     (export / "model.safetensors").write_bytes((export / "model.safetensors").read_bytes()[:-9])
     with pytest.raises(InputError, match=r"model\.safetensors is damaged"):
-        api.evaluate(export, source=mine)
+        api.evaluate(export, source=mine, backbone=seen["backbone"])
 
 
 @pytest.mark.slow

@@ -69,17 +69,23 @@ class CsmvCustom(builder.Csmv):
 
     def read_splits(self, table: epath.Path) -> annotations.Splits:
         """The records of each split. A dataset in a layout of its own overrides this."""
-        if copy := self._copy_of_unchanged(table):
-            self._extras = Extras.read(copy.data_path)
-            return {split: sorted(copy.records(split)) for split in splitting.SPLITS}
-        splits, self._extras = labelled.read(table, self._reading, self.stores_features)
+        copy = self._copy_newer_than(table)
+        if copy is None:
+            splits, self._extras = labelled.read(table, self._reading, self.stores_features)
+            return splits
+        # The table need not read as it did then, so only its place or its labels can identify it.
+        splits = {split: sorted(copy.records(split)) for split in splitting.SPLITS}
+        self._extras = Extras.read(copy.data_path)
+        if copy.origin.source != str(self.source):
+            read = labelled.read(table, self._reading, self.stores_features)
+            if _labels_by_video(*read) != _labels_by_video(splits, self._extras):
+                splits, self._extras = read
         return splits
 
-    def _copy_of_unchanged(self, table: epath.Path) -> Any:
-        """The prepared `rows_of`, if the table is as it was then. It need not read the same."""
-        if self._rows_of is None or self._rows_of.source != str(self.source):
-            return None
-        for copy in preparing.copies(f"{self.name}/{self.kind}", self.work_folder.parent.parent):
+    def _copy_newer_than(self, table: epath.Path) -> Any:
+        """The builder of the prepared `rows_of`, unless the table has been saved since."""
+        root = self.work_folder.parent.parent
+        for copy in preparing.copies(f"{self.name}/{self.kind}", root) if self._rows_of else ():
             if copy.origin == self._rows_of and base.modified_at(table) <= copy.prepared_at:
                 return copy
         return None
@@ -164,3 +170,8 @@ class CsmvCustom(builder.Csmv):
                 + listing(extracted.faults.values())
             )
         return extracted
+
+
+def _labels_by_video(splits: annotations.Splits, extras: Extras) -> list[tuple[Any, ...]]:
+    records = (record for split in splits.values() for record in split)
+    return sorted((x.video_id, x.opinion, x.emotion, extras.labels.get(x.id)) for x in records)
