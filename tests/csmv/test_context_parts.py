@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from csmv_jax.data.context import ContextSettings, Sections, Surroundings
 from csmv_jax.evaluation import calibration
-from csmv_jax.models.base import LABELS
 from csmv_jax.predict.columns import ContextColumns
+from tfds_builders import csmv
 from videotext.errors import InputError
 from videotext.io import tables
 from videotext.pretrained.text import Tokenizer
@@ -102,7 +102,7 @@ def test_masks_follow_the_seed_and_the_example_at_the_stated_rates():
 
 def read_sections(path):
     with tables.spool_table(path, ["video_id", "comment"], []) as table:
-        columns = ContextColumns(table, lambda _, row: row["video_id"], Sections(4), LABELS)
+        columns = ContextColumns(table, lambda _, row: row["video_id"], Sections(4), csmv.LABELS)
         return columns.sections({"x"}).to_json()
 
 
