@@ -29,7 +29,7 @@ def authors_oracle(shared):
     return shared / "oracles" / "vc_csa"
 
 
-@pytest.fixture(scope="module", params=["pytorch", "authors"])
+@pytest.fixture(scope="module", params=[pytest.param("pytorch", marks=pytest.mark.slow), "authors"])
 def oracle(request):
     return request.getfixturevalue(f"{request.param}_oracle")
 
