@@ -105,7 +105,8 @@ def scores(
 
     Those that are `neighboured` are also scored alone, from what was `found`.
     """
-    scored, confusions = {}, {}
+    scored: dict[str, float] = {}
+    confusions = {}
     for label, true in labels.items():
         if not (known := true >= 0).any():
             continue

@@ -12,7 +12,7 @@ import numpy as np
 from csmv_jax.data.context import is_blank
 from csmv_jax.evaluation import scoring
 from csmv_jax.inputs import Inputs
-from csmv_jax.predict.columns import ContextColumns
+from csmv_jax.predict.context_columns import ContextColumns
 from csmv_jax.predict.features import FeatureSource, Videos, only_video
 from csmv_jax.predict.report import GROUNDING, Summary
 from tfds_builders.csmv.labels.added import AddedColumns

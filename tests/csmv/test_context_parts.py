@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from csmv_jax.data.context import ContextSettings, Sections, Surroundings
 from csmv_jax.evaluation import calibration
-from csmv_jax.predict.columns import ContextColumns
+from csmv_jax.predict.context_columns import ContextColumns
 from tfds_builders import csmv
 from videotext.errors import InputError
 from videotext.io import tables
