@@ -51,7 +51,9 @@ def picture(folder, *rows):
     return folder / "a.png"
 
 
-@pytest.mark.parametrize("line", [*LINES.values(), "Tôi không biết", "Hà Nội mùa thu", "Привет"])
+@pytest.mark.parametrize(
+    "line", [*LINES.values(), "Tôi không biết", "Hà Nội mùa thu", "Tiếng Việt", "Привет"]
+)
 def test_letters_that_it_lacks_are_refused_or_left_out_but_never_misspelt(
     tmp_path, caplog, monkeypatch, line
 ):

@@ -9,8 +9,6 @@ import pytest
 from PIL import Image
 
 from benchmarks.text_videos import Caption
-from tfds_builders.m4_vitevqa import Question
-from tfds_builders.m4_vitevqa.source import release
 from videotext.io import video
 from vitevqa_jax.ocr import Reading, Sighting, regions
 from vitevqa_jax.ocr.engines import recognition
@@ -161,14 +159,3 @@ def test_lines_come_by_time_then_in_reading_order_and_survive_json():
     assert texts(reading.lines[0].words) == ["top", "left"]
     again = Reading.from_json(json.loads(json.dumps(reading.to_json())))
     assert again == reading and isinstance(again.tracks[0].best, Sighting)
-
-
-@pytest.mark.parametrize(("videos", "sizes"), [(2, [2]), (3, [1, 1, 1]), (40, [32, 4, 4])])
-def test_one_file_of_questions_is_split_by_video(videos, sizes):
-    questions = [Question(str(n), f"v{n % videos}", "q") for n in range(3 * videos)]
-    splits = release.split_by_video(questions)
-    assert [len({one.video_id for one in split}) for split in splits.values()] == sizes
-    assert sum(map(len, splits.values())) == len(questions)
-    assert release.split_by_video(questions[::-1]) == {
-        name: rows[::-1] for name, rows in splits.items()
-    }

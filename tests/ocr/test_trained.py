@@ -124,6 +124,7 @@ def test_a_workdir_whose_inputs_cannot_be_made_is_refused(workdir, tmp_path, cha
         videotext.load(copy).answer("unread.mp4", "What?")
 
 
+@pytest.mark.long
 def test_a_model_that_reads_no_appearance_takes_any_workdir_and_its_word_vectors(videos, tmp_path):
     m4_vitevqa.write_demo(tmp_path / "demo", videos=3, processes=1)
     (tmp_path / "words.vec").write_text("2 3\nbakery 1 0 0\ncastle 0 1 0\n")

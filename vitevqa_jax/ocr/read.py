@@ -103,7 +103,7 @@ def _save(output: files.PathLike, reading: Reading) -> str:
 def _write_each(
     videos: files.PathLike, root: epath.Path, kind: str, read_one: folders.Reader, overwrite: bool
 ) -> str:
-    found = ids.without_table(videos)
+    found = ids.without_table(videos, {path.stem for path in root.glob(f"*.{kind}")})
     tables.check_output(root / f"{next(iter(found))}.{kind}", [f".{kind}"])
     _protect({root / f"{name}.{kind}": path for name, path in found.items()}, overwrite)
     _, faults = folders.each(

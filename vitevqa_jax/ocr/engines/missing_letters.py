@@ -42,15 +42,17 @@ def is_misspelt(picture: Pixels, quad: Quad, words: tuple[Word, ...]) -> bool:
     it from a short line of Czech or Romanian, which has the same kind of syllables.
     """
     text = _text(words)
-    if recognition.confidence(words) < _SURE or recognition.sides(quad)[1] < _LEAST_HEIGHT:
+    if recognition.confidence(words) < _SURE:
         return False
     if not _syllables(text):
         return len("".join(_GREEK.findall(text))) >= _LEAST_GREEK
+    if _HORN_AS_ACCENT.search(text):
+        return True
     top, bottom = (quad[[0, 1]] + share * (quad[[3, 2]] - quad[[0, 1]]) for share in _BODY)
     bare = _bare(_text(recognition.read_line(picture, np.concatenate([top, bottom[::-1]]))))
     edits = Levenshtein.editops(_bare(text), bare)
     gained = sum(edit.tag == "insert" and bare[edit.dest_pos] in "aeou" for edit in edits)
-    return gained >= (2 if text.isascii() else 1) or bool(_HORN_AS_ACCENT.search(text))
+    return recognition.sides(quad)[1] >= _LEAST_HEIGHT and gained >= (2 if text.isascii() else 1)
 
 
 def may_be_vietnamese(words: tuple[Word, ...]) -> bool:
