@@ -76,7 +76,7 @@ def questions(on_read):
 
 @pytest.fixture(params=[comments, questions])
 def make_examples(request, monkeypatch):
-    monkeypatch.setattr("vitevqa_jax.data.examples._CACHE_BYTES", 0)
+    monkeypatch.setattr("vitevqa_jax.data.video_inputs._CACHE_BYTES", 0)
     return request.param
 
 
@@ -114,7 +114,7 @@ def test_a_failed_read_reaches_the_caller_and_leaves_no_thread(make_examples):
 
 
 def test_the_sources_of_answers_cost_no_second_read(monkeypatch):
-    monkeypatch.setattr("vitevqa_jax.data.examples._CACHE_BYTES", 0)
+    monkeypatch.setattr("vitevqa_jax.data.video_inputs._CACHE_BYTES", 0)
     read, devices = [], Devices()
     examples = questions(read.append)
     plan = examples.plan_evaluation(devices.count, 32)

@@ -86,7 +86,7 @@ def test_losses_and_counts_are_those_of_one_device(runs, layout):
 
 @pytest.mark.parametrize(
     ("saved_on", "resumed_on"),
-    [("sharded", "one"), ("pair", "one"), long("one", "sharded"), long("one", "pair")],
+    [long("sharded", "one"), ("pair", "one"), long("one", "sharded"), long("one", "pair")],
 )
 def test_a_checkpoint_resumes_and_predicts_on_other_devices(runs, saved_on, resumed_on, tmp_path):
     workdir = shutil.copytree(runs(saved_on), tmp_path / "run")

@@ -41,16 +41,15 @@ def test_an_export_names_no_local_path_and_works_elsewhere(tmp_path, monkeypatch
     shutil.rmtree(home / "bert")
 
     api.export(home / "run", shared)
-    api.export(shared, tmp_path / "again")
     assert not [path for path in shared.iterdir() if SECRET.encode() in path.read_bytes()]
     rows = [{"comment": "so good"}]
     expected = videotext.load(home / "run").predict(rows)
     data = (home / "moved").rename(tmp_path / "data")
     shutil.rmtree(home)
     assert videotext.load(shared).predict(rows) == expected
-    for folder in (shared, tmp_path / "again"):
-        with pytest.raises(InputError, match="Give --source"):
-            api.evaluate(folder)
+    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path / "another machine"))
+    with pytest.raises(InputError, match="Name the data with --source"):
+        api.evaluate(shared)
     assert api.evaluate(shared, source=data) == scores
 
 

@@ -1,4 +1,4 @@
-"""Products in bfloat16 and int8, and the LSTM's groups, against plain float32."""
+"""Products in bfloat16 and int8, against plain float32."""
 
 import logging
 import re
@@ -15,7 +15,6 @@ from videotext.engine import precision
 from videotext.engine.model_spec import weights_of
 from videotext.errors import InputError
 from videotext.layers.attention import key_scores
-from videotext.layers.lstm import LSTM
 from videotext.layers.precision import sum_in_float32
 from videotext.pretrained.int8 import Int8Transformer
 from videotext.pretrained.text import TextModel
@@ -91,14 +90,6 @@ extras.openvino()
 assert not [name for name, x in sys.modules.items() if x and name.startswith("openvino_telemetry")]
 """
     subprocess.run([sys.executable, "-c", program], check=True)
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_an_lstm_gives_the_same_in_groups(seed):
-    rng, lstm = np.random.default_rng(seed), LSTM(3, 5, rngs=nnx.Rngs(seed))
-    x, present = rng.standard_normal((2, 11, 9, 3)), np.arange(9) < rng.integers(10, size=(11, 1))
-    whole, lstm.group = lstm.last_cell(x, present), 4
-    np.testing.assert_allclose(lstm.last_cell(x, present), whole, atol=1e-6)
 
 
 @pytest.mark.parametrize(

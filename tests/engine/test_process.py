@@ -22,11 +22,11 @@ from videotext.engine import runtime
 runtime.configure()
 step = jax.jit(lambda x: jnp.sin(jnp.outer(x, x)))
 x, faults = jnp.ones(5000), []
-for _ in range(12):
+for _ in range(40):
     before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
     step(x).block_until_ready()
     faults.append(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
-print(sorted(faults)[8])
+print(sorted(faults)[20])
 """
 
 

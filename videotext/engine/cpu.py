@@ -10,9 +10,6 @@ import jax
 import numpy as np
 from jaxtyping import Array
 
-LSTM_GROUP = 32
-"""Sequences that an LSTM runs together. A CPU spends its time on the sums, and so stops early."""
-
 UNOPTIMISED: dict[str, str | bool | int] = {"xla_backend_optimization_level": 0}
 """Compiler options for a program that would take far longer to optimise than to run."""
 

@@ -109,8 +109,6 @@ class ModelSpec:
                 module.remat = remat
             if isinstance(module, LSTM | SequenceLSTM) and not self._on_cpu:
                 module.unroll = _LSTM_UNROLL
-            if isinstance(module, LSTM) and self._on_cpu:
-                module.group = cpu.LSTM_GROUP
         self._structure, state = nnx.split(model)
         self._variables = list(nnx.to_flat_state(state))
         self.shapes = {

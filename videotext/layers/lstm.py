@@ -29,8 +29,6 @@ class LSTM(nnx.Module):
     """Gives only its last cell state, which is what VC-CSA's grounding takes."""
 
     unroll: int = 1
-    group: int = 0
-    """If set, many sequences run so many at a time by length, and each group stops at its end."""
 
     def __init__(self, inputs: int, width: int, *, rngs: nnx.Rngs) -> None:
         self.width = width
@@ -46,25 +44,6 @@ class LSTM(nnx.Module):
         self, x: Float[Array, "*batch steps inputs"], present: Bool[Array, "*#batch steps"]
     ) -> Float[Array, "*batch width"]:
         """The cell state after each sequence's last present step."""
-        *batch, steps, inputs = x.shape
-        count = math.prod(batch)
-        if not self.group or count <= 4 * self.group:
-            return self._scan(x, present)
-        present = jnp.broadcast_to(present, x.shape[:-1]).reshape(count, steps)
-        order = jnp.argsort(-present.sum(-1))
-        groups = jnp.pad(order, (0, -count % self.group), mode="edge").reshape(-1, self.group)
-        sequences = x.reshape(count, steps, inputs)[groups], present[groups]
-        cells = jax.lax.map(
-            lambda group: self._scan(group[0], group[1], stops_early=True), sequences
-        )
-        return cells.reshape(-1, self.width)[jnp.argsort(order)].reshape(*batch, self.width)
-
-    def _scan(
-        self,
-        x: Float[Array, "*batch steps inputs"],
-        present: Bool[Array, "*#batch steps"],
-        stops_early: bool = False,
-    ) -> Float[Array, "*batch width"]:
         # One product for both maps, since so small a product costs mostly its overhead.
         maps: tuple[Any, Any] = self.from_input, self.from_hidden
         kernel = jnp.concatenate([one.kernel[...] for one in maps], dtype=self.from_input.dtype)
@@ -77,13 +56,9 @@ class LSTM(nnx.Module):
             cell = jnp.where(present[..., None], updated, cell)
             return (jax.nn.sigmoid(output_gate) * jnp.tanh(cell), cell), None
 
-        def step_if_any(state: _State, inputs: tuple[Array, Array]) -> tuple[_State, None]:
-            return jax.lax.cond(inputs[1].any(), step, lambda *_: (state, None), state, inputs)
-
         zeros = jnp.zeros((*x.shape[:-2], self.width), jnp.float32)
         by_step = jnp.moveaxis(x, -2, 0), jnp.moveaxis(present, -1, 0)
-        body = step_if_any if stops_early else step
-        (_, cell), _ = jax.lax.scan(body, (zeros, zeros), by_step, unroll=self.unroll)
+        (_, cell), _ = jax.lax.scan(step, (zeros, zeros), by_step, unroll=self.unroll)
         return cell
 
 

@@ -55,11 +55,7 @@ def export(
         for name, like in shared.items()
     }
     manifest = folder.manifest() | {"format_version": FORMAT_VERSION, "config_changes": []}
-    manifest["export"] = {
-        "step": step,
-        "calibration": folder.checkpoints.calibration(step),
-        "needs_source": bool(config.data.source or manifest.get("export", {}).get("needs_source")),
-    }
+    manifest["export"] = {"step": step, "calibration": folder.checkpoints.calibration(step)}
     text_model = text_model_in(assets)
     config = _without_paths(config, text_model)
     tokenizer = text_model.pop("tokenizer", None)
@@ -67,7 +63,7 @@ def export(
         kept = [*spec.trained, *spec.updated_by_model]
         weights = {name: weights[name].astype(np.float16) for name in kept}
         manifest["export"]["frozen_encoder"] = text_model["name"]
-        manifest["export"]["needs_source"], tokenizer = False, None
+        tokenizer = None
     path = folder.path / "results.json"
     results = files.read_json(path) if path.exists() else {}
     about_data = {"data": config.data.name} | {k: results[k] for k in results.keys() & {"subset"}}

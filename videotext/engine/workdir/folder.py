@@ -121,13 +121,6 @@ class Workdir:
         results = self.path / "results.json"
         return not results.exists() or files.read_json(results)["data"] == name
 
-    def check_names_its_data(self) -> None:
-        """Refuses to look for the data of an export that left out where it was."""
-        if self.manifest().get("export", {}).get("needs_source"):
-            raise InputError(
-                f"{self.path} is an export, which holds no path of its data. Give --source."
-            )
-
     def _changes(self, task: Task) -> dict[str, tuple[Any, Any]]:
         """Any other key that the workdir lacks is about the data, which has its fingerprint."""
         before = _keys_in_effect(type(task)(self.config(), task.assets))
