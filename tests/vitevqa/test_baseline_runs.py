@@ -13,10 +13,7 @@ from videotext.configs import load_config
 
 pytestmark = pytest.mark.slow
 
-MODELS = [
-    "question_only",
-    *(pytest.param(x, marks=pytest.mark.long) for x in ("just_ask", "all_in_one")),
-]
+MODELS = ["just_ask", "all_in_one", "question_only"]
 SCHEDULE = {
     "train.steps": 80,
     "train.log_every": 1,
@@ -25,6 +22,7 @@ SCHEDULE = {
 }
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", MODELS)
 def test_a_baseline_learns_resumes_exactly_and_is_evaluated(name, tmp_path):
     config = load_config(f"configs/{name}.py", SCHEDULE)
@@ -50,7 +48,7 @@ def test_a_baseline_learns_resumes_exactly_and_is_evaluated(name, tmp_path):
     assert ("data:image/jpeg" in report) == (f"The paper, {name}" in report) == has_a_video
 
 
-@pytest.mark.parametrize("name", ["just_ask", "all_in_one", "question_only"])
+@pytest.mark.parametrize("name", MODELS)
 def test_a_baseline_lowers_for_cuda(name):
     report = api.compile_steps(load_config(f"configs/{name}.py"), "cuda")
     assert report["train"]["lowered_operations"] > report["predict"]["lowered_operations"] > 100

@@ -72,10 +72,10 @@ def new_run(source, model="t5_vitevqa", **keys):
     return Task(load_config(f"configs/{model}.py:custom,small", overrides))
 
 
-def stored_run(source, model="t5_vitevqa"):
+def stored_run(source, model="t5_vitevqa", **options):
     """Prepares data split by rank, and returns a function that opens a run trained on it."""
     task = new_run(source, model, model__read_all=False)
-    builder = tfds_builders.prepare(NAME, source, first_rules=True)
+    builder = tfds_builders.prepare(NAME, source, first_rules=True, **options)
     task.data = m4_vitevqa.Dataset(NAME, builder)
     if model == "question_only":
         task.data = QuestionsOnly.of(task.data)
@@ -109,6 +109,14 @@ def test_a_stored_run_keeps_its_split_and_a_new_run_does_not_take_it(source, tmp
     (tmp_path / "away").rename(source)
     shutil.rmtree(tmp_path / "prepared")
     assert stored().data_fingerprint() == stored().trained_on
+
+
+def test_a_stored_run_keeps_its_rows_where_its_table_is_refused_today(source):
+    (source / "questions.csv").write_bytes("video_id,question\n00001,Größe?\n".encode("cp1252"))
+    stored = stored_run(source, encoding="cp1252")
+    assert [one.question for one in stored().data.questions("train")] == ["Größe?"]
+    with pytest.raises(InputError, match="encoding"):
+        new_run(source).data_fingerprint()
 
 
 def test_a_stored_run_is_never_scored_on_a_video_that_it_was_trained_on(source):

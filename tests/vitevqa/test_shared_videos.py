@@ -55,7 +55,8 @@ def test_grouped_batches_mostly_take_shapes_with_room_for_fewer_videos(packs):
 @pytest.mark.parametrize("reads", [pytest.param(True, marks=pytest.mark.long), False])
 def test_a_frozen_encoder_run_once_trains_as_one_run_at_each_step(reads, tmp_path, monkeypatch):
     def train(name):
-        task = tiny_task(freeze_video_encoder=True, video_reads_question=reads, context_layers=0)
+        layers = {"question_layers": 0, "context_layers": 0, "fusion_layers": 1}
+        task = tiny_task(freeze_video_encoder=True, video_reads_question=reads, **layers)
         task.config.train.update(steps=6, batch_size=8, log_every=1)
         task._examples["validation", False] = task._examples["test", False] = task.examples(
             "train"

@@ -254,3 +254,5 @@ def test_it_learns_a_users_questions_and_answers_about_a_new_video(tmp_path):
     path = render(tmp_path / "new.mp4", captions, 0.2, (160, 96))
     answer = api.ask(path, "Where?", workdir=tmp_path / "run")
     assert answer["answer"] == "MUSEUM" and answer["evidence"]["box"][1] > 48
+    [first, _] = api.ask(path, ["Where?", "What?"], workdir=tmp_path / "run")
+    assert first["answer"] == "MUSEUM"

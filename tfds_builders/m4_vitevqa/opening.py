@@ -115,10 +115,11 @@ def _stands_for(copy: M4Vitevqa, folder: epath.Path | None, run: Run) -> bool:
         return folder is None
     if not folder.exists():
         return True
-    # The same table may read otherwise today, so only its time tells whether it was edited.
-    is_custom = run.first_rules and copy.config.task == release.CUSTOM
-    table = release.find_unsplit(folder) if is_custom else None
-    return table is not None and base.modified_at(table) <= copy.prepared_at
+    if not run.first_rules or copy.config.task != release.CUSTOM:
+        return False
+    # The same file may read otherwise today, so only its time tells whether it was edited.
+    paths = release.find(folder, release.CUSTOM).values() or [release.find_unsplit(folder)]
+    return all(path and base.modified_at(path) <= copy.prepared_at for path in paths)
 
 
 def _is_ranked(data: Dataset) -> bool:
