@@ -54,18 +54,19 @@ def has(owner, name):
 
 
 @each(r"[\w.]+$")
-def test_python_names_keep_their_paths_and_arguments(place):
+def test_python_names_keep_their_paths_and_arguments(place, subtests):
     module = latest = pkgutil.resolve_name(place)
     for word in kept(ENTRIES[place]):
         name, _, arguments = word.partition("(")
         owner, name = (latest, name[1:]) if name.startswith(".") else (module, name)
-        assert has(owner, name), word
         found = getattr(owner, name, None)
         if owner is module:
             latest = found
-        if arguments:
-            has_init = inspect.isclass(found) and not issubclass(found, tuple)
-            check_arguments(found.__init__ if has_init else found, arguments.rstrip(")"))
+        with subtests.test(word):
+            assert has(owner, name)
+            if arguments:
+                has_init = inspect.isclass(found) and not issubclass(found, tuple)
+                check_arguments(found.__init__ if has_init else found, arguments.rstrip(")"))
 
 
 @each("videotext ")
