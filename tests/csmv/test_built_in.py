@@ -34,8 +34,10 @@ def built_in():
 @pytest.mark.slow
 def test_the_end_of_a_long_comment_counts(built_in):
     fond = "We watched your lovely videos together every weekend and they made us so happy. " * 5
-    angry = "But this one is vile trash. I hate it, you disgusting liar. Never again."
-    rows = built_in.predict([fond, fond + angry, fond * 9, fond * 9 + angry * 50])
+    angry = "But this one is vile trash. I hate it, you disgusting liar. Never again. "
+    past_the_encoder = fond * 7  # which has 512 positions
+    texts = [fond, fond + angry, past_the_encoder, past_the_encoder + angry * 150]
+    rows = built_in.predict(texts)
     assert [row["opinion"] for row in rows] == ["positive", "negative"] * 2
 
 
