@@ -7,6 +7,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from tests.ask import made_up
 from videotext import api, cli
@@ -118,5 +119,19 @@ def test_a_report_replaces_only_an_earlier_report(scan):
         api.search("clips", "whole", report=page)
     assert page.read_bytes() == THEIRS and not scan.called
     search("clips", "whole", report=page, overwrite=True)
+    shutil.rmtree(".videotext")  # A report with no record is known by its heading.
     api.search("clips", "castle", report=page)
     assert "castle" in page.read_text("utf-8")
+    page.write_bytes(page.read_bytes() + THEIRS)
+    with pytest.raises(InputError, match="--overwrite"):
+        api.search("clips", "castle", report=page)
+
+
+def test_a_stored_output_of_numbered_frames_is_made_again():
+    Path("take").mkdir()
+    for number in range(3):
+        Image.new("RGB", (64, 48)).save(f"take/{number}.png")
+    with pytest.raises(InputError, match="may be one video's frames"):
+        api.read(videos="take", output="out", format="srt")
+    api.read("take", "out/take.srt")
+    assert "Wrote 1 .srt" in api.read(videos="take", output="out", format="srt")

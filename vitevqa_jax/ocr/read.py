@@ -9,9 +9,9 @@ from etils import epath
 
 from videotext.errors import InputError
 from videotext.features import ids
-from videotext.io import files, tables
+from videotext.io import files, own_files, tables
 from videotext.io.video import find_videos, probe
-from vitevqa_jax.ocr import folders, own_files, reader, release_layout
+from vitevqa_jax.ocr import folders, reader, release_layout
 from vitevqa_jax.ocr.captions import captions_of, formats
 from vitevqa_jax.ocr.tracks import Reading
 

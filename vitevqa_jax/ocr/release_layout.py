@@ -13,8 +13,7 @@ from etils import epath
 from jaxtyping import Float32
 
 from videotext.errors import InputError
-from videotext.io import files, video
-from vitevqa_jax.ocr import own_files
+from videotext.io import files, own_files, video
 from vitevqa_jax.ocr.tracks import Reading, Track
 
 OCR, APPEARANCE, VIDEOS = "OCR", "Feature/OCR_FRCN", "Video"

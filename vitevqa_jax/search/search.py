@@ -5,10 +5,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from etils import epath
+
 from videotext.features import ids
-from videotext.io import files, tables
+from videotext.io import files, own_files, tables
 from videotext.report import frames, page
-from vitevqa_jax.ocr import folders, own_files
+from vitevqa_jax.ocr import folders
 from vitevqa_jax.ocr.captions import formats
 from vitevqa_jax.search.hits import Hit, hits_in
 from vitevqa_jax.search.matching import Phrase
@@ -31,7 +33,7 @@ def search(
     target = None if report is None else files.absolute(report)
     if target is not None:
         tables.check_output(target, (".html",))
-        own_files.refuse(filter(own_files.is_foreign, [target]), overwrite)
+        _protect(target, overwrite)
     found = ids.without_table(videos)
     by_video, faults = folders.each(found, lambda name, path: hits_in(name, read_one(path), phrase))
     hits = [hit for some in by_video.values() for hit in some]
@@ -43,13 +45,18 @@ def search(
         cards = _cards(hits[:MOST_FRAMES], found)
         values = {"text": text, "summary": summary, "cards": cards, "faults": faults}
         html = page.render("search.html.jinja", left_out=len(hits) - len(cards), **values)
-        own_files.refuse(filter(own_files.is_foreign, [target]), overwrite)
+        _protect(target, overwrite)
         files.write_text(target, html)
         own_files.record(target)
         _log.info("Wrote %s.", report)
     rows = [hit.to_json() for hit in hits]
     folders.raise_faults(faults, len(found), "The others were searched.", rows)
     return rows
+
+
+def _protect(report: epath.Path, overwrite: bool) -> None:
+    if own_files.is_foreign(report, mark="<h1>Where “<bdi>".encode()):
+        own_files.refuse([report], overwrite)
 
 
 def _cards(hits: Sequence[Hit], paths: Mapping[str, Path]) -> list[tuple[Hit, frames.Still, str]]:

@@ -18,12 +18,19 @@ def record(path: epath.Path, root: epath.Path | None = None) -> None:
     files.write_text(record_path(path, root), _digest(path))
 
 
-def is_foreign(path: epath.Path, root: epath.Path | None = None) -> bool:
-    """Whether a file or a folder holds anything else than what was recorded."""
+def is_foreign(path: epath.Path, root: epath.Path | None = None, mark: bytes = b"") -> bool:
+    """Whether a file or a folder holds anything else than what was recorded.
+
+    A file with no record is ours if its first 64 KiB hold `mark`, as a page of ours does its title.
+    """
     if not path.exists() or not (path.is_dir() or path.stat().length):
         return False
-    stored = record_path(path, root)
-    return not stored.exists() or stored.read_bytes() != _digest(path).encode()
+    if (stored := record_path(path, root)).exists():
+        return stored.read_bytes() != _digest(path).encode()
+    if path.is_dir() or not mark:
+        return True
+    with path.open("rb") as file:
+        return mark not in file.read(2**16)
 
 
 def refuse(foreign: Iterable[epath.Path], overwrite: bool) -> None:
