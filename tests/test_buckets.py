@@ -219,8 +219,9 @@ def test_a_run_in_a_bucket_stops_resumes_evaluates_and_predicts(bucket, tmp_path
     assert sum(row["opinion_probs"].values()) == pytest.approx(1, abs=1e-5)
 
 
-@pytest.mark.long
-@pytest.mark.parametrize("about", ["checkpoints", pytest.param("", id="anything")])
+@pytest.mark.parametrize(
+    "about", [pytest.param("checkpoints", marks=pytest.mark.long), pytest.param("", id="anything")]
+)
 def test_with_one_request_in_ten_failing_a_run_finishes_and_resumes(bucket, tmp_path, about):
     csmv.write_demo(tmp_path / "source", videos=10)
     run = f"flaky{len(about)}"

@@ -6,9 +6,11 @@ In a bucket they pass through a local copy, since Orbax's own client gives up at
 
 import contextlib
 import dataclasses
+import functools
 import logging
 import os
 import re
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -92,6 +94,18 @@ def _damage(error: Exception, path: epath.Path) -> str:
     ) from error
 
 
+@functools.cache
+def _quiet_late_writes() -> None:
+    """Once a save has failed, TensorStore would print a traceback for each unfinished write."""
+    usual = sys.unraisablehook
+
+    def hook(raised: Any) -> None:
+        if raised.object is not None or str(raised.exc_value) != "Event loop is closed":
+            usual(raised)
+
+    sys.unraisablehook = hook
+
+
 @contextlib.contextmanager
 def _on_disk(folder: epath.Path) -> Iterator[epath.Path]:
     if not files.is_remote(folder):
@@ -146,6 +160,7 @@ class Checkpoints:
         }
         items = {name: ocp.args.StandardSave(part) for name, part in parts.items()}
         self.finish()
+        _quiet_late_writes()
         # Several hosts must write straight to the bucket, since Orbax joins their parts there.
         if files.is_remote(self._folder) and jax.process_count() == 1:
             self._staging = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
