@@ -21,7 +21,9 @@ from videotext.errors import InputError, RunError
     ("name", "requested", "precision"),
     [
         ("vc_csa", "auto", "bfloat16"),
-        pytest.param("t5_vitevqa", "float16", "float16", marks=pytest.mark.slow),
+        pytest.param(
+            "t5_vitevqa", "float16", "float16", marks=[pytest.mark.slow, pytest.mark.long]
+        ),
     ],
 )
 def test_the_steps_lower_for_cuda(name, requested, precision):

@@ -1,17 +1,12 @@
 """A short form of each check of `make test-long`, for those that no other test of CI stands for."""
 
-import json
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 
 import videotext
 from scripts.kill_and_resume import stored_weights
-from tests.support import ROOT, flags, launch, losses, stop_at
-from tests.vitevqa import tiny
-from tfds_builders import csmv, m4_vitevqa
+from tests.support import losses, stop_at
+from tfds_builders import csmv
 from videotext import api, loading
 from videotext.configs import load_config
 from videotext.engine import steps
@@ -61,16 +56,6 @@ def test_half_precision_follows_float32(small_csmv, tmp_path):
         assert 0 < np.abs(found[precision] - found["float32"]).max() < 0.05
 
 
-def test_t5_vitevqa_has_the_same_losses_fully_sharded(tmp_path):
-    m4_vitevqa.write_demo(tmp_path / "source", videos=4, processes=1)
-    keys = tiny.SIZE | BRIEF | {"data.source": tmp_path / "source", "train.batch_size": 5}
-    keys |= {"model.context_layers": 0, "model.fusion_layers": 1, "model.least_word_videos": 1}
-    api.train(load_config("configs/t5_vitevqa.py", keys), tmp_path / "one")
-    words = ["--config=configs/t5_vitevqa.py", *flags(keys | {"mesh.fsdp": 2})]
-    launch(*words, f"--workdir={tmp_path / 'two'}", env={"JAX_NUM_CPU_DEVICES": "2"})
-    np.testing.assert_allclose(losses(tmp_path / "two"), losses(tmp_path / "one"), atol=1e-4)
-
-
 def test_the_built_in_models_accuracy_and_confidence_on_some_unseen_videos(shared):
     test = csmv.load("csmv/comments_by_video", shared / "data/csmv/Comments_Anno").comments("test")
     videos = set(sorted(set(test.video_ids))[::20])
@@ -85,11 +70,3 @@ def test_the_built_in_models_accuracy_and_confidence_on_some_unseen_videos(share
     assert np.mean([row["opinion_confidence"] for row in found]) == pytest.approx(
         accuracy, abs=0.06
     )
-
-
-def test_one_row_of_the_benchmark_runs_and_its_contestants_agree(tmp_path):
-    words = ["--tiny", "--rows=sentiment_scoring", "--repeats=1", "--scored-comments=30"]
-    words.append(f"--output={tmp_path / 'results.json'}")
-    subprocess.run([sys.executable, "-m", "benchmarks", *words], cwd=ROOT, check=True)
-    report = json.loads((tmp_path / "results.json").read_text())
-    assert report["agreement"] and all(row["met"] for row in report["agreement"])

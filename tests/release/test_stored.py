@@ -13,6 +13,7 @@ from tests.release import uses
 from tests.release.comparing import assert_holds
 from tests.support import flags, launch
 from videotext import api
+from videotext.errors import InputError
 from vitevqa_jax.ocr import Reading
 
 slow, long = pytest.mark.slow, pytest.mark.long
@@ -126,13 +127,20 @@ def test_a_run_keeps_its_rows_and_split(expected, name):
     assert prepared() == before
 
 
-# Not `legacy` or `workbook`, whose files are read otherwise than they were, or refused.
 @pytest.mark.parametrize("gone", ["prepared"])
-@named("vc_csa", "custom", "sheet", "sections")
+@named("vc_csa", "custom", "sheet", "sections", "legacy")
 def test_a_run_gets_its_rows_and_split_from_the_source_again(expected, name):
     was, now = expected["data"][DATASETS.get(name, name)], uses.data_of(name)
     was["content"].pop("features", None)  # another CPU may round them otherwise
     assert_holds(was, now, tolerance=0)
+
+
+@pytest.mark.parametrize("gone", ["prepared"])
+@named("workbook")
+def test_a_run_is_not_scored_on_another_reading_of_its_source(expected, name):
+    """Its release ignored the cells' formats, so only its prepared data holds its rows."""
+    with pytest.raises(InputError, match="trained on"):
+        uses.evaluate(name)
 
 
 @named(*uses.SOURCES)
