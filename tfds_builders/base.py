@@ -1,12 +1,14 @@
 """A TFDS builder that knows which source its prepared data came from."""
 
 import abc
+import contextlib
 import dataclasses
 import functools
 import inspect
 import logging
 import os
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import tensorflow_datasets as tfds
@@ -50,7 +52,7 @@ class SourcedBuilder(tfds.core.GeneratorBasedBuilder):
             BUILDERS[cls.name] = cls
 
     def __init__(self, *, source: files.PathLike | None = None, **kwargs: Any) -> None:
-        self.source = _existing(source) if source else None
+        self.source = existing(source) if source else None
         # `_split_generators` sets this where it reads something other than `source`: a download.
         self.generated_from: Origin | None = None
         if kwargs.get("file_format") is _ARRAY_RECORD and not kwargs.get("data_dir"):
@@ -122,7 +124,7 @@ class SourcedBuilder(tfds.core.GeneratorBasedBuilder):
         config = download_config or tfds.download.DownloadConfig()
         config = dataclasses.replace(config, try_download_gcs=False)
         if config.manual_dir and self.source is None:
-            self.source = _existing(config.manual_dir)
+            self.source = existing(config.manual_dir)
             self.__dict__.pop("wanted_fingerprint", None)
         wanted = self.wanted_fingerprint
         takes_default = self.data_path.parent == self.work_folder and not self.has_data
@@ -156,16 +158,24 @@ class SourcedBuilder(tfds.core.GeneratorBasedBuilder):
     def _prepare_afresh(self, **kwargs: Any) -> None:
         # The lock is ours, so these are what a killed process left.
         for leftover in self.data_path.parent.iterdir() if self.data_path.parent.exists() else ():
-            if leftover.match(f"incomplete.*_{self.version}"):
+            if leftover == self.data_path or leftover.match(f"incomplete.*_{self.version}"):
                 leftover.rmtree()
-        if self.data_path.exists():
-            self.data_path.rmtree()
         super().download_and_prepare(**kwargs)
         origin = self.generated_from or Origin(
             os.fspath(self.source or "its generator"), self.wanted_fingerprint or ""
         )
         record = {"format": _ORIGIN_FORMAT, **dataclasses.asdict(origin)}
         files.write_json(self.data_path / _ORIGIN_FILE, record)
+
+    @contextlib.contextmanager
+    def _temporary_source(self) -> Iterator[epath.Path]:
+        """An empty folder that is the source for a while, for a set that generates its files."""
+        with tempfile.TemporaryDirectory() as folder:
+            self.source = epath.Path(folder)
+            try:
+                yield self.source
+            finally:
+                self.source = None
 
     def _example_writer(self) -> Any:
         if self.info.file_format == tfds.core.FileFormat.PARQUET:
@@ -185,7 +195,8 @@ def modified_at(path: epath.Path) -> float:
     return path.stat().mtime if files.is_remote(path) else os.stat(path).st_mtime
 
 
-def _existing(source: files.PathLike) -> epath.Path:
+def existing(source: files.PathLike) -> epath.Path:
+    """The source's absolute path. One that is not there is refused."""
     path = files.absolute(source)
     if not path.exists():
         raise InputError(f"The source {path} does not exist. Check the path.")

@@ -3,7 +3,6 @@
 import csv
 import functools
 import io
-import logging
 import tempfile
 import zipfile
 from collections.abc import Mapping
@@ -13,13 +12,12 @@ from typing import Any, ClassVar
 import tensorflow_datasets as tfds
 from etils import epath
 
+from tfds_builders import folders
 from tfds_builders.csmv import builder, custom
 from tfds_builders.csmv.source import annotations
 from tfds_builders.csmv.source.extras import Extras, Place
 from videotext.errors import InputError, listing
 from videotext.io import files, locks
-
-logger = logging.getLogger(__name__)
 
 HOMEPAGE = "https://github.com/werywjw/MultiClimate"
 COMMIT = "269910367f12e338ae698282262b035d9f644683"
@@ -43,9 +41,9 @@ class Multiclimate(custom.CsmvCustom):
     """One example a frame. `source` is a copy of the repository; without one, it downloads."""
 
     BUILDER_CONFIGS: ClassVar = [
-        builder.CsmvConfig(name="comments", description="The transcript lines alone."),
-        builder.CsmvConfig(name="pictures", description="With each frame as a JPEG."),
-        builder.CsmvConfig(name="videos", description="With the features of the frames."),
+        tfds.core.BuilderConfig(name="comments", description="The transcript lines alone."),
+        tfds.core.BuilderConfig(name="pictures", description="With each frame as a JPEG."),
+        tfds.core.BuilderConfig(name="videos", description="With the features of the frames."),
     ]
     MANUAL_DOWNLOAD_INSTRUCTIONS = ""
 
@@ -125,10 +123,10 @@ class Multiclimate(custom.CsmvCustom):
 
     def _generate_examples(self, records: list[annotations.Record]) -> builder.Examples:
         for frame, _, text, *_ in records:
-            example = {"id": frame, "video_id": frame, "text": text}
-            more = {"stance": self._extras.labels[frame][0]}
+            [stance], place = self._extras.labels[frame], self._extras.places[frame]
+            example = {"id": frame, "video_id": frame, "text": text, "stance": stance}
             image = {"image": self._seen[frame]} if self.kind == "pictures" else {}
-            yield frame, example | more | image | {"source_video": self._extras.places[frame][0]}
+            yield frame, example | image | {"source_video": place.source_video}
 
 
 def _lines(path: epath.Path) -> list[tuple[str, int]]:
@@ -155,16 +153,12 @@ def _download(folder: epath.Path) -> None:
     with locks.held(folder.with_name(f".{folder.name}.lock")):
         if folder.exists():
             return
-        logger.info("Downloading %s.", ARCHIVE)
         with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
-            try:
-                manager = tfds.download.DownloadManager(download_dir=scratch)
-                with zipfile.ZipFile(manager.download(ARCHIVE)) as archive:
-                    wanted = [x for x in archive.namelist() if x.endswith((".csv", ".jpg"))]
-                    archive.extractall(scratch, wanted)
-                Path(scratch, f"MultiClimate-{COMMIT}", "dataset").rename(folder)
-            except (OSError, zipfile.BadZipFile, tfds.download.DownloadError) as error:
-                raise InputError(
-                    f"Could not download MultiClimate: {error}\nTry again, or clone {HOMEPAGE} "
-                    "and name it as the source."
-                ) from None
+            advice = f"clone {HOMEPAGE} and name it as the source"
+            path = folders.download(ARCHIVE, None, epath.Path(scratch), advice)
+            if not zipfile.is_zipfile(path):
+                raise InputError(f"{ARCHIVE} did not give a whole zip. Try again, or {advice}.")
+            with zipfile.ZipFile(path) as archive:
+                wanted = [name for name in archive.namelist() if name.endswith((".csv", ".jpg"))]
+                archive.extractall(scratch, wanted)
+            Path(scratch, f"MultiClimate-{COMMIT}", "dataset").rename(folder)

@@ -36,13 +36,12 @@ def prepare(
     options = {"config": config, **builder_options}
     try:
         if source and not (path := files.absolute(source)).exists():
-            found = copies(dataset, root, **builder_options)
-            if made := [copy for copy in found if copy.origin.source == os.fspath(path)]:
-                newest = max(made, key=lambda copy: copy.prepared_at)
-                logger.info("%s is gone. Using %s, prepared from it.", path, newest.data_dir)
-                newest.wanted_fingerprint = newest.origin.fingerprint
-                newest.download_and_prepare()
-                return newest
+            for copy in copies(dataset, root, **builder_options):
+                if copy.origin.source == os.fspath(path):
+                    logger.info("%s is gone. Using %s, prepared from it.", path, copy.data_dir)
+                    copy.wanted_fingerprint = copy.origin.fingerprint
+                    copy.download_and_prepare()
+                    return copy
         builder = default = builder_class(data_dir=root, source=source, **options)
         try:
             builder.download_and_prepare()
@@ -65,14 +64,15 @@ def prepare(
 
 def copies(
     dataset: str, data_dir: files.PathLike | None = None, **builder_options: Any
-) -> list[base.SourcedBuilder]:
-    """The builder of each prepared copy of "NAME[/CONFIG]", from whatever source."""
+) -> list[Any]:
+    """The builder of each prepared copy of "NAME[/CONFIG]", from any source, the newest first."""
     builder_class, config = _find(dataset)
     root = files.absolute(data_dir or constants.get_default_data_dir())
     others = (root / "sources").iterdir() if (root / "sources").exists() else ()
     folders = [root, *(path for path in others if (path / builder_class.name).is_dir())]
     builders = (builder_class(data_dir=x, config=config, **builder_options) for x in folders)
-    return [builder for builder in builders if builder.has_data]
+    prepared = (builder for builder in builders if builder.has_data)
+    return sorted(prepared, key=lambda builder: builder.prepared_at, reverse=True)
 
 
 def _check_options(dataset: str, builder_class: type, options: dict[str, Any]) -> None:

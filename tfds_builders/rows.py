@@ -46,32 +46,30 @@ def read_rows(builder: tfds.core.DatasetBuilder, split: str) -> Iterator[dict[st
             f"{builder.name} has no examples in a split {split!r}. "
             f"Choose one of: {', '.join(builder.info.splits)}."
         )
-    for records in _shards(builder, split):
-        for record in records:
+    info = builder.info.splits[split]
+    for path, length in zip(map(files.absolute, info.filepaths), info.shard_lengths, strict=True):
+        for record in _read_shard(builder, path, length):
             features = tf_example_pb2.Example.FromString(record).features.feature
             yield {name: _values(feature) for name, feature in features.items()}
 
 
-def _shards(builder: tfds.core.DatasetBuilder, split: str) -> Iterator[list[bytes]]:
-    info = builder.info.splits[split]
-    for path, length in zip(map(files.absolute, info.filepaths), info.shard_lengths, strict=True):
-        if builder.info.file_format == tfds.core.FileFormat.ARRAY_RECORD:
-            shard = array_records.Records(path, builder.data_path)
-            yield [shard[position] for position in range(length)]
-            continue
-        try:
-            with path.open("rb") as file:
-                records = pq.ParquetFile(file).read().column(0).to_pylist()
-            if len(records) != length:
-                raise OSError(f"it has {len(records):,} rows, not {length:,}")
-        except PermissionError:
-            raise  # which is no reason to delete anything
-        except (OSError, pa.ArrowException) as error:
-            raise InputError(
-                f"{path} cannot be read as Parquet ({error}). "
-                f"Delete {builder.data_dir} and prepare it again."
-            ) from None
-        yield records
+def _read_shard(builder: tfds.core.DatasetBuilder, path: epath.Path, length: int) -> list[bytes]:
+    if builder.info.file_format == tfds.core.FileFormat.ARRAY_RECORD:
+        shard = array_records.Records(path, builder.data_path)
+        return [shard[position] for position in range(length)]
+    try:
+        with path.open("rb") as file:
+            records = pq.ParquetFile(file).read().column(0).to_pylist()
+        if len(records) != length:
+            raise OSError(f"it has {len(records):,} rows, not {length:,}")
+    except PermissionError:
+        raise  # which is no reason to delete anything
+    except (OSError, pa.ArrowException) as error:
+        raise InputError(
+            f"{path} cannot be read as Parquet ({error}). "
+            f"Delete {builder.data_dir} and prepare it again."
+        ) from None
+    return records
 
 
 def _values(feature: Any) -> list[Any]:

@@ -1,12 +1,13 @@
 """Opens the dataset that a config names, and checks that its features suit the model."""
 
+import contextlib
 import logging
+import tempfile
 from typing import Any
 
 from ml_collections import ConfigDict
 
-from tfds_builders import csmv
-from tfds_builders.csmv import stored_runs
+from tfds_builders import base, csmv, preparing
 from tfds_builders.csmv.labels import classes
 from videotext.engine.workdir import Workdir
 from videotext.errors import InputError, listing
@@ -17,6 +18,11 @@ from videotext.io import files
 _log = logging.getLogger(__name__)
 
 RELEASE_FEATURES = {"csmv/i3d": "I3D", "csmv/r21d": "R(2+1)D", "csmv/videomae": "VideoMAEv2"}
+# A run with `first_rules` does not record its table's encoding, which was one of these.
+_CODE_PAGES = (
+    *("cp1252", "mac-roman", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256"),
+    *("cp932", "gb18030", "cp949", "cp950", "cp874", "utf-16-le", "utf-16-be"),
+)
 
 
 def load(config: ConfigDict, trained_on: str | None = None) -> csmv.Dataset:
@@ -27,11 +33,9 @@ def load(config: ConfigDict, trained_on: str | None = None) -> csmv.Dataset:
     name, source = config.data.name, config.data.source
     options = _options(config, is_stored=trained_on is not None)
     if trained_on is not None:
-        return stored_runs.load(name, source, trained_on, **options)
-    if source and not files.absolute(source).exists():
-        raise InputError(f"The source {source} does not exist. Check the path.")
-    data = csmv.load(name, source, **options)
-    if is_custom(config):
+        return _load_stored(name, source, trained_on, options)
+    data = csmv.load(name, source and base.existing(source), **options)
+    if csmv.is_custom(config.data.name):
         for label, numbers in (data.comments("train").own_labels or {}).items():
             classes.log_rare(label, data.classes[label], numbers.tolist())
         if config.get("init_from"):
@@ -39,13 +43,36 @@ def load(config: ConfigDict, trained_on: str | None = None) -> csmv.Dataset:
     return data
 
 
+def _load_stored(name: str, source: str, fingerprint: str, options: dict[str, Any]) -> csmv.Dataset:
+    """The run's own data, unless `source` is there and holds other data."""
+    own = _prepared_copy(name, fingerprint)
+    if own and not (source and files.absolute(source).exists()):
+        return own
+    if not options.get("first_rules"):
+        return csmv.load(name, source, **options)
+    try:
+        return csmv.load(name, source, **options, rows_of=own and own.origin)
+    except InputError:
+        for encoding in _CODE_PAGES if source else ():
+            tried = options | {"encoding": encoding}
+            with tempfile.TemporaryDirectory() as scratch, contextlib.suppress(InputError):
+                if csmv.load(name, source, scratch, **tried).fingerprint == fingerprint:
+                    return csmv.load(name, source, **tried)
+        raise
+
+
+def _prepared_copy(name: str, fingerprint: str) -> csmv.Dataset | None:
+    copies = (copy for copy in preparing.copies(name) if copy.fingerprint == fingerprint)
+    return next((csmv.Dataset(name, copy) for copy in copies), None)
+
+
 def _options(config: ConfigDict, is_stored: bool) -> dict[str, Any]:
     """The options of the builder of a user's table."""
     given = {key: x for key in ("labels", "encoding", "columns") if (x := config.data.get(key))}
-    if not is_custom(config):
-        for key in given:
+    if not csmv.is_custom(config.data.name):
+        if given:
             raise InputError(
-                f"Config key data.{key} is for the option custom, and not for {config.data.name}."
+                f"Config key data.{min(given)} is for the option custom, not {config.data.name}."
             )
         return {}
     backbone = config.data.get("backbone")
@@ -70,7 +97,7 @@ def _check_unseen(data: csmv.Dataset, init_from: str) -> None:
     """Refuses to score rows that the starting model trained on, if its data is still prepared."""
     earlier = Workdir(init_from)
     name, fingerprint = earlier.config().data.name, earlier.manifest()["data_fingerprint"]
-    seen = name.startswith("csmv_custom") and stored_runs.prepared_copy(name, fingerprint)
+    seen = name.startswith("csmv_custom") and _prepared_copy(name, fingerprint)
     held_out = (_rows(data, "validation") | _rows(data, "test")) - _rows(data, "train")
     if seen and (leaked := _rows(seen, "train") & held_out):
         raise InputError(
@@ -85,10 +112,6 @@ def _rows(data: csmv.Dataset, split: str) -> set[str]:
     # A row on no video has an id in place of one, which changes with its label.
     videos = ("unnamed" if x == y else x for x, y in zip(found.video_ids, found.ids, strict=True))
     return {f"{video}: {text}" for video, text in zip(videos, found.texts, strict=True)}
-
-
-def is_custom(config: ConfigDict) -> bool:
-    return csmv.is_custom(config.data.name)
 
 
 def dataset_of(config: ConfigDict) -> str:

@@ -21,7 +21,7 @@ from etils import epath
 import tfds_builders
 from tfds_builders import csmv, fingerprints
 from tfds_builders.csmv import builder
-from tfds_builders.csmv.source import annotations, layout, release
+from tfds_builders.csmv.source import annotations, layout
 from tfds_builders.csmv.storage import store
 from videotext.errors import InputError
 from videotext.io import locks
@@ -63,7 +63,7 @@ def size(folder):
 
 
 def test_every_record_and_array_comes_back(tmp_path, monkeypatch):
-    monkeypatch.setattr(store, "_SHARD_BYTES", 50_000)
+    monkeypatch.setattr(store, "_VIDEOS_PER_SHARD", 20)
     csmv.write_demo(source := tmp_path / "release", videos=250)  # many row groups and shards
     edit_first_record(source, opinion_label=None, comment=" é\n😂 ")
     records = json.loads((source / RECORDS).read_text())
@@ -116,7 +116,7 @@ def test_fingerprint_follows_content_not_packing(source, tmp_path):
 
 def test_another_source_is_kept_beside_the_first(source, data_dir, caplog, monkeypatch):
     published = annotations.parse(layout.find_annotations(epath.Path(source)))
-    monkeypatch.setattr(release, "FINGERPRINT", annotations.fingerprint(published))
+    monkeypatch.setattr(builder, "PUBLISHED", annotations.fingerprint(published))
     first = csmv.load("csmv/i3d", source)
     edit_first_record(source, comment="edited")
     second = csmv.load("csmv/i3d", source)
@@ -382,4 +382,5 @@ print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 def test_checksums_are_those_of_the_release(shared):
     folder = shared / "data/csmv/Comments_Anno"
     pinned = {info.filename: info.checksum for info in builder.Csmv.url_infos.values()}
-    assert pinned == {path.name: fingerprints.of_file(path) for path in folder.iterdir()}
+    read = (path for path in folder.iterdir() if "label_map" not in path.name)
+    assert pinned == {path.name: fingerprints.of_file(path) for path in read}

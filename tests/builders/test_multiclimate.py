@@ -77,7 +77,7 @@ def test_it_downloads_once(source, tmp_path, monkeypatch):
         threading.Thread(target=server.serve_forever, daemon=True).start()
         address = f"http://127.0.0.1:{server.server_port}"
         monkeypatch.setattr(multiclimate, "ARCHIVE", f"{address}/absent.zip")
-        with pytest.raises(InputError, match="Could not download MultiClimate"):
+        with pytest.raises(InputError, match=r"Could not download .*404.*clone"):
             csmv.load("multiclimate", data_dir=tmp_path / "data")
         monkeypatch.setattr(multiclimate, "ARCHIVE", f"{address}/all.zip")
         fetched = csmv.load("multiclimate", data_dir=tmp_path / "data")

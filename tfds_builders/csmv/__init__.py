@@ -7,8 +7,12 @@ from tfds_builders.csmv.labels.classes import Classes
 from tfds_builders.csmv.source.annotations import EMOTIONS, LABELS, OPINIONS, Record
 from tfds_builders.csmv.source.extras import Place
 from tfds_builders.csmv.source.splitting import BY_VIDEO, by_video_name
-from tfds_builders.csmv.storage.extracted import ExtractedFeatures
-from tfds_builders.csmv.storage.features import FeatureFolder, IdentityFeatures, VideoFeatures
+from tfds_builders.csmv.storage.features import (
+    ExtractedFeatures,
+    FeatureFolder,
+    IdentityFeatures,
+    VideoFeatures,
+)
 
 __all__ = [
     "BY_VIDEO",

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import tempfile
 import types
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
@@ -10,13 +9,18 @@ from typing import Any, ClassVar
 import tensorflow_datasets as tfds
 from etils import epath
 
-from tfds_builders import base, fingerprints, preparing, rows
+from tfds_builders import base, fingerprints, folders, preparing, rows
 from tfds_builders.csmv import demo
-from tfds_builders.csmv.source import annotations, layout, release, splitting
+from tfds_builders.csmv.source import annotations, layout, splitting
 from tfds_builders.csmv.source.extras import Extras
 from tfds_builders.csmv.storage import features, store
 from videotext.errors import InputError
 from videotext.features import records as extractors
+
+HOMEPAGE = "https://github.com/IEIT-AGI/MSA-CRVI"
+# What `annotations.fingerprint` gives for the files in checksums.tsv.
+PUBLISHED = "6d7b907a728af051ac2f6ef2e9e065a17e5fc3ab4632b7389d23c5c7f43739d8"
+VIDEOS, COMMENTS = 8_210, 107_267
 
 _CITATION = """@inproceedings{jia2024csmv,
   title = {Infer Induced Sentiment of Comment Response to Video: A New Task, Dataset and Baseline},
@@ -25,28 +29,20 @@ _CITATION = """@inproceedings{jia2024csmv,
   booktitle = {Advances in Neural Information Processing Systems, Datasets and Benchmarks Track},
   year = {2024}
 }"""
+_WIDTHS = {"i3d": 1024, "r21d": 512, "videomae": 1408}
 _MAX_SHARDS = 8
 _ABSENT: dict[str, list[Any]] = {"hashtag": [""], "opinion": [-1], "emotion": [-1]}  # in a subclass
 
 Examples = Iterator[tuple[str, dict[str, Any]]]
 
 
-@dataclasses.dataclass(eq=False)
-class CsmvConfig(tfds.core.BuilderConfig):
-    width: int | None = None  # of the features that it stores, if it stores any
-
-
-def with_splits_by_video(*configs: CsmvConfig) -> list[CsmvConfig]:
-    """The configs, and for each a NAME_by_video in which no video is in two splits."""
-    twins = [
-        CsmvConfig(
-            name=config.name + splitting.BY_VIDEO,
-            description=f"{config.description} No video is in two splits.",
-            width=config.width,
-        )
-        for config in configs
+def with_splits_by_video(**descriptions: str) -> list[tfds.core.BuilderConfig]:
+    """A config for each name, and then a NAME_by_video in which no video is in two splits."""
+    return [
+        tfds.core.BuilderConfig(name=name + suffix, description=description + note)
+        for suffix, note in (("", ""), (splitting.BY_VIDEO, " No video is in two splits."))
+        for name, description in descriptions.items()
     ]
-    return [*configs, *twins]
 
 
 def videos_of(splits: annotations.Splits) -> list[str]:
@@ -62,14 +58,14 @@ class Csmv(base.SourcedBuilder):
     VERSION = tfds.core.Version("1.0.0")
     RELEASE_NOTES: ClassVar = {"1.0.0": "First release."}
     BUILDER_CONFIGS: ClassVar = with_splits_by_video(
-        CsmvConfig(name="comments", description="The comments alone."),
-        CsmvConfig(name="i3d", description="With I3D features.", width=1024),
-        CsmvConfig(name="r21d", description="With R(2+1)D features.", width=512),
-        CsmvConfig(name="videomae", description="With VideoMAEv2 features.", width=1408),
-        CsmvConfig(name="identity", description="With a control that only names each video."),
+        comments="The comments alone.",
+        i3d="With I3D features.",
+        r21d="With R(2+1)D features.",
+        videomae="With VideoMAEv2 features.",
+        identity="With a control that only names each video.",
     )
     MANUAL_DOWNLOAD_INSTRUCTIONS = f"""
-    The configs i3d, r21d and videomae need the features that {release.HOMEPAGE}
+    The configs i3d, r21d and videomae need the features that {HOMEPAGE}
     links to. Unzip them, and name their folder as `source` or `manual_dir`.
     """
     _DESCRIPTION = "Comments on micro videos, with the opinion and emotion that each expresses."
@@ -78,20 +74,16 @@ class Csmv(base.SourcedBuilder):
     _extras = Extras()  # of the source, once it has been read
 
     def _info(self) -> tfds.core.DatasetInfo:
+        features = {
+            **{name: tfds.features.Text() for name in ("id", "video_id", "text", "hashtag")},
+            "opinion": tfds.features.ClassLabel(names=annotations.OPINIONS),
+            "emotion": tfds.features.ClassLabel(names=annotations.EMOTIONS),
+        }
         return tfds.core.DatasetInfo(
             builder=self,
             description=f"{self._DESCRIPTION} A missing label is -1.",
-            features=tfds.features.FeaturesDict(
-                {
-                    "id": tfds.features.Text(),
-                    "video_id": tfds.features.Text(),
-                    "text": tfds.features.Text(),
-                    "hashtag": tfds.features.Text(),
-                    "opinion": tfds.features.ClassLabel(names=annotations.OPINIONS),
-                    "emotion": tfds.features.ClassLabel(names=annotations.EMOTIONS),
-                }
-            ),
-            homepage=release.HOMEPAGE,
+            features=tfds.features.FeaturesDict(features),
+            homepage=HOMEPAGE,
             citation=_CITATION,
             license=self._LICENSE,
             metadata=tfds.core.MetadataDict(),
@@ -108,7 +100,7 @@ class Csmv(base.SourcedBuilder):
 
     @property
     def stores_features(self) -> bool:
-        return self.builder_config.width is not None
+        return self.kind in _WIDTHS
 
     @property
     def fingerprint(self) -> str:
@@ -122,14 +114,14 @@ class Csmv(base.SourcedBuilder):
     def subset(self) -> str:
         comments = self.info.splits.total_num_examples
         # Not every prepared set records whether it is whole.
-        seems_whole = self.origin.fingerprint == release.FINGERPRINT or (
-            self.stores_features and comments == release.COMMENTS
+        seems_whole = self.origin.fingerprint == PUBLISHED or (
+            self.stores_features and comments == COMMENTS
         )
         if self.name != "csmv" or self.info.metadata.get("whole", seems_whole):
             return ""
         videos = len({one.video_id for split in self.info.splits for one in self.records(split)})
-        if videos < release.VIDEOS:
-            return f"{videos:,} of CSMV's {release.VIDEOS:,} videos"
+        if videos < VIDEOS:
+            return f"{videos:,} of CSMV's {VIDEOS:,} videos"
         return f"an edited copy of CSMV, with {comments:,} comments"
 
     def _may_be_default(self) -> bool:
@@ -138,7 +130,7 @@ class Csmv(base.SourcedBuilder):
         if self.is_by_video:
             return not self._twin.subset
         splits = self._source_splits
-        return splits is None or annotations.fingerprint(splits) == release.FINGERPRINT
+        return splits is None or annotations.fingerprint(splits) == PUBLISHED
 
     def records(self, split: str) -> Iterator[annotations.Record]:
         """What a prepared split holds, in its fixed, shuffled order."""
@@ -159,9 +151,8 @@ class Csmv(base.SourcedBuilder):
     @functools.cached_property
     def _source_splits(self) -> annotations.Splits | None:
         """The source's own annotations; None where they are left to the download."""
-        assert self.source is not None
-        found = layout.find_annotations(self.source)
-        if found is None and not self.stores_features:
+        found = layout.find_annotations(self.source) if self.source else None
+        if self.source and found is None and not self.stores_features:
             raise InputError(
                 f"{self.source} holds no CSMV annotations ({layout.RECORDS}, train_set.json, ...). "
                 "Name the release's Comments_Anno folder, or no source to download it."
@@ -182,84 +173,84 @@ class Csmv(base.SourcedBuilder):
 
     def _own_fingerprint(self) -> str | None:
         if self.source is None and self.stores_features and not self.has_data:
-            self.source = self._default_manual_dir()
+            manual_dir = self.data_dir_root / "downloads" / "manual"
+            if not manual_dir.exists():
+                raise InputError(
+                    f"csmv/{self.kind} needs features that must be downloaded by hand; {HOMEPAGE} "
+                    "links to them. Name their folder with --source (in training, "
+                    "--config.data.source). csmv/identity and csmv_demo need none."
+                )
+            self.source = manual_dir
         if self.source is None:
             return None
         splits = self._source_splits
-        of_comments = release.FINGERPRINT if splits is None else annotations.fingerprint(splits)
+        of_comments = PUBLISHED if splits is None else annotations.fingerprint(splits)
         if not self.stores_features:
             return of_comments
-        paths = layout.find_features(self.source, self.kind or None)
-        return self._fingerprint_with(of_comments, paths)
+        return self._fingerprint_with(of_comments, layout.find_features(self.source, self.kind))
 
     def _fingerprint_with(self, of_comments: str, features: Sequence[epath.Path]) -> str:
         parts = [of_comments, [path.name for path in features], self.file_digests(features)]
         extractor = extractors.of_folder(features[0].parent)
         return fingerprints.of_values([*parts, extractor.digest] if extractor else parts)
 
-    def _default_manual_dir(self) -> epath.Path:
-        folder = self.data_dir_root / "downloads" / "manual"
-        if not folder.exists():
-            raise InputError(
-                f"csmv/{self.kind} needs features that must be downloaded by hand; "
-                f"{release.HOMEPAGE} links to them. Name their folder with --source (in training, "
-                "--config.data.source). csmv/identity and csmv_demo need none."
-            )
-        return folder
-
     def _download_and_prepare(self, dl_manager: Any, download_config: Any) -> None:
-        if self.is_by_video:
-            self._write_by_video(dl_manager, download_config)
-            return
-        splits = self._source_splits if self.source else None
-        if splits is None:
-            splits = annotations.parse(release.download(dl_manager, list(self.url_infos)))
+        splits, digests = self._take_from_twin() if self.is_by_video else self._take_from_source()
+        metadata = self.info.metadata
+        metadata["content_fingerprint"] = fingerprints.of_values(
+            [annotations.fingerprint(splits), *digests]
+        )
+        metadata["whole"] = self._may_be_default()
+        # TFDS cannot write a split with no examples, which a subset may have.
+        self._splits = {name: records for name, records in splits.items() if records}
+        # Left to itself, it would put each split in one file, which hosts cannot share out.
+        shards = min(_MAX_SHARDS, 1 + min(map(len, self._splits.values())) // 1000)
+        shards = download_config.num_shards or shards
+        config = dataclasses.replace(download_config, num_shards=shards)
+        super()._download_and_prepare(dl_manager, config)
+
+    def _take_from_source(self) -> tuple[annotations.Splits, list[str]]:
+        """Stores all but the comments. Returns those, and the digests of what it stored."""
+        splits = self._source_splits or self._download()
         if self.source is None:
             self.generated_from = base.Origin("the release", annotations.fingerprint(splits))
-        self._write(splits, self.source, dl_manager, download_config)
-
-    def _features(self, source: epath.Path, videos: list[str]) -> features.VideoFeatures:
-        folder = layout.find_features(source, self.kind or None)[0].parent
-        width = self.builder_config.width if self.builder_config else None
-        return features.FeatureFolder(folder, videos, width)
-
-    def _write(self, splits: annotations.Splits, source: Any, dl_manager: Any, config: Any) -> None:
-        digests = [annotations.fingerprint(splits), *self._extras.digests()]
         self._extras.write(self.data_path)
+        digests = self._extras.digests()
         if self.stores_features:
             videos = videos_of(splits)
-            digests.append(store.write(self._features(source, videos), videos, self.data_path))
-        self._write_comments(splits, digests, dl_manager, config)
+            digests.append(store.write(self._features(videos), videos, self.data_path))
+        return splits, digests
 
-    def _write_by_video(self, dl_manager: Any, config: Any) -> None:
+    def _download(self) -> annotations.Splits:
+        folder = self.data_dir_root / "downloads" / "csmv"
+        advice = f"get the folder CSMV/Comments_Anno from {HOMEPAGE} and name it as the source"
+        for url, pinned in self.url_infos.items():
+            path = folders.download(url, pinned.checksum, folder, advice)
+        found = layout.find_annotations(path.parent)
+        assert found is not None
+        return annotations.parse(found)
+
+    def _features(self, videos: list[str]) -> features.VideoFeatures:
+        assert self.source is not None
+        folder = layout.find_features(self.source, self.kind)[0].parent
+        return features.FeatureFolder(folder, videos, _WIDTHS.get(self.kind))
+
+    def _take_from_twin(self) -> tuple[annotations.Splits, list[str]]:
         twin, extras = self._twin, Extras.read(self._twin.data_path)
-        records = (record for split in layout.SPLIT_FILES for record in twin.records(split))
-        splits = self._split_by_video(records, extras.places)
-        extras.write(self.data_path)
         self.generated_from = base.Origin(
             twin.origin.source, self.wanted_fingerprint or twin.origin.fingerprint
         )
+        extras.write(self.data_path)
         if self.stores_features:
             store.share(twin.data_path, self.data_path)
-        digests = [annotations.fingerprint(splits), twin.info.metadata["content_fingerprint"]]
-        self._write_comments(splits, digests, dl_manager, config)
+        records = (record for split in splitting.SPLITS for record in twin.records(split))
+        splits = self._split_by_video(records, extras.places)
+        return splits, [twin.info.metadata["content_fingerprint"]]
 
     def _split_by_video(
         self, records: Iterator[annotations.Record], places: splitting.Places
     ) -> annotations.Splits:
         return splitting.by_video(records, places)
-
-    def _write_comments(
-        self, splits: annotations.Splits, digests: list[str], dl_manager: Any, config: Any
-    ) -> None:
-        self.info.metadata["content_fingerprint"] = fingerprints.of_values(digests)
-        self.info.metadata["whole"] = self._may_be_default()
-        # TFDS cannot write a split with no examples, which a subset may have.
-        self._splits = {name: records for name, records in splits.items() if records}
-        # Left to itself, it would put each split in one file, which hosts cannot share out.
-        shards = min(_MAX_SHARDS, 1 + min(map(len, self._splits.values())) // 1000)
-        config = dataclasses.replace(config, num_shards=config.num_shards or shards)
-        super()._download_and_prepare(dl_manager, config)
 
     def _split_generators(self, dl_manager: tfds.download.DownloadManager) -> dict[str, Examples]:
         return {name: self._generate_examples(records) for name, records in self._splits.items()}
@@ -293,10 +284,7 @@ class CsmvDemo(Csmv):
 
     def _download_and_prepare(self, dl_manager: Any, download_config: Any) -> None:
         if self.source is not None:
-            super()._download_and_prepare(dl_manager, download_config)
-            return
-        with tempfile.TemporaryDirectory() as scratch:
-            demo.write_demo(scratch)
-            found = layout.find_annotations(epath.Path(scratch))
-            assert found is not None
-            self._write(annotations.parse(found), epath.Path(scratch), dl_manager, download_config)
+            return super()._download_and_prepare(dl_manager, download_config)
+        with self._temporary_source() as folder:
+            demo.write_demo(folder)
+            return super()._download_and_prepare(dl_manager, download_config)

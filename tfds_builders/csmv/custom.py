@@ -13,7 +13,6 @@ from tfds_builders.csmv.labels.columns import names_in
 from tfds_builders.csmv.source import annotations, labelled, own_layout, splitting
 from tfds_builders.csmv.source.extras import Extras
 from tfds_builders.csmv.storage import features
-from tfds_builders.csmv.storage.extracted import ExtractedFeatures
 from videotext.errors import InputError, listing
 from videotext.features.backbone import Backbone
 from videotext.io import video
@@ -32,8 +31,7 @@ class CsmvCustom(builder.Csmv):
     """
 
     BUILDER_CONFIGS: ClassVar = builder.with_splits_by_video(
-        builder.CsmvConfig(name="videos", description="With the features of the videos."),
-        builder.CsmvConfig(name="comments", description="The comments alone."),
+        videos="With the features of the videos.", comments="The comments alone."
     )
     MANUAL_DOWNLOAD_INSTRUCTIONS = "Name the table, or its folder, as `source` or `manual_dir`."
     _DESCRIPTION = "A user's own comments on videos, with their labels."
@@ -109,20 +107,8 @@ class CsmvCustom(builder.Csmv):
     @functools.cached_property
     def _seen(self) -> epath.Path | Mapping[str, Path]:
         """The folder of features, or else each video's file."""
-        root, wanted = self._table.parent, dict.fromkeys(builder.videos_of(self._source_splits))
-        folder, with_features = own_layout.find_features(root, wanted)
-        if with_features == len(wanted) and not self._prefers_videos:
-            return folder
-        videos = own_layout.find_videos(root, wanted)
-        if len(videos) == len(wanted):
-            return videos
-        if with_features > len(videos):
-            return folder
-        raise InputError(
-            f"{len(wanted) - len(videos):,} of {len(wanted):,} videos of {self._table} have no "
-            "file. Put ID.mp4 or ID.jpg, or features as ID.npy, for all of them beside the table "
-            f"or in one folder there:\n{listing(each for each in wanted if each not in videos)}"
-        )
+        wanted = dict.fromkeys(builder.videos_of(self._source_splits))
+        return own_layout.find_videos_or_features(self._table, wanted, self._prefers_videos)
 
     @functools.cached_property
     def _backbone(self) -> Backbone:
@@ -159,10 +145,10 @@ class CsmvCustom(builder.Csmv):
         contents = [digests.get(path) or video.content_hash(path) for path in self._seen.values()]
         return fingerprints.of_values([of_comments, contents, self._backbone.extractor.digest])
 
-    def _features(self, source: epath.Path, videos: list[str]) -> features.VideoFeatures:
+    def _features(self, videos: list[str]) -> features.VideoFeatures:
         if not isinstance(self._seen, Mapping):
             return features.FeatureFolder(self._seen, videos)
-        extracted = ExtractedFeatures(self._backbone, self._seen)
+        extracted = features.ExtractedFeatures(self._backbone, self._seen)
         if extracted.faults:
             raise InputError(
                 f"{len(extracted.faults):,} of {len(videos):,} videos could not be read. The "

@@ -138,6 +138,6 @@ def write_demo(
     files.write_json(annotation_folder / layout.RECORDS, records)
     for split, name in layout.SPLIT_FILES.items():
         files.write_json(annotation_folder / name, splits[split])
-    for task, labels in (("opinion", annotations.OPINIONS), ("emotion", annotations.EMOTIONS)):
+    for task, labels in annotations.LABELS.items():
         label_map = {label: index for index, label in enumerate(labels)}
-        files.write_json(annotation_folder / layout.LABEL_MAPS[task], label_map)
+        files.write_json(annotation_folder / f"{task}_label_map.json", label_map)

@@ -38,7 +38,8 @@ class AddedColumns:
         explained = (row for row in table.rows if row.get(self.error))
         if self._replaced and not any(x.has_figures(row) for row in explained for x in self._own):
             self._replaced.add(self.error)
-        self._make_room([self.error] * has_errors)
+        if has_errors:
+            self._make_room([self.error])
         for name, kept in self._renamed.items():
             _log.info("The table's own column %s is kept as %s.", name, kept)
 

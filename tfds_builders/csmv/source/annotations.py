@@ -2,6 +2,7 @@
 
 import collections
 import json
+import re
 from typing import Any, NamedTuple
 
 from tfds_builders import fingerprints
@@ -13,6 +14,9 @@ OPINIONS = ("positive", "neutral", "negative")
 EMOTIONS = ("joy", "disgust", "surprise", "sadness", "trust", "fear", "anger", "anticipation")
 LABELS = {"opinion": OPINIONS, "emotion": EMOTIONS}
 NO_LABEL = -1
+
+_MP4 = re.compile(r"\.mp4$", re.IGNORECASE)
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Record(NamedTuple):
@@ -31,13 +35,11 @@ Splits = dict[str, list[Record]]
 
 def parse(found: layout.AnnotationFiles) -> Splits:
     """The records of each split, by id. Records that no split names are left out."""
-    _check_label_maps(found)
     where, content = found[layout.RECORDS]
     entries = _parse_object(content, where)
-    splits: Splits = {}
+    splits: Splits = {split: [] for split in layout.SPLIT_FILES}
     faults = []
     for split, ids in _split_ids(found, entries).items():
-        splits[split] = []
         for comment_id in sorted(ids):
             try:
                 splits[split].append(_record(comment_id, entries[comment_id]))
@@ -53,7 +55,7 @@ def fingerprint(splits: Splits) -> str:
     return fingerprints.of_values(splits.items())
 
 
-def _parse_object(content: bytes, where: str) -> dict[str, Any]:
+def _parse_object(content: bytes, where: files.PathLike) -> dict[str, Any]:
     repeated: list[str] = []
 
     def note_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -71,17 +73,6 @@ def _parse_object(content: bytes, where: str) -> dict[str, Any]:
     if repeated:
         raise InputError(f"{where} gives two values for these keys. Keep one:\n{listing(repeated)}")
     return entries
-
-
-def _check_label_maps(found: layout.AnnotationFiles) -> None:
-    for task, name in layout.LABEL_MAPS.items():
-        if name in found:
-            where, content = found[name]
-            expected = {label: index for index, label in enumerate(LABELS[task])}
-            if _parse_object(content, where) != expected:
-                raise InputError(
-                    f"{where} differs from the release's. It must be {json.dumps(expected)}."
-                )
 
 
 def _split_ids(found: layout.AnnotationFiles, entries: dict[str, Any]) -> dict[str, list[str]]:
@@ -112,9 +103,7 @@ def _split_ids(found: layout.AnnotationFiles, entries: dict[str, Any]) -> dict[s
 def _record(comment_id: str, entry: Any) -> Record:
     if not isinstance(entry, dict):
         raise InputError("is not a JSON object")
-    video_id = _text(entry, "video_file_id").strip()
-    if video_id.lower().endswith(".mp4"):
-        video_id = video_id[: -len(".mp4")]
+    video_id = _MP4.sub("", _text(entry, "video_file_id").strip())
     if not video_id:
         raise InputError("video_file_id is blank")
     hashtag = "" if entry.get("hashtag") is None else _text(entry, "hashtag")
@@ -123,18 +112,13 @@ def _record(comment_id: str, entry: Any) -> Record:
 
 
 def _text(entry: dict[str, Any], key: str) -> str:
-    if key not in entry:
-        raise InputError(f"has no {key}")
-    value = entry[key]
-    if isinstance(value, int) and not isinstance(value, bool):
-        return str(value)
-    if not isinstance(value, str):
-        raise InputError(f"{key} is {json.dumps(value)}, and must be text")
-    try:
-        value.encode()
-    except UnicodeEncodeError:
-        raise InputError(f"{key} holds half of an emoji (a lone surrogate)") from None
-    return value
+    value = entry.get(key)
+    if type(value) not in (str, int):
+        found = json.dumps(value) if key in entry else "missing"
+        raise InputError(f"{key} is {found}, and must be text")
+    if _SURROGATE.search(str(value)):
+        raise InputError(f"{key} holds half of an emoji (a lone surrogate)")
+    return str(value)
 
 
 def _label(entry: dict[str, Any], task: str) -> int:

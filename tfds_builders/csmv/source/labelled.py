@@ -72,9 +72,10 @@ def read(
         except InputError as fault:
             faults.append(fault)
     if faults:
-        of_labels = any("leave it blank" in str(fault) for fault in faults)
-        advice = " To learn other classes, name the column in --config.data.labels." * of_labels
-        raise InputError(f"Correct {len(faults):,} row(s).{advice}\n{listing(faults)}")
+        summary = f"Correct {len(faults):,} row(s)."
+        if any("leave it blank" in str(fault) for fault in faults):
+            summary += " To learn other classes, name the column in --config.data.labels."
+        raise InputError(f"{summary}\n{listing(faults)}")
     if not splits["train"]:
         raise InputError(f"{path} has no labelled row to train on. Fill in {' or '.join(cells)}.")
     if unlabelled := len(table.rows) - sum(map(len, splits.values())):

@@ -1,4 +1,4 @@
-"""Per-video features: the interface, a checked folder of .npy files, and the identity control."""
+"""Per-video features: from a folder of .npy files, from videos, or the identity control."""
 
 import abc
 import bisect
@@ -6,15 +6,18 @@ import collections
 import functools
 import hashlib
 import io
-import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
 
 import numpy as np
+import tqdm
 from etils import epath
 from jaxtyping import Float32
 
 from videotext.errors import InputError, listing
 from videotext.features import ids, records
+from videotext.features.backbone import Backbone
+from videotext.features.caching import FeatureCache
 from videotext.io import files, video
 
 _ADVICE = {
@@ -27,7 +30,6 @@ _ADVICE = {
     "wrongly shaped": "each must be [steps, {width}]",
     "non-finite": "they hold NaN or infinity; extract them again",
 }
-
 
 _WIDTH = 1024
 # Quantiles of the real I3D lengths: ranks out of 10,000, and the steps at each.
@@ -132,43 +134,46 @@ def _load(path: epath.Path) -> Float32[np.ndarray, "steps width"]:
         content = path.read_bytes()
     except OSError as error:
         raise _FaultError("unreadable", f"{path.name} ({error.strerror})") from None
-    stream = io.BytesIO(content)
-    shape, dtype = _header(stream, path.name)
-    if dtype.hasobject:
-        raise _FaultError("pickled", path.name)
-    if dtype.kind != "f":
-        raise _FaultError("unreadable", f"{path.name} holds {dtype}")
-    if 0 in shape:
-        raise _FaultError("empty", f"{path.name} is {list(shape)}")
-    if len(shape) != 2 or min(shape) < 0:
-        raise _FaultError("wrongly shaped", f"{path.name} is {list(shape)}")
-    if len(content) - stream.tell() < math.prod(shape) * dtype.itemsize:
-        raise _FaultError("truncated", path.name)
-    stream.seek(0)
+    if not content:
+        raise _FaultError("empty", path.name)
+    if not np.lib.format.MAGIC_PREFIX.startswith(content[:6]):
+        raise _FaultError("pickled" if content.startswith(b"\x80") else "unreadable", path.name)
+    try:
+        array = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
+    except Exception as error:  # NumPy lets several of its parser's errors through
+        if "Object arrays" in str(error):
+            raise _FaultError("pickled", path.name) from None
+        raise _FaultError("truncated" if "EOF" in str(error) else "unreadable", path.name) from None
+    if array.dtype.kind != "f":
+        raise _FaultError("unreadable", f"{path.name} holds {array.dtype}")
+    if not array.size or array.ndim != 2:
+        kind = "wrongly shaped" if array.size else "empty"
+        raise _FaultError(kind, f"{path.name} is {list(array.shape)}")
     with np.errstate(over="ignore"):  # what float32 cannot hold becomes infinite, and is reported
-        array = np.ascontiguousarray(np.load(stream, allow_pickle=False), np.float32)
+        array = np.ascontiguousarray(array, np.float32)
     if not np.isfinite(array).all():
         raise _FaultError("non-finite", path.name)
     return array
 
 
-def _header(stream: io.BytesIO, name: str) -> tuple[tuple[int, ...], np.dtype]:
-    start = stream.read(len(np.lib.format.MAGIC_PREFIX))
-    stream.seek(0)
-    if not start:
-        raise _FaultError("empty", name)
-    if start.startswith(b"\x80"):
-        raise _FaultError("pickled", name)
-    if not np.lib.format.MAGIC_PREFIX.startswith(start):
-        raise _FaultError("unreadable", f"{name} is not in .npy format")
-    try:
-        if np.lib.format.read_magic(stream) == (1, 0):
-            shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
-        else:
-            shape, _, dtype = np.lib.format.read_array_header_2_0(stream)
-    except Exception as error:  # numpy lets several of its parser's errors through
-        raise _FaultError("truncated" if "EOF" in str(error) else "unreadable", name) from None
-    return shape, dtype
+class ExtractedFeatures(VideoFeatures):
+    """Extracts into the cache at the start. `faults` says, by id, why a video could not be read."""
+
+    def __init__(
+        self, backbone: Backbone, videos: Mapping[str, Path], max_steps: int | None = None
+    ) -> None:
+        self.extractor, self.width = backbone.extractor, backbone.extractor.width
+        self._cache = FeatureCache(backbone)  # kept, since its files may last only as long as it
+        each = self._cache.files_of(videos, max_steps)
+        found = dict(tqdm.tqdm(each, "Features", len(videos), unit="video", delay=2, disable=None))
+        self.faults = {i: str(found[i]) for i in videos if isinstance(found[i], InputError)}
+        self._files = {i: kept for i, kept in found.items() if not isinstance(kept, InputError)}
+
+    def steps(self, video_id: str) -> int:
+        return self._files[video_id][1]
+
+    def read(self, video_id: str) -> Float32[np.ndarray, "steps width"]:
+        return np.load(self._files[video_id][0], allow_pickle=False)
 
 
 class IdentityFeatures(VideoFeatures):

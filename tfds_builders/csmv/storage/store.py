@@ -17,19 +17,13 @@ from videotext.io import files
 # The format is covered by the builder's version: little-endian float32, row by row.
 _DTYPE = np.dtype("<f4")
 _INDEX = "video_index.json"
-_SHARD_BYTES = 256 << 20
+_VIDEOS_PER_SHARD = 512
 
 
 def write(features: VideoFeatures, video_ids: Sequence[str], folder: epath.Path) -> str:
     """Stores the videos, holding one in memory at a time, and returns a digest of them."""
-    shards: list[list[str]] = []
-    size = _SHARD_BYTES
-    for video_id in video_ids:
-        if size >= _SHARD_BYTES:
-            shards.append([])
-            size = 0
-        shards[-1].append(video_id)
-        size += features.steps(video_id) * features.width * _DTYPE.itemsize
+    starts = range(0, len(video_ids), _VIDEOS_PER_SHARD)
+    shards = [video_ids[start : start + _VIDEOS_PER_SHARD] for start in starts]
     digest = hashlib.sha256()
 
     def record_of(video_id: str) -> bytes:
