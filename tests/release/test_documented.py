@@ -101,4 +101,5 @@ def test_configs_keep_their_options_and_keys(place):
 
 @pytest.mark.parametrize("name", sorted(set(re.findall(r"![.:]?([\w.-]+)", LIST))))
 def test_a_break_has_an_upgrade_step(name):
-    assert re.search(rf"`[^`\n]*{re.escape(name)}\b", (ROOT / "CHANGELOG.md").read_text())
+    code = re.findall(r"`([^`\n]+)`", (ROOT / "CHANGELOG.md").read_text())
+    assert re.search(rf"(?<!\w){re.escape(name)}\b", " ".join(code))
