@@ -18,6 +18,7 @@ from videotext.errors import RunError
 
 INNER = "model/"
 """Before the name of an output that is not a prediction, such as the pooled vector."""
+POOLED, GROUNDING = "pooled", "grounding_weights"
 
 Outputs = dict[str, Float[np.ndarray, "comments ..."]]
 Labels = Mapping[str, Int[np.ndarray, " comments"]]
@@ -39,16 +40,13 @@ def predictions_of(outputs: Mapping[str, Array], classes: Classes) -> dict[str, 
 
 
 def probabilities(
-    predictor: Predictor,
-    examples: CommentExamples,
-    classes: Classes = LABELS,
-    inner: Collection[str] = (),
+    predictor: Predictor, examples: CommentExamples, classes: Classes = LABELS, inner: str = ""
 ) -> Outputs:
-    """What `predictions_of` gives for each comment, and the `inner` outputs that the model has."""
+    """What `predictions_of` gives for each comment, and the output `inner` if the model has it."""
     found = {label: np.zeros((len(examples), len(classes[label])), np.float32) for label in classes}
     for indices, outputs in predictor(examples):
         for name, rows in outputs.items():
-            if name in inner or not name.startswith(INNER):
+            if name == inner or not name.startswith(INNER):
                 if name not in found:
                     kind = bool if name == calibration.AIDED else np.float32
                     found[name] = np.zeros((len(examples), *rows.shape[1:]), kind)

@@ -1,15 +1,15 @@
-"""The columns of a table that the context model reads: hashtags and people's labels."""
+"""The columns of a table that some models read too: hashtags, people's labels and neighbours."""
 
 import logging
-from collections.abc import Callable, Collection, Mapping
-from typing import Any
+from collections.abc import Callable, Collection, Sequence
 
 from csmv_jax.data.context import Labels, Sections, is_blank
 from tfds_builders.csmv import Classes
 from tfds_builders.csmv.labels.classes import label_of, word_of
+from tfds_builders.csmv.source import extras
 from videotext.errors import InputError, listing
 from videotext.io import tables
-from videotext.io.tables.table import Columns
+from videotext.io.tables.table import Columns, Row
 
 _log = logging.getLogger(__name__)
 
@@ -20,12 +20,15 @@ class ContextColumns:
     def __init__(
         self,
         table: tables.SpooledTable,
-        video_of: Callable[[str, dict[str, Any]], str],
+        video_of: Callable[[str, Row], str],
         trained: Sections,
         classes: Classes,
     ) -> None:
         self._table, self._video_of, self._classes = table, video_of, classes
-        self._size, self._columns = trained.size, _find_columns(table, classes)
+        # Unlike in training, a plain `opinion` is no label: it may be an earlier prediction.
+        headers = [name for name in table.columns if name.strip().casefold() not in classes]
+        labels = [f"{label}_label" for label in classes]
+        self._size, self._headers = trained.size, _find(["hashtag", *labels], headers, table.path)
         faults, labelled_rows, known_rows = [], 0, 0
         for place, row in table:
             known_rows += video_of(place, row) in trained
@@ -36,38 +39,49 @@ class ContextColumns:
         if faults:
             raise InputError(f"Correct {len(faults):,} row(s):\n{listing(faults)}")
         _log.info(
-            "%s row(s) have a label to learn from in %s, and %s are on videos that training saw.%s",
+            "%s row(s) have a label to learn from in %s, and %s are on videos that training saw.",
             f"{labelled_rows:,}",
-            " or ".join(f"{label}_label" for label in classes),
+            " or ".join(labels),
             f"{known_rows:,}",
-            f" Columns read too: {', '.join(self._columns.values())}." * bool(self._columns),
         )
+        if self._headers:
+            _log.info("Columns read too: %s.", ", ".join(self._headers.values()))
 
     def sections(self, video_ids: Collection[str]) -> Sections:
         """Of these videos, from the whole table."""
         found = Sections(self._size)
         for place, row in self._table:
             if (video_id := self._video_of(place, row)) in video_ids:
-                hashtag = word_of(self._cell(row, "hashtag"))
+                hashtag = word_of(_cells(row, self._headers).get("hashtag"))
                 text = None if is_blank(row["comment"]) else row["comment"]
                 found.add(video_id, text, hashtag, self._labels(place, row))
         return found
 
-    def _cell(self, row: Mapping[str, Any], known: str) -> Any:
-        return row.get(self._columns[known]) if known in self._columns else None
-
-    def _labels(self, place: str, row: Mapping[str, Any]) -> Labels:
-        where = self._table.line(place)
+    def _labels(self, place: str, row: Row) -> Labels:
+        cells, where = _cells(row, self._headers), self._table.line(place)
         return tuple(
-            label_of(self._cell(row, f"{label}_label"), known, f"{where}: {label}_label")
+            label_of(cells.get(f"{label}_label"), known, f"{where}: {label}_label")
             for label, known in self._classes.items()
         )
 
 
-def _find_columns(table: tables.SpooledTable, labels: Collection[str]) -> dict[str, str]:
-    """The table's spelling of each known column that it has."""
-    wanted = ("hashtag", *(f"{label}_label" for label in labels))
-    # Unlike in training, a plain `opinion` is no label: it may be an earlier prediction.
-    names = [name for name in table.columns if name.strip().casefold() not in labels]
-    spelt = Columns((), wanted).renamed(names, table.path)
-    return {known: names[spelt.index(known)] for known in wanted if known in spelt}
+def places_in(table: tables.SpooledTable) -> list[extras.Place]:
+    """Each row's place among its neighbours; none if the table does not say which they are."""
+    headers = _find(["source_video", "position"], table.columns, table.path)
+    if "source_video" not in headers:
+        _log.info("This model can also use each row's neighbours, given a column source_video.")
+        return []
+    return [
+        extras.place_of(_cells(row, headers), index, table.line(place))
+        for index, (place, row) in enumerate(table)
+    ]
+
+
+def _find(wanted: Sequence[str], headers: Sequence[str], path: str) -> dict[str, str]:
+    """The table's spelling of each wanted column that it has."""
+    spelt = Columns((), wanted).renamed(headers, path)
+    return {known: headers[spelt.index(known)] for known in wanted if known in spelt}
+
+
+def _cells(row: Row, headers: dict[str, str]) -> Row:
+    return {known: row[header] for known, header in headers.items() if header in row}

@@ -3,27 +3,25 @@
 import collections
 import itertools
 import logging
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from csmv_jax.data.context import is_blank
 from csmv_jax.evaluation import scoring
-from csmv_jax.inputs import Inputs
-from csmv_jax.predict.context_columns import ContextColumns
-from csmv_jax.predict.features import FeatureSource, Videos, only_video
-from csmv_jax.predict.report import GROUNDING, Summary
+from csmv_jax.evaluation.scoring import GROUNDING
+from csmv_jax.predict.context_columns import ContextColumns, places_in
+from csmv_jax.predict.features import Videos, VideoSource, only_video
+from csmv_jax.predict.report import Summary
 from tfds_builders.csmv.labels.added import AddedColumns
-from tfds_builders.csmv.source import extras
 from videotext.engine.task import Predictor
 from videotext.errors import InputError, listing
 from videotext.features import ids
 from videotext.io import tables
-from videotext.io.tables.table import Columns, Row
+from videotext.io.tables.table import Row
 
-POOLED = "pooled"
 _log = logging.getLogger(__name__)
 # Comments in memory at a time. A video is encoded once for each batch that has comments on it.
 _BATCH = 32_768
@@ -32,122 +30,108 @@ _BLANK = "The comment is blank."
 
 
 class _Entry(NamedTuple):
+    row: Row
     video: str
     section: str  # the id that the comments which are its context share
-    row: Row
+    fault: str | None  # why it gets no label
 
 
 class Labelling:
     """Checks the rows and opens their videos at once. `shapes` is for `CommentExamples.reusing`."""
 
     def __init__(
-        self,
-        task: Inputs,
-        predictor: Predictor,
-        table: tables.SpooledTable,
-        videos: Videos | None,
-        open_videos: Callable[[Collection[str]], FeatureSource],
-        shapes: dict[Any, Any],
+        self, table: tables.SpooledTable, source: VideoSource, predictor: Predictor, shapes: dict
     ) -> None:
-        self._task, self._predictor, self._table, self._shapes = task, predictor, table, shapes
-        self._video_of, self._section_of = _videos_of_rows(table, videos)
+        task = self._task = source.task
+        self._table, self._predictor, self._shapes = table, predictor, shapes
+        self._video_of, self._section_of = _videos_of_rows(table, source.videos)
         self.counts = collections.Counter(itertools.starmap(self._video_of, table))
-        self._cut: collections.Counter[str] = collections.Counter()
+        self.cut: collections.Counter[str] = collections.Counter()  # of the rows so far
         self._context = None
         if task.settings.reads_context:
             known = task.trained_sections
             self._context = ContextColumns(table, self._section_of, known, task.classes)
-        self.seen = open_videos(self.counts) if self.counts else FeatureSource(None)
+        self.seen = source.open(self.counts)
         if self.counts and len(self.seen.faults) == len(self.counts):
-            raise InputError(self.describe_faults("Nothing was written"))
-        faults = (self._fault(self._video_of(place, row), row) for place, row in table)
-        self._blanks = sum(fault == _BLANK for fault in faults)
-        self.added = AddedColumns(table, task.classes, bool(self.seen.faults or self._blanks))
+            raise self.unreadable("Nothing was written")
+        self.blanks = sum(entry.fault == _BLANK for entry in self._entries())
+        self.added = AddedColumns(table, task.classes, bool(self.seen.faults or self.blanks))
 
-    def _fault(self, video: str, row: Row) -> str | None:
-        """Why a row gets no label, if it gets none."""
-        if video in self.seen.faults or not is_blank(row["comment"]):
-            return self.seen.faults.get(video)
-        # A model that was trained on blank comments has learnt to label the video alone.
-        sees = self.seen.features is not None and self.seen.features.steps(video)
-        return None if sees and self._task.assets.get("blanks", True) else _BLANK
-
-    def describe_faults(self, outcome: str) -> str:
-        """A message that lists the unreadable videos. `outcome` says what became of their rows."""
+    def unreadable(self, outcome: str) -> InputError:
+        """Lists the unreadable videos. `outcome` says what became of their rows."""
         faults = self.seen.faults
         count = f"{len(faults):,} of {len(self.counts):,} videos could not be read"
-        return f"{count}. {outcome}:\n{listing(faults.values())}"
+        return InputError(f"{count}. {outcome}:\n{listing(faults.values())}")
 
     def rows(self, summary: Summary | None = None) -> Iterator[Row]:
         """The table's rows with their labels. It tells `summary` of each."""
-        task, places = self._task, _places_in(self._task, self._table)
+        task, fits = self._task, self._task.calibration or {}
         labels = [x for x in task.classes if x not in task.assets.get("untrained_heads", ())]
+        places = places_in(self._table) if any("together" in x for x in fits.values()) else []
         # Neighbours may be anywhere in the table, so such a one is scored whole.
         for batch in self._batches(len(places) or _BATCH):
-            faults = [self._fault(entry.video, entry.row) for entry in batch]
-            usable = [entry for entry, fault in zip(batch, faults, strict=True) if not fault]
-            chances: scoring.Outputs = {}
-            if usable:
-                found = self._run(usable, GROUNDING if summary else "")
-                own_places = list(itertools.compress(places, (not fault for fault in faults)))
-                chances = scoring.calibrated(found, labels, task.calibration or {}, own_places)
-            if usable and summary:
-                about = [(video, row["comment"]) for video, _, row in usable]
-                persons = [self.added.persons_labels(entry.row) for entry in usable]
-                summary.add(about, chances, persons, found.get(scoring.INNER + GROUNDING))
-            by_row = (
-                dict(zip(labels, x, strict=True)) for x in zip(*chances.values(), strict=True)
-            )
-            for entry, fault in zip(batch, faults, strict=True):
-                yield self.added.joined(entry.row, {} if fault else next(by_row), fault)
-        if self._blanks:
-            _log.info("%s blank comment(s) have no label.", f"{self._blanks:,}")
-        self._tell_of_cuts()
-
-    def notes(self) -> list[str]:
-        """What a report must say of the rows so far."""
-        blanks = f"Left out: {self._blanks:,} blank comment(s)." * bool(self._blanks)
-        return list(filter(None, [blanks, self._task.limits.describe_cuts(self._cut)]))
+            usable = [not entry.fault for entry in batch]
+            found = self._run(list(itertools.compress(batch, usable)), GROUNDING if summary else "")
+            found |= scoring.calibrated(found, labels, fits, [*itertools.compress(places, usable)])
+            weights, indices = found.get(scoring.INNER + GROUNDING), itertools.count()
+            for row, video, _, fault in batch:
+                if fault:
+                    yield self.added.joined(row, {}, fault)
+                    continue
+                index = next(indices)
+                chances = {label: found[label][index] for label in labels}
+                if summary:
+                    own = None if weights is None else weights[index]
+                    summary.add(video, row["comment"], chances, self.added.persons_labels(row), own)
+                yield self.added.joined(row, chances, None)
+        if self.blanks:
+            _log.info("%s blank comment(s) have no label.", f"{self.blanks:,}")
 
     def outputs(self, name: str) -> Iterator[np.ndarray]:
         """For each row, the model's output of that name."""
         if self.seen.faults:
-            raise InputError(self.describe_faults(f"Their rows have no {name}"))
-        timed = self.seen.features if name == GROUNDING else None
+            raise self.unreadable(f"Their rows have no {name}")
+        is_by_step = name == GROUNDING and self._task.settings.reads_video
         for batch in self._batches(_BATCH):
             found = self._run(batch, name).get(scoring.INNER + name)
             if found is None:
                 raise InputError(f"The model {self._task.config.model.name} has no output {name}.")
             for entry, output in zip(batch, found, strict=True):
-                yield output[:, : timed.steps(entry.video)] if timed else output
-        self._tell_of_cuts()
+                yield output[:, : self.seen.steps(entry.video)] if is_by_step else output
 
-    def _tell_of_cuts(self) -> None:
+    def _entries(self) -> Iterator[_Entry]:
+        # A model that was trained on blank comments has learnt to label the video alone.
+        knows_blanks = self._task.assets.get("blanks", True)
+        for place, row in self._table:
+            video = self._video_of(place, row)
+            lacks_text = is_blank(row["comment"]) and not (knows_blanks and self.seen.steps(video))
+            fault = self.seen.faults.get(video, _BLANK if lacks_text else None)
+            yield _Entry(row, video, self._section_of(place, row), fault)
+
+    def _batches(self, size: int) -> Iterator[list[_Entry]]:
+        """After the last, it tells of any rows that were cut."""
+        entries = self._entries()
+        while batch := list(itertools.islice(entries, size)):
+            yield batch
         # A warning, since a program that sets up no logging sees nothing less.
-        if cuts := self._task.limits.describe_cuts(self._cut):
+        if cuts := self._task.limits.describe_cuts(self.cut):
             _log.warning(
                 "%s It was trained so. A run with --config.model.cuts=false reads everything, and "
                 "can start from this one (--config.init_from).",
                 cuts,
             )
 
-    def _batches(self, size: int) -> Iterator[list[_Entry]]:
-        entries = (_Entry(self._video_of(*x), self._section_of(*x), x[1]) for x in self._table)
-        while batch := list(itertools.islice(entries, size)):
-            yield batch
-
     def _run(self, entries: list[_Entry], inner: str) -> scoring.Outputs:
         """The probabilities of each comment, and the output `inner` if the model has it."""
-        videos, sections, rows = zip(*entries, strict=True)
-        task, texts = self._task, [row["comment"] for row in rows]
-        examples = task.examples_of(texts, videos, self.seen.features).reusing(self._shapes)
-        self._cut += examples.cut
+        task, texts = self._task, [entry.row["comment"] for entry in entries]
+        examples = task.examples_of(texts, [entry.video for entry in entries], self.seen)
+        self.cut += examples.cut
         if self._context:
+            sections = [entry.section for entry in entries]
             given = self._context.sections(set(sections))
             examples = examples.with_context(task.surroundings(texts, sections, given))
-        return scoring.probabilities(
-            self._predictor, examples, task.classes, [scoring.INNER + inner]
-        )
+        examples = examples.reusing(self._shapes)
+        return scoring.probabilities(self._predictor, examples, task.classes, scoring.INNER + inner)
 
 
 def _videos_of_rows(
@@ -178,18 +162,3 @@ def _videos_of_rows(
             "the table's ids."
         )
     return lambda *_: name, lambda *_: section
-
-
-def _places_in(task: Inputs, table: tables.SpooledTable) -> list[extras.Place]:
-    """Each row's, if the model has learnt to use neighbours and the table says which they are."""
-    if not any("together" in fit for fit in (task.calibration or {}).values()):
-        return []
-    spelt = Columns((), ("source_video", "position")).renamed(table.columns, table.path)
-    if "source_video" not in spelt:
-        _log.info("This model can also use each row's neighbours, given a column source_video.")
-        return []
-    names = dict(zip(table.columns, spelt, strict=True))
-    return [
-        extras.place_of({names[name]: cell for name, cell in row.items()}, index, table.line(at))
-        for index, (at, row) in enumerate(table)
-    ]

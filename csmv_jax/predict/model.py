@@ -2,20 +2,16 @@
 
 import functools
 import logging
-import os
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from jaxtyping import Array, Float32
 
 from csmv_jax.data.packs import Pack
-from csmv_jax.evaluation.scoring import INNER
+from csmv_jax.evaluation.scoring import GROUNDING, INNER, POOLED
 from csmv_jax.inputs import Inputs
-from csmv_jax.predict import features as feature_sources
-from csmv_jax.predict.features import Features, Videos
-from csmv_jax.predict.labelling import POOLED, Labelling
-from csmv_jax.predict.report import GROUNDING
+from csmv_jax.predict.features import Features, Videos, VideoSource
+from csmv_jax.predict.labelling import Labelling
 from videotext.engine import task as engine
 from videotext.engine.prediction import TrainedModel
 from videotext.engine.workdir import Workdir
@@ -23,7 +19,7 @@ from videotext.errors import InputError
 from videotext.features import backbone_kinds
 from videotext.io import tables
 from videotext.io.files import PathLike
-from videotext.io.tables.table import Columns, Row
+from videotext.io.tables.table import Row
 
 _log = logging.getLogger(__name__)
 
@@ -72,8 +68,7 @@ class CommentModel(TrainedModel):
 
         A row whose comment is blank, or whose video cannot be read, has an `error` and no labels.
         """
-        with tables.spool_rows(rows, self.columns(features, videos)) as table:
-            return list(self.labelling(table, features, videos, backbone).rows())
+        return self._each(rows, self.source(features, videos, backbone))
 
     def embed(
         self,
@@ -83,7 +78,8 @@ class CommentModel(TrainedModel):
         backbone: PathLike | None = None,
     ) -> Float32[np.ndarray, "rows width"]:
         """For each row, the vector that the model's heads classify."""
-        return np.array(self._outputs(POOLED, rows, features, videos, backbone), np.float32)
+        vectors = self._each(rows, self.source(features, videos, backbone), POOLED)
+        return np.array(vectors, np.float32)
 
     def grounding_weights(
         self,
@@ -96,52 +92,22 @@ class CommentModel(TrainedModel):
 
         A video that is pooled has one for each of `model.max_steps` equal spans of time.
         """
-        return self._outputs(GROUNDING, rows, features, videos, backbone)
+        return self._each(rows, self.source(features, videos, backbone), GROUNDING)
 
-    def columns(self, features: Features | None, videos: Videos | None) -> Columns:
-        """The columns that a table must have, and may have, beside these features or videos."""
-        for name, given in (("features", features), ("videos", videos)):
-            if not isinstance(given, str | os.PathLike | Mapping | None):
-                kind = type(given).__name__
-                raise InputError(f"{name} is a {kind}. Give a path, or a dict by video_id.")
-        needs_video = self.task.settings.reads_video and self.task.settings.needs_video
-        unseen = features is None and videos is None and not needs_video
-        if unseen or feature_sources.only_video(videos):
-            return Columns(["comment"], ["video_id"])
-        return Columns(["video_id", "comment"], [])
+    def source(
+        self, features: Features | None, videos: Videos | None, backbone: PathLike | None
+    ) -> VideoSource:
+        return VideoSource(self.task, self._open_backbone, features, videos, backbone)
 
-    def labelling(
-        self,
-        table: tables.SpooledTable,
-        features: Features | None = None,
-        videos: Videos | None = None,
-        backbone: PathLike | None = None,
-    ) -> Labelling:
+    def labelling(self, table: tables.SpooledTable, source: VideoSource) -> Labelling:
         """Checks a table of any length and opens its videos, ready to stream its rows."""
-        if features is not None and videos is not None:
-            raise InputError("Give --features or --videos, not both.")
-        if backbone is not None and videos is None:
-            raise InputError("--backbone is for --videos. Leave it out, or give the videos.")
+        return Labelling(table, source, self.predictor, self._shapes)
 
-        def open_videos(wanted: Any) -> feature_sources.FeatureSource:
-            if videos is None:
-                return feature_sources.from_features(self.task, features, wanted)
-            return feature_sources.from_videos(
-                self.task, videos, backbone, wanted, self._open_backbone
-            )
-
-        return Labelling(self.task, self.predictor, table, videos, open_videos, self._shapes)
-
-    def _outputs(
-        self,
-        name: str,
-        rows: Any,
-        features: Features | None,
-        videos: Videos | None,
-        backbone: PathLike | None,
-    ) -> list[np.ndarray]:
-        with tables.spool_rows(rows, self.columns(features, videos)) as table:
-            return list(self.labelling(table, features, videos, backbone).outputs(name))
+    def _each(self, rows: Any, source: VideoSource, output: str = "") -> list[Any]:
+        """Each row's `output`, or else the row with its labels."""
+        with tables.spool_rows(rows, source.columns()) as table:
+            labelling = self.labelling(table, source)
+            return list(labelling.outputs(output) if output else labelling.rows())
 
 
 def _with_inner_outputs(task: Inputs) -> Inputs:

@@ -1,29 +1,49 @@
-"""Gathers what `predict --report` shows, in a space that does not grow with the table."""
+"""The page of `predict --report`, gathered in a space that does not grow with the table."""
 
+import bisect
 import collections
-import heapq
-from collections.abc import Mapping, Sequence
+import io
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
+from etils import epath
 from jaxtyping import Float
 
 from csmv_jax.data import sources
 from csmv_jax.inputs import Inputs
-from csmv_jax.predict.features import FeatureSource
+from csmv_jax.predict.features import Seen
 from videotext.features import strips, windows
-from videotext.report import comments as page
+from videotext.report import page
 
-GROUNDING = "grounding_weights"
 MAX_VIDEOS, MAX_DETAILED_VIDEOS, MAX_COMMENTS, MAX_FAULTS = 5000, 24, 20, 20
 MAX_TO_CHECK = 50
 _MAX_CHARACTERS, _MAX_BARS = 300, 48
 _OTHER = "(another class)"  # a person's, that the model lacks
+_MARK = b"""img-src data:">\n<title>Comments by """  # in the head of every report, old or new
+_USUAL_COLOURS = {
+    **{"positive": "#2a9d6f", "neutral": "#a9b1bf", "negative": "#d1495b"},
+    **{"support": "#2a9d6f", "oppose": "#d1495b"},
+    **{"joy": "#f2c230", "disgust": "#9a62c4", "surprise": "#49b6d6", "sadness": "#3a5fb0"},
+    **{"trust": "#8cc152", "fear": "#246b52", "anger": "#c8372d", "anticipation": "#f08a3c"},
+}
+
+
+class Finding(NamedTuple):
+    """One label of a comment."""
+
+    video: str
+    text: str
+    label: str
+    predicted: str
+    confidence: float
+    persons: str  # "" if they gave none
 
 
 class Summary:
-    """Call `add` for each batch of labelled comments, and then `render`."""
+    """Call `add` for each labelled comment, and then `render`, which escapes every text."""
 
-    def __init__(self, task: Inputs, counts: collections.Counter[str], seen: FeatureSource) -> None:
+    def __init__(self, task: Inputs, counts: collections.Counter[str], seen: Seen) -> None:
         self._task, self._counts, self._seen = task, counts, seen
         self._readable = [video for video, _ in counts.most_common() if video not in seen.faults]
         self._total = {label: dict.fromkeys(names, 0) for label, names in task.classes.items()}
@@ -32,59 +52,60 @@ class Summary:
         }
         self._labelled: collections.Counter[str] = collections.Counter()  # by a person, by label
         self._agreed: collections.Counter[str] = collections.Counter()
-        self._doubtful: list[page.Finding] = []
-        self._disputed: list[page.Finding] = []
-        self._shown: dict[str, list[page.Comment]] = {
-            video: [] for video in self._readable[:MAX_DETAILED_VIDEOS]
-        }
+        self._doubtful: list[Finding] = []  # the least sure first
+        self._disputed: list[Finding] = []  # the surest first
+        self._shown: dict[str, list[Any]] = {x: [] for x in self._readable[:MAX_DETAILED_VIDEOS]}
 
     def add(
         self,
-        about: Sequence[tuple[str, str]],
-        found: dict[str, Float[np.ndarray, "comments classes"]],
-        persons_labels: Sequence[Mapping[str, str]],
-        weights: Float[np.ndarray, "comments scales longest"] | None,
+        video: str,
+        text: str,
+        chances: Mapping[str, Float[np.ndarray, " classes"]],
+        persons_labels: Mapping[str, str],
+        weights: Float[np.ndarray, "scales longest"] | None,
     ) -> None:
-        """For each (video, comment), counts a person's label if there is one, else the model's."""
-        shown = {}
-        for index, (video, text) in enumerate(about):
-            if video in self._shown and len(self._shown[video]) < MAX_COMMENTS:
-                steps = min(self._steps(video), self._task.limits.max_steps)
-                # A picture has no time to show weights over.
-                bars = [] if weights is None or steps < 2 else _bars(weights[index].mean(0), steps)
-                shown[index] = page.Comment(_short(text), {}, bars, persons_labels[index])
-                self._shown[video].append(shown[index])
-        for label, chances in found.items():
-            names, total = self._task.classes[label], self._total[label]
-            for index, ((video, text), own) in enumerate(zip(about, chances, strict=True)):
-                best, sure = names[own.argmax()], float(own.max())
-                persons = persons_labels[index].get(label, "")
-                counted = persons if persons in names else _OTHER if persons else best
-                total[counted] = total.get(counted, 0) + 1
-                if video in self._tallies:
-                    self._tallies[video][label, counted] += 1
-                if index in shown:
-                    shown[index].labels[label] = (best, sure)
-                self._labelled[label] += bool(persons)
-                self._agreed[label] += persons == best
-                if persons != best:
-                    finding = page.Finding(
-                        _short(video), _short(text), label, best, sure, _short(persons)
-                    )
-                    (self._disputed if persons else self._doubtful).append(finding)
-        self._doubtful = heapq.nsmallest(MAX_TO_CHECK, self._doubtful, lambda f: f.confidence)
-        self._disputed = heapq.nlargest(MAX_TO_CHECK, self._disputed, lambda f: f.confidence)
+        """Counts a person's label if there is one, and else the model's."""
+        findings = []
+        for label, own in chances.items():
+            names, persons = self._task.classes[label], persons_labels.get(label, "")
+            best, sure = names[own.argmax()], float(own.max())
+            counted = persons if persons in names else _OTHER if persons else best
+            self._total[label][counted] = self._total[label].get(counted, 0) + 1
+            if video in self._tallies:
+                self._tallies[video][label, counted] += 1
+            self._labelled[label] += bool(persons)
+            self._agreed[label] += persons == best
+            found = Finding(_short(video), _short(text), label, best, sure, _short(persons))
+            findings.append(found)
+            if not persons:
+                bisect.insort(self._doubtful, found, key=lambda one: one.confidence)
+            elif persons != best:
+                bisect.insort(self._disputed, found, key=lambda one: -one.confidence)
+        del self._doubtful[MAX_TO_CHECK:], self._disputed[MAX_TO_CHECK:]
+        if video in self._shown and len(self._shown[video]) < MAX_COMMENTS:
+            steps = min(self._seen.steps(video), self._task.limits.max_steps)
+            # A picture has no time to show weights over.
+            bars = [] if weights is None or steps < 2 else _bars(weights.mean(0), steps)
+            self._shown[video].append({"text": _short(text), "labels": findings, "weights": bars})
 
-    def render(self, notes: list[str]) -> str:
+    def render(self, blanks: int, cut: Mapping[str, int]) -> str:
+        """The page as HTML. `blanks` and `cut` count the rows that were left out or cut short."""
         config, extractor = self._task.config, sources.extractor_in(self._task.assets)
-        about = f"{config.model.name}, trained on {config.data.name or 'imported weights'}"
-        about += f" with features from {extractor.name}" if extractor else ""
-        faults = [_short(fault) for fault in list(self._seen.faults.values())[:MAX_FAULTS]]
-        videos = [self._video(video) for video in self._tallies]
-        notes, checks = self._notes() + notes, (self._doubtful, self._disputed)
-        return page.render(about, _mixes(self._total), videos, notes, faults, *checks)
+        model = f"{config.model.name}, trained on {config.data.name or 'imported weights'}"
+        total = {label: counts for label, counts in self._total.items() if any(counts.values())}
+        return page.render(
+            "comments.html.jinja",
+            model=f"{model} with features from {extractor.name}" if extractor else model,
+            total=total,
+            colours={x: {c: _colour(c, n) for n, c in enumerate(total[x])} for x in total},
+            videos=[self._video(video, total) for video in self._tallies],
+            notes=self._notes(blanks, cut),
+            faults=[_short(fault) for fault in list(self._seen.faults.values())[:MAX_FAULTS]],
+            doubtful=self._doubtful,
+            disputed=self._disputed,
+        )
 
-    def _notes(self) -> list[str]:
+    def _notes(self, blanks: int, cut: Mapping[str, int]) -> list[str]:
         notes = [
             f"You gave the {label} of {count:,} comment(s), and the counts use yours. The model "
             f"agrees on {self._agreed[label]:,} of them ({self._agreed[label] / count:.0%})."
@@ -106,31 +127,44 @@ class Summary:
         if faults := self._seen.faults:
             failed = sum(self._counts[video] for video in faults)
             notes.append(f"Left out: {failed:,} comment(s) on {len(faults):,} unreadable video(s).")
+        if blanks:
+            notes.append(f"Left out: {blanks:,} blank comment(s).")
+        if cuts := self._task.limits.describe_cuts(cut):
+            notes.append(cuts)
         return notes
 
-    def _steps(self, video: str) -> int:
-        """Those that the model reads, before any pooling."""
-        limits, features = self._task.limits, self._seen.features
-        steps = features.steps(video) if features else 0
-        return min(steps, limits.max_steps) if limits.cuts else steps
-
-    def _video(self, video: str) -> page.Video:
-        comments, steps = self._shown.get(video, []), self._steps(video)
-        path, strip, span = self._seen.files.get(video), None, ""
+    def _video(self, video: str, total: Mapping[str, Mapping[str, int]]) -> dict[str, Any]:
+        comments, path = self._shown.get(video, []), self._seen.files.get(video)
+        steps, limits = self._seen.steps(video), self._task.limits
+        steps = min(steps, limits.max_steps) if limits.cuts else steps
+        picture, span, jpeg = None, "", io.BytesIO()
         if steps == 1 and path and comments:
-            strip = strips.thumbnail(path)
-        elif any(comment.weights for comment in comments):
-            strip = strips.strip(path, steps) if path else None
+            picture = strips.thumbnail(path)
+        elif any(comment["weights"] for comment in comments):
+            picture = strips.strip(path, steps) if path else None
             span = f"{steps * windows.STEP_S:.1f} s" if path else f"step {steps}"
-        mixes = {
-            label: {name: self._tallies[video][label, name] for name in counts}
-            for label, counts in _mixes(self._total).items()
+        if picture:
+            picture.save(jpeg, "JPEG", quality=75)
+        return {
+            "name": _short(video),
+            "count": self._counts[video],
+            "mixes": {x: {name: self._tallies[video][x, name] for name in total[x]} for x in total},
+            "comments": comments,
+            "jpeg": jpeg.getvalue(),
+            "span": span,  # where the weights end
         }
-        return page.Video(_short(video), self._counts[video], mixes, comments, strip, span)
 
 
-def _mixes(tallies: dict[str, dict[str, int]]) -> dict[str, dict[str, int]]:
-    return {head: counts for head, counts in tallies.items() if any(counts.values())}
+def is_report(path: epath.Path) -> bool:
+    """Whether `Summary.render` wrote this file."""
+    if path.is_dir():
+        return False
+    with path.open("rb") as file:
+        return _MARK in file.read(1024)
+
+
+def _colour(name: str, number: int) -> str:
+    return _USUAL_COLOURS.get(name.casefold(), f"hsl({(210 + 137 * number) % 360} 55% 52%)")
 
 
 def _short(text: str) -> str:

@@ -5,11 +5,10 @@ import os
 from collections.abc import Mapping, Sequence
 
 from csmv_jax.predict.model import CommentModel
-from csmv_jax.predict.report import Summary
+from csmv_jax.predict.report import Summary, is_report
 from videotext.errors import InputError
 from videotext.io import files, tables
 from videotext.io.files import PathLike
-from videotext.report import comments as page
 
 _log = logging.getLogger(__name__)
 
@@ -28,7 +27,7 @@ def check_targets(comments: PathLike, output: PathLike, report: PathLike | None)
 def report_beside(output: PathLike) -> PathLike | None:
     """Where the report goes if none is named; nowhere, if a file of the user's has that name."""
     path = files.absolute(output).with_suffix(".html")
-    if path.exists() and not page.is_report(path):
+    if path.exists() and not is_report(path):
         _log.info("%s is not a report of ours, and stays. For a report, name a --report.", path)
         return None
     return path
@@ -49,7 +48,8 @@ def predict(
 
     `column` says which header is which column: `["comment=Kommentar"]`, or the same as a mapping.
     """
-    columns = model.columns(features, videos)
+    source = model.source(features, videos, backbone)
+    columns = source.columns()
     labels = [f"{label}_label" for label in model.classes]
     names = ["comment", "video_id", "hashtag", *labels, "source_video", "position"]
     headers = tables.parse_headers(column, names)
@@ -57,16 +57,16 @@ def predict(
         comments, columns.required, columns.optional, encoding=encoding, headers=headers
     ) as table:
         tables.check_rows(output, table.rows)
-        labelling = model.labelling(table, features, videos, backbone)
+        labelling = model.labelling(table, source)
         counts, seen = labelling.counts, labelling.seen
         summary = None if report is None else Summary(model.task, counts, seen)
         tables.write_table(output, labelling.rows(summary))
     _log.info("Wrote %s comments to %s.", f"{counts.total():,}", output)
     if summary and report:
-        files.write_text(report, summary.render(labelling.notes()))
+        files.write_text(report, summary.render(labelling.blanks, labelling.cut))
         _log.info("Wrote %s.", report)
     if seen.faults:
         failed, error = sum(counts[video] for video in seen.faults), labelling.added.error
         outcome = f"Their {failed:,} row(s) are in {output} with an `{error}` and no labels"
-        raise InputError(labelling.describe_faults(outcome))
+        raise labelling.unreadable(outcome)
     return counts.total()

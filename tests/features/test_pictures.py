@@ -81,12 +81,12 @@ def test_numbered_pictures_that_were_extracted_as_frames_stay_so(tmp_path):
 def test_a_tables_ids_decide(tmp_path):
     frames = touch(tmp_path / "7", "1.jpg 2.jpg 7.jpg")
     for named in ((), {"7"}, {"another name"}):
-        assert features.is_one_video(frames, named)
+        assert features.only_video(frames, named)
     for named in ({"1", "7"}, {"2.jpg"}):
-        assert not features.is_one_video(frames, named)
+        assert not features.only_video(frames, named)
     assert ids.videos_in(frames, {"1", "7"})["7"] == frames / "7.jpg"
-    assert features.is_one_video(frames / "1.jpg", {"1"})
-    assert not features.is_one_video(touch(tmp_path / "videos", "a.jpg b.jpg"), {"mistyped"})
+    assert features.only_video(frames / "1.jpg", {"1"})
+    assert not features.only_video(touch(tmp_path / "videos", "a.jpg b.jpg"), {"mistyped"})
     mixed = touch(tmp_path / "mixed", "a.mp4 a.jpg a.webp b.png T[c].jpg d.jpg d.png")
     wanted = {"a": "a.mp4", "b": "b.png", "c": "T[c].jpg", "d.png": "d.png"}
     assert {i: ids.videos_in(mixed, wanted)[i].name for i in wanted} == wanted
