@@ -22,6 +22,8 @@ from videotext.settings import require, require_at_least
 
 Labels = tuple[int, ...]  # one for each of the run's labels; -1 where unknown
 UNLABELLED: Labels = (-1, -1)
+# Hangul's fillers, the empty braille cell, and marks that only vary or join other characters.
+_UNSEEN = re.compile("[\u115f\u1160\u3164\uffa0\u2800\u034f\ufe00-\ufe0f\U000e0100-\U000e01ef]")
 
 
 @dataclasses.dataclass
@@ -193,7 +195,8 @@ class Surroundings:
 
 def is_blank(text: str) -> bool:
     """Whether it has nothing but spaces and invisible marks."""
-    return all(x.isspace() or unicodedata.category(x) in ("Cc", "Cf") for x in text)
+    visible = _UNSEEN.sub("", text)
+    return all(x.isspace() or unicodedata.category(x) in ("Cc", "Cf") for x in visible)
 
 
 def _plainly(text: str) -> str:

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from etils import epath
 from jaxtyping import Float
 
 from csmv_jax.data import sources
@@ -16,11 +15,11 @@ from csmv_jax.predict.features import Seen
 from videotext.features import strips, windows
 from videotext.report import page
 
+MARK = b"""img-src data:">\n<title>Comments by """  # in the head of every report, old or new
 MAX_VIDEOS, MAX_DETAILED_VIDEOS, MAX_COMMENTS, MAX_FAULTS = 5000, 24, 20, 20
 MAX_TO_CHECK = 50
 _MAX_CHARACTERS, _MAX_BARS = 300, 48
 _OTHER = "(another class)"  # a person's, that the model lacks
-_MARK = b"""img-src data:">\n<title>Comments by """  # in the head of every report, old or new
 _USUAL_COLOURS = {
     **{"positive": "#2a9d6f", "neutral": "#a9b1bf", "negative": "#d1495b"},
     **{"support": "#2a9d6f", "oppose": "#d1495b"},
@@ -153,14 +152,6 @@ class Summary:
             "jpeg": jpeg.getvalue(),
             "span": span,  # where the weights end
         }
-
-
-def is_report(path: epath.Path) -> bool:
-    """Whether `Summary.render` wrote this file."""
-    if path.is_dir():
-        return False
-    with path.open("rb") as file:
-        return _MARK in file.read(1024)
 
 
 def _colour(name: str, number: int) -> str:

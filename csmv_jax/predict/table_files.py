@@ -5,29 +5,34 @@ import os
 from collections.abc import Mapping, Sequence
 
 from csmv_jax.predict.model import CommentModel
-from csmv_jax.predict.report import Summary, is_report
+from csmv_jax.predict.report import MARK, Summary
 from videotext.errors import InputError
-from videotext.io import files, tables
+from videotext.io import files, own_files, tables
 from videotext.io.files import PathLike
 
 _log = logging.getLogger(__name__)
 
 
-def check_targets(comments: PathLike, output: PathLike, report: PathLike | None) -> None:
-    """Refuses, before any work, a file that cannot be written or that is the input."""
+def check_targets(
+    comments: PathLike, output: PathLike, report: PathLike | None, overwrite: bool = False
+) -> None:
+    """Refuses, before any work, a file that cannot be written, is the input, or is a person's."""
     tables.check_output(output)
+    marks = {files.absolute(output): b""}
     if report is not None:
         tables.check_output(report, (".html",))
-    for written in filter(None, (output, report)):
-        paths = files.absolute(written), files.absolute(comments)
+        marks[files.absolute(report)] = MARK
+    for written in marks:
+        paths = written, files.absolute(comments)
         if paths[0] == paths[1] or (all(map(os.path.exists, paths)) and os.path.samefile(*paths)):
             raise InputError(f"{written} is the table of comments. Write to another file.")
+    own_files.refuse((x for x in marks if own_files.is_foreign(x, mark=marks[x])), overwrite)
 
 
 def report_beside(output: PathLike) -> PathLike | None:
     """Where the report goes if none is named; nowhere, if a file of the user's has that name."""
     path = files.absolute(output).with_suffix(".html")
-    if path.exists() and not is_report(path):
+    if own_files.is_foreign(path, mark=MARK) or (path.exists() and not path.stat().length):
         _log.info("%s is not a report of ours, and stays. For a report, name a --report.", path)
         return None
     return path
@@ -61,6 +66,7 @@ def predict(
         counts, seen = labelling.counts, labelling.seen
         summary = None if report is None else Summary(model.task, counts, seen)
         tables.write_table(output, labelling.rows(summary))
+    own_files.record(files.absolute(output))
     _log.info("Wrote %s comments to %s.", f"{counts.total():,}", output)
     if summary and report:
         files.write_text(report, summary.render(labelling.blanks, labelling.cut))

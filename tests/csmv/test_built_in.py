@@ -51,6 +51,7 @@ def test_the_shared_long_and_blank_comments(built_in, shared, tmp_path):
     rows = labelled("blank_comment.csv")
     assert [row["opinion"] is None for row in rows] == [False, True, False, True]
     assert [row["error"] for row in rows] == [None, "The comment is blank."] * 2
+    assert [row["opinion"] for row in built_in.predict(["", "\u3164"])] == [None, None]
 
 
 @pytest.mark.slow

@@ -11,6 +11,7 @@ from csmv_jax.predict import table_files as command
 from tests.csmv import made_up
 from tests.support import read_lines
 from tfds_builders import csmv
+from videotext import cli
 from videotext.errors import InputError
 from videotext.io import files
 
@@ -97,3 +98,34 @@ def test_the_comments_are_not_overwritten_under_any_name(tmp_path, monkeypatch):
     for output in ("~/in.csv", tmp_path / "link.csv", tmp_path / "new/../in.csv"):
         with pytest.raises(InputError, match="is the table of comments"):
             command.check_targets(tmp_path / "in.csv", output, None)
+
+
+def test_the_command_takes_an_encoding_and_headers(mine, model, tmp_path):
+    texts = ["Очень хорошо", "look, ёж"]
+    lines = ["Ролик;Отзыв", *(f"v{n};{text}" for n, text in enumerate(texts))]
+    (tmp_path / "in.csv").write_text("\r\n".join(lines), "cp1251")
+    words = ["predict", f"--workdir={mine}/run", f"--features={mine}/extracted"]
+    words += [f"--comments={tmp_path}/in.csv", f"--output={tmp_path}/out.jsonl"]
+    cli.main([*words, "--encoding=cp1251", "--column=comment=Отзыв", "--column=video_id=Ролик"])
+    written = read_lines(tmp_path / "out.jsonl")
+    rows = [{"video_id": f"v{n}", "comment": text} for n, text in enumerate(texts)]
+    assert [{name: row[name] for name in rows[0]} for row in written] == rows
+    wanted = model.predict(rows, mine / "extracted")
+    np.testing.assert_allclose(made_up.chances(written), made_up.chances(wanted), atol=1e-6)
+
+
+def test_a_persons_sheet_or_page_is_replaced_only_on_request(mine, model, tmp_path):
+    paths = comments, output, page = [tmp_path / name for name in ("in.csv", "out.csv", "r.html")]
+    comments.write_text("video_id,comment\nv0,look\n")
+    command.predict(model, comments, output, mine / "extracted", report=page)
+    command.check_targets(*paths)  # The same command may run again.
+    ours = {path: path.read_bytes() for path in (output, page)}
+    for path, theirs in ((output, ours[output] + b"v1,my own row\n"), (page, b"<p>My notes</p>")):
+        path.write_bytes(theirs)
+        with pytest.raises(InputError, match=rf"(?s)--overwrite.*{path.name}"):
+            command.check_targets(*paths)
+        command.check_targets(*paths, overwrite=True)
+        path.write_bytes(ours[path])
+    (tmp_path / "sheet.csv").write_text("comment,opinion\nlook,positive\n")
+    with pytest.raises(InputError, match="--overwrite"):
+        command.check_targets(comments, tmp_path / "sheet.csv", None)

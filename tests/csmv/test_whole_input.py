@@ -92,7 +92,7 @@ def test_the_end_of_a_video_counts_unless_the_run_was_trained_on_cuts(
 
 
 def test_a_blank_comment_has_no_label_unless_training_may_have_had_some(model, stored, arrays):
-    texts = ["", "look", " \t\n", None, "\u200b\u00a0", "🫨"]
+    texts = ["", "look", " \t\n", None, "\u200b\u00a0\u3164\u2800\ufe0f", "🫨"]
     rows = [{"video_id": "v0", "comment": text} for text in texts]
     found = model.predict(rows, arrays)
     assert [row["error"] is None for row in found] == [False, True, False, False, False, True]
