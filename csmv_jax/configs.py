@@ -27,8 +27,41 @@ class Options:
     def config(self, model: str, sizes: CommentSettings) -> ConfigDict:
         """The config of `model`. If it reads no video, any CSMV features mean `comments`."""
         no_features = self.data in FEATURE_OPTIONS and not sizes.reads_video
-        data = "comments" if no_features else self.data
-        return base_config(model, sizes, data, self.small, self.by_video)
+        data, small = "comments" if no_features else self.data, self.small
+        dataset = {"": "csmv_demo", "comments": "csmv"}.get(data, f"csmv/{data}")
+        if data in OWN_TABLES:
+            dataset = f"{OWN_TABLES[data]}/{'videos' if sizes.reads_video else 'comments'}"
+        if self.by_video and data != "multiclimate":  # which is split so already
+            dataset = csmv.by_video_name(dataset)
+        config = settings.base_config("csmv_jax", model, sizes, dataset)
+        with config.unlocked():
+            config.init_from = ""  # a workdir whose best weights the run starts from
+            config.data.labels = ""  # a table's label columns, with commas; "": opinion and emotion
+            config.data.encoding = ""  # a table's, such as cp1252; "": UTF-8
+            config.data.columns = ""  # a table's headers, as comment=Text,video_id=Clip
+            config.data.accept_predictions = False  # train on what `predict` wrote in the table too
+            config.data.neighbours = True  # rows of one `source_video` help to label each other
+            if data in OWN_TABLES:
+                config.data.backbone = ""  # extracts the videos' features; "": DINOv2-small
+        config.model.cuts = data in (*FEATURE_OPTIONS, "comments") and not small  # the paper's runs
+        if not data:
+            config.model.update(text_encoder=SCRATCH, dropout=0.0, loss="cross_entropy")
+            config.train.update(batch_size=32, epochs=3, log_every=20)
+            config.optimizer.update(learning_rate=1e-3, clip_norm=1.0, epsilon=1e-5)
+        elif small or data == "multiclimate":
+            config.model.update(text_encoder="all-MiniLM-L6-v2", max_tokens=256, dropout=0.1)
+            config.model.update(text_encoder_rate=0.3, loss="cross_entropy")
+            config.train.update(batch_size=32, epochs=1)
+            config.optimizer.update(learning_rate=4e-4, clip_norm=1.0)
+        else:
+            config.train.update(batch_size=16, epochs=120)  # the authors', as is the optimiser
+        if data in OWN_TABLES:  # which are far smaller than CSMV
+            config.train.update(batch_size=16, epochs=0, log_every=10)
+        if data == "multiclimate" and not small:
+            config.model.update(text_encoder="sentence-transformers/all-distilroberta-v1")
+            config.model.update(adapter_rank=16, text_encoder_rate=2.0)
+            config.train.epochs = 2
+        return config
 
 
 def parse_options(options: str, *own: str) -> Options:
@@ -36,46 +69,6 @@ def parse_options(options: str, *own: str) -> Options:
     switches = ([word] for word in ("small", "by_video", *own))
     data, small, by_video, *given = settings.parse_options(options, DATA_OPTIONS, *switches)
     return Options(data, bool(small), bool(by_video), frozenset(filter(None, given)))
-
-
-def base_config(
-    model: str, sizes: CommentSettings, data: str, small: bool, by_video: bool = False
-) -> ConfigDict:
-    """The shared config on `data`, which is one of DATA_OPTIONS, or "" for the demo set."""
-    dataset = {"": "csmv_demo", "comments": "csmv"}.get(data, f"csmv/{data}")
-    if data in OWN_TABLES:
-        dataset = f"{OWN_TABLES[data]}/{'videos' if sizes.reads_video else 'comments'}"
-    if by_video and data != "multiclimate":  # which is split so already
-        dataset = csmv.by_video_name(dataset)
-    config = settings.base_config("csmv_jax", model, sizes, dataset)
-    with config.unlocked():
-        config.init_from = ""  # a workdir whose best weights the run starts from
-        config.data.labels = ""  # a table's label columns, with commas; "": opinion and emotion
-        config.data.encoding = ""  # a table's, such as cp1252; "": UTF-8
-        config.data.columns = ""  # a table's headers, as comment=Text,video_id=Clip
-        config.data.accept_predictions = False  # train on what `predict` wrote into the table too
-        config.data.neighbours = True  # rows of one `source_video` help to label each other
-        if data in OWN_TABLES:
-            config.data.backbone = ""  # extracts the videos' features; "": DINOv2-small
-    config.model.cuts = data in (*FEATURE_OPTIONS, "comments") and not small  # the paper's runs
-    if not data:
-        config.model.update(text_encoder=SCRATCH, dropout=0.0, loss="cross_entropy")
-        config.train.update(batch_size=32, epochs=3, log_every=20)
-        config.optimizer.update(learning_rate=1e-3, clip_norm=1.0, epsilon=1e-5)
-    elif small or data == "multiclimate":
-        config.model.update(text_encoder="all-MiniLM-L6-v2", max_tokens=256, dropout=0.1)
-        config.model.update(text_encoder_rate=0.3, loss="cross_entropy")
-        config.train.update(batch_size=32, epochs=1)
-        config.optimizer.update(learning_rate=4e-4, clip_norm=1.0)
-    else:
-        config.train.update(batch_size=16, epochs=120)  # the authors', as is the optimiser
-    if data in OWN_TABLES:  # which are far smaller than CSMV
-        config.train.update(batch_size=16, epochs=0, log_every=10)
-    if data == "multiclimate" and not small:
-        config.model.update(text_encoder="sentence-transformers/all-distilroberta-v1")
-        config.model.update(adapter_rank=16, text_encoder_rate=2.0)
-        config.train.epochs = 2
-    return config
 
 
 def with_first_defaults(config: ConfigDict, stored: ConfigDict) -> ConfigDict:

@@ -130,7 +130,7 @@ class Task(Inputs):
         for label, names in self.classes.items():
             for row, best in zip(predictions, chances[label].argmax(1), strict=True):
                 row[scoring.key_of(label)] = names[best]
-        note = f" The data is a subset: {self.subset()}." * bool(self.subset())
+        note = f" The data is a subset: {self.subset()}." if self.subset() else ""
         note += f" {self.limits.describe_cuts(examples.cut)}"
         return task.Evaluation(
             scores,

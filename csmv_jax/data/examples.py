@@ -51,7 +51,7 @@ class Limits:
         """`CommentExamples.cut` in words, or "" if nothing was cut."""
         kept = {"comment": f"{self.max_tokens} tokens", "video": f"{self.max_steps} steps"}
         parts = [f"{kept[x]} of the {x} in {cut[x]:,} row(s)" for x in kept if cut[x]]
-        return f"The model reads only the first {', and the first '.join(parts)}." * bool(parts)
+        return f"The model reads only the first {', and the first '.join(parts)}." if parts else ""
 
 
 class CommentExamples(Examples):

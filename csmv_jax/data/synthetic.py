@@ -14,12 +14,13 @@ _TOKEN_QUANTILES = {0: 3, 0.5: 13, 0.9: 27, 0.99: 43, 0.9995: 80, 1: 237}
 
 
 class Features(csmv.IdentityFeatures):
+    """The identity control, cut or repeated to `width` so that a model keeps its size."""
+
     def __init__(self, width: int) -> None:
-        super().__init__()
         self.width = width
 
     def read(self, video_id: str) -> Float32[np.ndarray, "steps width"]:
-        return np.zeros((self.steps(video_id), self.width), np.float32)
+        return super().read(video_id).take(np.arange(self.width), axis=1, mode="wrap")
 
 
 def examples(limits: Limits, features: csmv.VideoFeatures | None) -> CommentExamples:

@@ -4,7 +4,6 @@
 shuffled.
 """
 
-import abc
 import dataclasses
 import functools
 from collections.abc import Iterable, Sequence
@@ -15,7 +14,7 @@ from jaxtyping import Float32
 from ml_collections import ConfigDict
 
 from csmv_jax import task
-from csmv_jax.data import sources
+from csmv_jax.data import sources, synthetic
 from csmv_jax.data.examples import CommentExamples
 from tfds_builders import csmv
 from videotext.engine import prediction
@@ -40,8 +39,7 @@ class Control(task.Task):
 class OtherFeatures(Control):
     """Trains, evaluates and predicts with other features, as wide as those that they replace."""
 
-    @abc.abstractmethod
-    def features_of_width(self, width: int) -> csmv.VideoFeatures: ...
+    features_of_width: ClassVar[type]
 
     @functools.cached_property
     def data(self) -> csmv.Dataset:
@@ -57,23 +55,11 @@ class OtherFeatures(Control):
         return super().examples_of(texts, video_ids, features, labels)
 
 
-class NameTags(csmv.IdentityFeatures):
-    """Cut or repeated to `width`, so that the model keeps its size."""
-
-    def __init__(self, width: int) -> None:
-        self.width = width
-
-    def read(self, video_id: str) -> Float32[np.ndarray, "steps width"]:
-        return super().read(video_id).take(np.arange(self.width), axis=1, mode="wrap")
-
-
 class Identity(OtherFeatures):
     """Trains and scores with features that only tell the videos apart."""
 
     description = "The features only tell the videos apart, and hold nothing of their content."
-
-    def features_of_width(self, width: int) -> csmv.VideoFeatures:
-        return NameTags(width)
+    features_of_width = synthetic.Features
 
 
 class BlankFeatures(csmv.VideoFeatures):
@@ -92,9 +78,7 @@ class BlankFeatures(csmv.VideoFeatures):
 
 class NoVideo(OtherFeatures):
     description = "Every comment has the same blank video."
-
-    def features_of_width(self, width: int) -> csmv.VideoFeatures:
-        return BlankFeatures(width)
+    features_of_width = BlankFeatures
 
 
 class NoText(Control):

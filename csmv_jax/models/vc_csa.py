@@ -13,7 +13,7 @@ from flax import nnx
 from jaxtyping import Array, Bool, Float
 
 from csmv_jax.data.packs import Pack, Text, Video
-from csmv_jax.models.base import CommentSettings, Heads, VideoSettings
+from csmv_jax.models.base import Heads, VideoSettings
 from videotext.layers.attention import Attention, key_scores, linear, masked_softmax
 from videotext.layers.dropout import NO_DROPOUT, Dropout
 from videotext.layers.lstm import LSTM
@@ -24,23 +24,52 @@ from videotext.settings import require, require_at_least, require_choice
 
 
 @dataclasses.dataclass(frozen=True)
-class ConsensusSettings(CommentSettings):
+class Settings(VideoSettings):
+    video_width: int = 768  # of the temporal convolutions
+    conv_layers: int = 4  # stacked convolutions, each of which gives one scale
+    scales: str = "all"  # "all"; or as in Table 4, a "single" layer or only the "last"
     consensus_width: int = 512  # of the consensus transformer; paper: 768
     consensus_heads: int = 8  # of its attention
     consensus_layer: str = "attention"  # "attention" alone; paper: a whole encoder "block"
     consensus_depth: int = 1  # layers of the consensus transformer
     consensus_tokens: int = 1  # learned queries, whose outputs are averaged; paper: several
     consensus_query: str = "token"  # a learned "token", or the comment's "last" (Table 4's LT)
+    grounding: str = "lstm"  # what weighs the steps: "lstm", or "attention" (Table 4's AttnS)
+    grounding_heads: int = 16  # of the attention from the consensus to the video's steps
+    view_width: int = 0  # of Eq. 5's queries and keys; 0: video_width
+    fusion_width: int = 0  # of the vector that is classified; 0: the text encoder's width
+    fusion_heads: int = 4  # of the last self-attention
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        sizes = ("consensus_width", "consensus_heads", "consensus_depth", "consensus_tokens")
-        require_at_least("model", self, 1, *sizes)
+        consensus = ("consensus_width", "consensus_heads", "consensus_depth", "consensus_tokens")
+        others = ("video_width", "conv_layers", "grounding_heads", "fusion_heads")
+        require_at_least("model", self, 1, *consensus, *others)
+        require_at_least("model", self, 0, "view_width", "fusion_width")
+        require_choice("model.scales", self.scales, "all", "single", "last")
         require_choice("model.consensus_layer", self.consensus_layer, "attention", "block")
         require_choice("model.consensus_query", self.consensus_query, "token", "last")
-        divides = self.consensus_width % self.consensus_heads == 0
-        rule = "a multiple of model.consensus_heads"
-        require(divides, "model.consensus_width", self.consensus_width, rule)
+        require_choice("model.grounding", self.grounding, "lstm", "attention")
+        for heads in ("consensus_heads", "grounding_heads"):
+            width, rule = self.consensus_width, f"a multiple of model.{heads}"
+            require(width % getattr(self, heads) == 0, "model.consensus_width", width, rule)
+
+
+class MultiScale(nnx.Module):
+    """Section 4.1: stacked convolutions of kernel 3, each of which gives a scale f_v^i."""
+
+    def __init__(self, settings: Settings, feature_width: int, *, rngs: nnx.Rngs) -> None:
+        width = settings.video_width
+        layers = 1 if settings.scales == "single" else settings.conv_layers
+        self.count = layers if settings.scales == "all" else 1
+        self.projection = linear(feature_width, width, rngs=rngs)
+        self.convolutions = nnx.List([linear(3 * width, width, rngs=rngs) for _ in range(layers)])
+
+    def __call__(self, video: Video) -> list[Float[Array, "steps width"]]:
+        scales = [self.projection(video.features)]
+        for convolution in self.convolutions:
+            scales.append(jax.nn.relu(convolution(video.with_neighbours(scales[-1]))))
+        return scales[-self.count :]
 
 
 def consensus_mask(steps: int, tokens: int, words: int) -> Bool[np.ndarray, "length length"]:
@@ -52,24 +81,16 @@ def consensus_mask(steps: int, tokens: int, words: int) -> Bool[np.ndarray, "len
 class ConsensusTransformer(Rematerialisable):
     """Section 4.2: consensus tokens that attend to one scale of the video and to the comment."""
 
-    def __init__(
-        self,
-        settings: ConsensusSettings,
-        video_width: int,
-        text_width: int,
-        dropout_rate: float,
-        *,
-        rngs: nnx.Rngs,
-    ) -> None:
-        width, heads = settings.consensus_width, settings.consensus_heads
+    def __init__(self, settings: Settings, text_width: int, *, rngs: nnx.Rngs) -> None:
+        width, heads, rate = settings.consensus_width, settings.consensus_heads, settings.dropout
 
         def layer() -> Attention | EncoderBlock:
             if settings.consensus_layer == "attention":
-                return Attention(width, heads, dropout_rate=dropout_rate, rngs=rngs)
-            sizes = TransformerSettings(width, 1, heads, 4 * width, dropout_rate, dropout_rate)
+                return Attention(width, heads, dropout_rate=rate, rngs=rngs)
+            sizes = TransformerSettings(width, 1, heads, 4 * width, rate, rate)
             return EncoderBlock(sizes, rngs=rngs)
 
-        self.video_projection = linear(video_width, width, rngs=rngs)
+        self.video_projection = linear(settings.video_width, width, rngs=rngs)
         self.text_projection = linear(text_width, width, rngs=rngs)
         self.layers = nnx.List([layer() for _ in range(settings.consensus_depth)])
 
@@ -149,46 +170,6 @@ class ConsensusTransformer(Rematerialisable):
             return layer.attend_with_few_queries(queries, sources, dropout).mean(1)
         attended = layer.attention.attend_with_few_queries(queries, sources, dropout)
         return layer.after_attention(queries, attended, dropout).mean(1)
-
-
-@dataclasses.dataclass(frozen=True)
-class Settings(ConsensusSettings, VideoSettings):
-    video_width: int = 768  # of the temporal convolutions
-    conv_layers: int = 4  # stacked convolutions, each of which gives one scale
-    scales: str = "all"  # "all"; or as in Table 4, a "single" layer or only the "last"
-    grounding: str = "lstm"  # what weighs the steps: "lstm", or "attention" (Table 4's AttnS)
-    grounding_heads: int = 16  # of the attention from the consensus to the video's steps
-    view_width: int = 0  # of Eq. 5's queries and keys; 0: video_width
-    fusion_width: int = 0  # of the vector that is classified; 0: the text encoder's width
-    fusion_heads: int = 4  # of the last self-attention
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        sizes = ("video_width", "conv_layers", "grounding_heads", "fusion_heads")
-        require_at_least("model", self, 1, *sizes)
-        require_at_least("model", self, 0, "view_width", "fusion_width")
-        require_choice("model.scales", self.scales, "all", "single", "last")
-        require_choice("model.grounding", self.grounding, "lstm", "attention")
-        divides = self.consensus_width % self.grounding_heads == 0
-        rule = "a multiple of model.grounding_heads"
-        require(divides, "model.consensus_width", self.consensus_width, rule)
-
-
-class MultiScale(nnx.Module):
-    """Section 4.1: stacked convolutions of kernel 3, each of which gives a scale f_v^i."""
-
-    def __init__(self, settings: Settings, feature_width: int, *, rngs: nnx.Rngs) -> None:
-        width = settings.video_width
-        layers = 1 if settings.scales == "single" else settings.conv_layers
-        self.count = layers if settings.scales == "all" else 1
-        self.projection = linear(feature_width, width, rngs=rngs)
-        self.convolutions = nnx.List([linear(3 * width, width, rngs=rngs) for _ in range(layers)])
-
-    def __call__(self, video: Video) -> list[Float[Array, "steps width"]]:
-        scales = [self.projection(video.features)]
-        for convolution in self.convolutions:
-            scales.append(jax.nn.relu(convolution(video.with_neighbours(scales[-1]))))
-        return scales[-self.count :]
 
 
 class GoldenFeatureGrounding(nnx.Module):
@@ -283,9 +264,7 @@ class Model(nnx.Module):
         uses_tokens = settings.consensus_query == "token"
         self.consensus_tokens = nnx.Param(rngs.params.uniform(tokens)) if uses_tokens else None
         self.consensus = nnx.List(
-            ConsensusTransformer(
-                settings, settings.video_width, text.width, settings.dropout, rngs=rngs
-            )
+            ConsensusTransformer(settings, text.width, rngs=rngs)
             for _ in range(self.multi_scale.count)
         )
         self.grounding = GoldenFeatureGrounding(settings, rngs=rngs)

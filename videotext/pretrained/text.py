@@ -15,13 +15,11 @@ import tokenizers
 from jaxtyping import Int
 
 from videotext.errors import InputError
-from videotext.io import files
 from videotext.pretrained import fastbpe, hub, text_encoder
 from videotext.pretrained.hub import Weights
 from videotext.pretrained.text_encoder import TextEncoderSettings
 
 _CHUNK = 2048  # the library's result objects are large, so few are kept at a time
-
 
 SCRATCH = "scratch"
 """A tiny encoder with random weights and the training text's words. It needs no network."""
@@ -34,18 +32,6 @@ def spell_emoji(text: str) -> str:
     return emoji.replace_emoji(
         text, lambda _, facts: f" {facts.get('en', '').strip(':').replace('_', ' ')} "
     )
-
-
-def _class_name(model: str) -> str:
-    """AutoTokenizer imports PyTorch where it is installed, which holds 0.2 GB to the run's end."""
-    try:
-        config = files.read_json(hub.model_file(model, "config.json"))
-        named = files.read_json(hub.model_file(model, "tokenizer_config.json"))
-    except InputError:
-        return "AutoTokenizer"
-    usual = {"bert": "BertTokenizer", "roberta": "RobertaTokenizer"}.get(config.get("model_type"))
-    stated = named.get("tokenizer_class") or config.get("tokenizer_class") or usual
-    return usual if usual and stated == usual else "AutoTokenizer"
 
 
 class Tokenizer:
@@ -97,8 +83,8 @@ class Tokenizer:
         import transformers  # slow to import, and only a new run needs it
 
         try:
-            kind = getattr(transformers, _class_name(model))
-            loaded = kind.from_pretrained(hub.locate(model), revision=hub.revision_of(model))
+            place, revision = hub.locate(model), hub.revision_of(model)
+            loaded = transformers.AutoTokenizer.from_pretrained(place, revision=revision)
         except Exception as error:  # the tokenizers library raises bare Exceptions
             raise InputError(f"The tokenizer of {model} could not be read: {error}") from None
         if len(loaded) <= len(loaded.all_special_ids):
@@ -113,7 +99,7 @@ class Tokenizer:
         return cls(loaded.backend_tokenizer.to_str())
 
     @classmethod
-    def from_texts(cls, texts: Iterable[str], max_words: int = 20_000) -> "Tokenizer":
+    def from_texts(cls, texts: Iterable[str]) -> "Tokenizer":
         """A WordPiece tokenizer of the commonest words and of letters; the same on every run."""
         normalizer = tokenizers.normalizers.BertNormalizer()
         splitter = tokenizers.pre_tokenizers.BertPreTokenizer()
@@ -127,7 +113,7 @@ class Tokenizer:
             ["[PAD]", "[UNK]", "[CLS]", "[SEP]"],
             letters + string.punctuation,
             (f"##{letter}" for letter in letters),
-            (word for word, _ in counts.most_common(max_words)),
+            (word for word, _ in counts.most_common(20_000)),
         )
         ids = {piece: index for index, piece in enumerate(dict.fromkeys(pieces))}
         backend = tokenizers.Tokenizer(tokenizers.models.WordPiece(ids, unk_token="[UNK]"))
