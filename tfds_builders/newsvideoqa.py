@@ -38,7 +38,7 @@ Asked = list[tuple[Question, str]]
 class Newsvideoqa(builder.M4Vitevqa):
     """The published `val` is the split `test`, and a tenth of train's clips are `validation`."""
 
-    BUILDER_CONFIGS: ClassVar[list[builder.Config]] = []
+    BUILDER_CONFIGS: ClassVar = []
     RELEASE_NOTES: ClassVar = {"1.0.0": "The files of commit 82a11e9."}
     MANUAL_DOWNLOAD_INSTRUCTIONS = f"Clone {_REPOSITORY}."
 
@@ -82,7 +82,6 @@ class Newsvideoqa(builder.M4Vitevqa):
             "test": [one for one, _ in test],
         }
         texts = {one.video_id: text for one, text in train + test}
-        self._staged.mkdir(parents=True, exist_ok=True)
         summaries = [staging.keep(_clip(key, texts[key]), self._staged, key) for key in texts]
         widths = encoding.Widths(0, 0, 0, 0)
         store.write(self.videos_path, self._staged, summaries, widths, self._stamp(), "")
@@ -105,9 +104,9 @@ def _read(path: epath.Path, id_prefix: str) -> Asked:
                     raise InputError(f"{path}, row {number}: the id {one['id']} repeats. Mend it.")
                 answers = tuple(_text(answer["text"]) for answer in one["answers"])
                 asked[key] = Question(key, clip, _text(one["question"]), answers), text
-        except (KeyError, TypeError, ValueError) as error:
-            if isinstance(error, InputError):
-                raise
+        except InputError:
+            raise
+        except (KeyError, TypeError, ValueError):
             raise InputError(f"Row {number} of {path} is faulty. It should be {_LAYOUT}.") from None
     return list(asked.values())
 

@@ -157,7 +157,7 @@ def test_bad_downloads_are_refused_but_edited_folders_are_not(served, tmp_path):
     with pytest.raises(InputError, match=r"Add these annotation files(.|\n)*t2val"):
         prepare(served)
     path.write_text(json.dumps([ROW]))
-    with pytest.raises(InputError, match=r"t2val\.json does not have the expected checksum"):
+    with pytest.raises(InputError, match=r"t2val\.json: it does not have the expected checksum"):
         prepare()
     assert prepare(served).info.splits["validation"].num_examples == 1
 

@@ -1,11 +1,8 @@
 """The TFDS builders. Questions are the splits' examples; each video is stored once beside them."""
 
 import contextlib
-import dataclasses
 import functools
 import logging
-import os
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
@@ -27,6 +24,7 @@ _DESCRIPTION = """\
 Questions about the text in videos. An example is one question. Configs that do not end in
 `_annotations` also store each video's frames, text tracks and features once, in `videos/`.
 """
+_NO_VIDEOS = "_annotations"
 _LICENSE = "Non-commercial research only; not to be redistributed. See github.com/bytedance/VTVQA."
 _CITATION = """\
 @inproceedings{zhao2022vitevqa,
@@ -40,12 +38,6 @@ _CITATION = """\
 """
 
 
-@dataclasses.dataclass(eq=False)
-class Config(tfds.core.BuilderConfig):
-    task: str = "task1split1"
-    has_videos: bool = True
-
-
 class M4Vitevqa(base.SourcedBuilder):
     """M4-ViteVQA, or with the config `custom` any set that is laid out like it.
 
@@ -55,9 +47,9 @@ class M4Vitevqa(base.SourcedBuilder):
 
     VERSION = tfds.core.Version("1.0.0")
     RELEASE_NOTES: ClassVar = {"1.0.0": "Annotations 0.0.2."}
-    BUILDER_CONFIGS: ClassVar[list[Config]] = [
-        Config(name=task + suffix, description=f"{task}: {what}", task=task, has_videos=not suffix)
-        for suffix, what in (("_annotations", "questions only"), ("", "questions and videos"))
+    BUILDER_CONFIGS: ClassVar = [
+        tfds.core.BuilderConfig(name=task + suffix, description=f"{task}: {what}")
+        for suffix, what in ((_NO_VIDEOS, "questions only"), ("", "questions and videos"))
         for task in release.SPLIT_FILES
     ]
     MANUAL_DOWNLOAD_INSTRUCTIONS = "The videos need an agreement: see github.com/bytedance/VTVQA."
@@ -75,19 +67,21 @@ class M4Vitevqa(base.SourcedBuilder):
         beside: bool = False,
         **kwargs: Any,
     ) -> None:
-        self._table: dict[str, Any] = {
-            "encoding": encoding or None,
-            "headers": tables.parse_headers(columns),
-        }
+        self._read = functools.partial(
+            annotations.read_questions,
+            encoding=encoding or None,
+            headers=tables.parse_headers(columns),
+        )
         self._first_rules, self._beside = first_rules, beside
         self._fasttext = files.absolute(fasttext) if fasttext else None
         self._workers, self._beam_options = workers, beam_options
         super().__init__(**kwargs)
         self._original_state.update(fasttext=fasttext, workers=workers, beam_options=beam_options)
         self._original_state.update(encoding=encoding, columns=columns, first_rules=first_rules)
-        self.config: Config = self.builder_config or Config(name="demo")
-        if self._fasttext and not self.config.has_videos:
-            raise InputError(f"{self.config.name} has no OCR text. Leave fasttext out.")
+        config = self.builder_config_name or ""  # the demo and NewsVideoQA have none
+        self.task, self._has_videos = config.removesuffix(_NO_VIDEOS), _NO_VIDEOS not in config
+        if self._fasttext and not self._has_videos:
+            raise InputError(f"{config} has no OCR text. Leave fasttext out.")
 
     def _info(self) -> tfds.core.DatasetInfo:
         text = tfds.features.Text
@@ -117,12 +111,8 @@ class M4Vitevqa(base.SourcedBuilder):
 
     @functools.cached_property
     def _content(self) -> Source:
-        return self._read(self.source)
-
-    def _read(self, folder: epath.Path | None) -> Source:
-        downloads = self.data_dir_root / "downloads" / "m4_vitevqa"
-        config, read = self.config, functools.partial(annotations.read_questions, **self._table)
-        return Source(folder, config.task, config.has_videos, downloads, read, self._first_rules)
+        task, downloads = self.task or "task1split1", self.data_dir_root / "downloads/m4_vitevqa"
+        return Source(self.source, task, self._has_videos, downloads, self._read, self._first_rules)
 
     def _source_fingerprint(self) -> str | None:
         if not self.source:
@@ -133,18 +123,13 @@ class M4Vitevqa(base.SourcedBuilder):
         return self._content.stamp
 
     @property
-    def _task(self) -> str:
-        """The demo and NewsVideoQA have no configs, and so no published task."""
-        return getattr(self.builder_config, "task", "")
-
-    @property
     def subset(self) -> str:
         splits = self.info.splits
-        return release.subset(self._task, splits.total_num_examples) if splits else ""
+        return release.subset(self.task, splits.total_num_examples) if splits else ""
 
     def _may_be_default(self) -> bool:
-        splits = self._content.splits if self._task in release.QUESTIONS else {}
-        return not release.subset(self._task, sum(map(len, splits.values())))
+        splits = self._content.splits if self.task in release.QUESTIONS else {}
+        return not release.subset(self.task, sum(map(len, splits.values())))
 
     def download_and_prepare(self, *, download_config: Any = None, **kwargs: Any) -> None:
         if self._beam_options is None and download_config:
@@ -161,33 +146,29 @@ class M4Vitevqa(base.SourcedBuilder):
             self._staged.rmtree(missing_ok=True)
 
     def _split_generators(self, dl_manager: tfds.download.DownloadManager) -> dict[str, Any]:
+        content = self._content
         if self.source is None:
-            self.generated_from = base.Origin(release.URL, self._content.stamp)
-        return self._generate_from(self._content)
+            self.generated_from = base.Origin(release.URL, content.stamp)
+        if self._has_videos:
+            self._write_videos(content)
+        return {split: self._generate_examples(rows) for split, rows in content.splits.items()}
 
-    def _generate_from(self, content: Source) -> dict[str, Any]:
-        if self.config.has_videos:
-            summaries, widths = staging.stage(
-                content.videos,
-                content.video_stamps,
-                self.frame_side,
-                self._staged,
-                self._workers,
-                self._beam_options,
-            )
-            if not self._first_rules:
-                # `read` names an extractor, and numbers the video's own frames.
-                signs = {one.video_id: one.signs for one in summaries if one.texts}
-                alignment.check(signs, numbers_own_frames=bool(content.extractor))
-            if content.unsplit and not self._first_rules:
+    def _write_videos(self, content: Source) -> None:
+        summaries, widths = staging.stage(
+            content, self.frame_side, self._staged, self._workers, self._beam_options
+        )
+        if not self._first_rules:
+            # `read` names an extractor, and numbers the video's own frames.
+            signs = {one.video_id: one.signs for one in summaries if one.texts}
+            alignment.check(signs, numbers_own_frames=bool(content.extractor))
+            if release.UNSPLIT in content.paths:
                 digests = {one.video_id: one.file_digest for one in summaries}
                 splitting.refuse_copies(content.splits, digests)
-            facts = [content.questions_digest, content.extractor, self.frame_side]
-            fingerprint = fingerprints.of_values([*facts, *(one.digest for one in summaries)])
-            store.write(
-                self.videos_path, self._staged, summaries, widths, fingerprint, content.extractor
-            )
-        return {split: self._generate_examples(rows) for split, rows in content.splits.items()}
+        facts = [content.questions_digest, content.extractor, self.frame_side]
+        fingerprint = fingerprints.of_values([*facts, *(one.digest for one in summaries)])
+        store.write(
+            self.videos_path, self._staged, summaries, widths, fingerprint, content.extractor
+        )
 
     def _generate_examples(
         self, questions: Sequence[annotations.Question]
@@ -199,53 +180,43 @@ class M4Vitevqa(base.SourcedBuilder):
     @functools.cached_property
     def fasttext_path(self) -> epath.Path | None:
         """The looked-up vectors. They lie apart, so that adding them decodes no video again."""
-        if self._fasttext is None:
+        model, note = self._fasttext, self._note_path
+        if model is None:
             return None
-        if self._fasttext.exists() and not self._fasttext.is_dir():
-            [digest] = self.file_digests([self._fasttext])
-            return self.data_path / "fasttext" / f"{digest[:32]}.array_record"
-        vectors = self._noted_vectors(self._fasttext)
-        if vectors is None or not vectors.exists():
-            raise InputError(f"There is no fastText file {self._fasttext}. Check the path.")
-        logger.info("Using the vectors that were looked up in %s.", self._fasttext)
-        return vectors
+        if model.exists() and not model.is_dir():
+            return note.parent / f"{self.file_digests([model])[0][:32]}.array_record"
+        if note.exists() and (vectors := note.parent / files.read_json(note)["vectors"]).exists():
+            logger.info("Using the vectors that were looked up in %s.", model)
+            return vectors
+        raise InputError(f"There is no fastText file {model}. Check the path.")
 
-    def _note_path(self, model: epath.Path) -> epath.Path:
-        """The file that says which vectors last came from the path `model`."""
-        name = fingerprints.of_values([os.fspath(model)])[:32]
+    @property
+    def _note_path(self) -> epath.Path:
+        """The file that says which vectors last came from the fastText file's path."""
+        name = fingerprints.of_values([str(self._fasttext)])[:32]
         return self.data_path / "fasttext" / f"{name}.json"
-
-    def _noted_vectors(self, model: epath.Path) -> epath.Path | None:
-        note = self._note_path(model)
-        return note.parent / files.read_json(note)["vectors"] if note.exists() else None
 
     def look_up_words(self) -> None:
         """Adds the vectors of the fastText file, if one was named, to the prepared data."""
         model, target = self._fasttext, self.fasttext_path
         if model is None or target is None:
             return
-        lock = self.data_path.parent / f".{self.version}.lock"
-        if not target.exists():
-            with locks.held(lock):
-                self._write_vectors(model, target)
-        if self._noted_vectors(model) != target:
-            note = {"source": os.fspath(model), "vectors": target.name}
-            with contextlib.suppress(OSError), locks.held(lock):  # The folder may be read-only.
-                files.write_json(self._note_path(model), note)
-
-    def _write_vectors(self, model: epath.Path, target: epath.Path) -> None:
-        index = store.Index.read(self.videos_path)
-        videos = [[*texts, *index.middle_texts[video]] for video, texts in index.texts.items()]
-        with model.open("rb") as file:
-            vectors = fasttext.WordVectors(file, model, {text for one in videos for text in one})
-            matrices = (store.pack_matrix(vectors(texts)) for texts in videos)
-            array_records.write_records(target, matrices)
+        if not target.exists():  # Both writes are atomic, so they need no lock.
+            index = store.Index.read(self.videos_path)
+            videos = [[*texts, *index.middle_texts[video]] for video, texts in index.texts.items()]
+            with model.open("rb") as file:
+                vectors = fasttext.WordVectors(file, model, {x for texts in videos for x in texts})
+                array_records.write_records(target, map(store.pack_matrix, map(vectors, videos)))
+        note = {"source": str(model), "vectors": target.name}
+        if not self._note_path.exists() or files.read_json(self._note_path) != note:
+            with contextlib.suppress(OSError):  # The folder may be read-only.
+                files.write_json(self._note_path, note)
 
 
 class M4VitevqaDemo(M4Vitevqa):
     """The generated demo set; or, given a source, a Task1Split1 folder at the demo's frame size."""
 
-    BUILDER_CONFIGS: ClassVar[list[Config]] = []
+    BUILDER_CONFIGS: ClassVar = []
     RELEASE_NOTES: ClassVar = {"1.0.0": "Prices, scores and signs."}
     frame_side = scenes.FRAME_SIDE
 
@@ -258,8 +229,8 @@ class M4VitevqaDemo(M4Vitevqa):
 
     def _split_generators(self, dl_manager: tfds.download.DownloadManager) -> dict[str, Any]:
         if self.source:
-            return self._generate_from(self._content)
-        with tempfile.TemporaryDirectory() as folder:
+            return super()._split_generators(dl_manager)
+        with self._temporary_source() as folder:
             scenes.write_demo(folder, processes=self._workers)
-            self._staged = epath.Path(folder) / ".staged"
-            return self._generate_from(self._read(epath.Path(folder)))
+            self._staged = folder / ".staged"
+            return super()._split_generators(dl_manager)

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import logging
-from collections.abc import Iterator
 from typing import Any
 
 import tensorflow_datasets as tfds
@@ -133,13 +132,9 @@ class Dataset:
         target = files.absolute(folder)
         target.mkdir(parents=True, exist_ok=True)
         adapter = tfds.core.file_adapters.TfRecordFileAdapter
-
-        def examples(shard: int) -> Iterator[tuple[int, bytes]]:
-            for offset in range(self._index.shard_lengths[shard]):
-                yield offset, self._shards[shard][offset]
-
-        for shard, path in enumerate(self._index.shards(target, "tfrecord")):
-            adapter.write_examples(path, examples(shard))
+        paths = self._index.shards(target, "tfrecord")
+        for path, shard, length in zip(paths, self._shards, self._index.shard_lengths, strict=True):
+            adapter.write_examples(path, ((offset, shard[offset]) for offset in range(length)))
         store.write_metadata(target, self._index, "tfrecord")
 
     def _known(self, video_id: str) -> str:

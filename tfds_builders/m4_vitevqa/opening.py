@@ -38,10 +38,10 @@ def load(
     options: dict[str, Any] = {"fasttext": fasttext, "encoding": encoding, "columns": columns}
     if name == _CUSTOM and source and files.absolute(source).exists():
         # Data that was prepared from this very source opens as it is, whichever way it was split.
-        copies = _copies(name, data_dir, options)
+        copies = preparing.copies(name, data_dir, **options)
         build = functools.partial(M4Vitevqa, config=release.CUSTOM, source=source, **options)
         stamps = {build(first_rules=x).wanted_fingerprint for x in (False, True) if copies}
-        for copy in reversed(copies):
+        for copy in copies:
             if copy.origin.fingerprint in stamps:
                 copy.look_up_words()
                 return Dataset(name, copy)
@@ -64,9 +64,9 @@ def load_for(run: Run, name: str, source: files.PathLike | None, **options: Any)
     """Like `load`, but a stored run gets its own rows and split, and a new one today's."""
     _check(name)
     folder, own = files.absolute(source) if source else None, []
-    if folder and not folder.exists() and not run.is_own:
-        raise InputError(f"The source {folder} does not exist. Check the path.")
-    for copy in _copies(name, None, options) if run.is_own else ():
+    if folder and not run.is_own:
+        base.existing(folder)
+    for copy in preparing.copies(name, **options) if run.is_own else ():
         with contextlib.suppress(InputError):  # another run's copy may lack this run's fastText
             if run.is_own and run.is_own(data := Dataset(name, copy)):
                 own.append((copy, data))
@@ -104,22 +104,17 @@ def _prepared(name: str, source: Any, data_dir: Any, options: dict[str, Any]) ->
     return Dataset(name, builder)
 
 
-def _copies(name: str, data_dir: Any, options: dict[str, Any]) -> list[Any]:
-    """The builders of all that is prepared under a name, the oldest first."""
-    return sorted(preparing.copies(name, data_dir, **options), key=lambda copy: copy.prepared_at)
-
-
 def _stands_for(copy: M4Vitevqa, folder: epath.Path | None, run: Run) -> bool:
     """Whether a run's own copy serves for its source, without that being read."""
     if folder is None or copy.origin.source != os.fspath(folder):
         return folder is None
     if not folder.exists():
         return True
-    if not run.first_rules or copy.config.task != release.CUSTOM:
+    if not run.first_rules or copy.task != release.CUSTOM:
         return False
     # The same file may read otherwise today, so only its time tells whether it was edited.
-    paths = release.find(folder, release.CUSTOM).values() or [release.find_unsplit(folder)]
-    return all(path and base.modified_at(path) <= copy.prepared_at for path in paths)
+    paths = release.find(folder, release.CUSTOM).values()
+    return all(base.modified_at(path) <= copy.prepared_at for path in paths)
 
 
 def _is_ranked(data: Dataset) -> bool:

@@ -42,7 +42,8 @@ class QuestionsOnly:
         name, task = keys.name, keys.name.partition("/")[2]
         folder = files.absolute(keys.source) if keys.source else None
         known = task in release.SPLIT_FILES
-        if known and folder and folder.is_dir() and (paths := release.find(folder, task)):
+        paths = release.find(folder, task) if known and folder and folder.is_dir() else {}
+        if paths and release.UNSPLIT not in paths:
             encoding, headers = keys.get("encoding"), tables.parse_headers(keys.get("columns"))
             read = functools.partial(read_questions, encoding=encoding or None, headers=headers)
             return cls(name, {split: read(path) for split, path in paths.items()})

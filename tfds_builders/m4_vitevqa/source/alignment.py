@@ -34,7 +34,7 @@ def rate_named_in(folders: Sequence[str]) -> int:
 def step(ocr_fps: int, ocr_frames: int, video: VideoInfo, video_fps: int) -> float:
     """How many of the video's frames pass between two of the OCR's."""
     as_many = abs(video.frame_count - ocr_frames) <= SPARE_FRAMES
-    if ocr_fps == EVERY_FRAME or as_many or not video.duration_s:
+    if ocr_fps in (0, EVERY_FRAME) or as_many or not video.duration_s:
         return 1.0
     return (video_fps if video_fps > 0 else video.frame_count / video.duration_s) / ocr_fps
 
@@ -60,17 +60,19 @@ def _same_shape(one: Size, other: Size) -> bool:
     return math.isclose(one[0] / one[1], other[0] / other[1], rel_tol=_SHAPE_TOLERANCE)
 
 
-def signs_of_size(boxes: Sequence[Sequence[float]], size: Size, decoded: Size) -> list[str]:
-    """What `check` needs to know. A tracker may follow a few boxes out of the frame."""
+def lie_outside(boxes: Sequence[Sequence[float]], size: Size) -> bool:
+    """A tracker may follow a few boxes out of the frame, but not many."""
     width, height = size
     outside = sum(x0 >= width or y0 >= height or x1 < 0 or y1 < 0 for x0, y0, x1, y1 in boxes)
-    return ["outside"] * (outside > (1 - _MOST) * len(boxes)) + ["resized"] * (size != decoded)
+    return outside > (1 - _MOST) * len(boxes)
 
 
-def signs_of_rate(reached: float, frames: int, lists_all: bool, is_named: bool) -> list[str]:
+def signs_of_rate(reached: float, frames: int, lists_all: bool, is_named: bool) -> dict[str, bool]:
     """A file that lists every frame, even those without text, must reach the video's end."""
-    is_short = lists_all and reached < _MOST * frames - SPARE_FRAMES
-    return ["short"] * is_short + ["early"] * (not is_named and reached < _EARLY * frames)
+    return {
+        "short": lists_all and reached < _MOST * frames - SPARE_FRAMES,
+        "early": not is_named and reached < _EARLY * frames,
+    }
 
 
 def check(signs: Mapping[str, Collection[str]], numbers_own_frames: bool) -> None:

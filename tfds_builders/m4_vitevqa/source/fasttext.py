@@ -3,7 +3,9 @@
 The fastText library loads the whole model, which is 7 GB or more for the published ones.
 """
 
+import codecs
 import functools
+import itertools
 import struct
 from collections.abc import Callable, Collection
 from typing import IO
@@ -35,51 +37,32 @@ class WordVectors:
         except InputError:
             raise
         except (ValueError, struct.error):
-            raise self._damaged() from None
+            raise InputError(f"{name} is not a whole fastText file. Copy it again.") from None
         self._look_up = functools.lru_cache(maxsize=1 << 14)(look_up)
 
     def __call__(self, texts: Collection[str]) -> Float32[np.ndarray, "texts fasttext"]:
         """As in M4C, each text's vector is the mean of its lower-cased words' vectors."""
-        try:
-            rows = [np.mean([self._look_up(word) for word in text.split()], 0) for text in texts]
-            return np.array(rows, np.float32).reshape(len(texts), self.width)
-        except ValueError:
-            raise self._damaged() from None
-
-    def _damaged(self) -> InputError:
-        return InputError(f"{self._name} is not a whole fastText .bin or .vec file. Copy it again.")
+        rows = [np.mean([self._look_up(word) for word in text.split()], 0) for text in texts]
+        return np.array(rows, np.float32).reshape(len(texts), self.width)
 
     def _open_vec(self, words: set[bytes]) -> Callable[[str], Vector]:
-        file = self._file
-        first = file.readline(1 << 16)
-        fields = first.removeprefix(b"\xef\xbb\xbf").split()
-        if len(fields) == 2:
-            promised, self.width = map(int, fields)
-            offset = len(first)
+        first = self._file.readline(1 << 16).removeprefix(codecs.BOM_UTF8)
+        if len(fields := first.split()) == 2:
+            (promised, self.width), first = map(int, fields), b""
         else:  # GloVe's layout, with no header.
-            promised, self.width = 1, len([float(value) for value in fields[1:]])
-            offset = 3 if first.startswith(b"\xef\xbb\xbf") else 0
-        file.seek(offset)
-        offsets: dict[bytes, int] = {}
+            promised, self.width = 1, len(fields) - 1
+        vectors: dict[bytes, Vector] = {}
         rows, last = 0, b""
-        for line in iter(file.readline, b""):
-            word, space, _ = line.partition(b" ")
-            if word in words:
-                offsets.setdefault(word, offset + len(word))
-            offset += len(line)
+        for line in itertools.chain([first], iter(self._file.readline, b"")):
+            word, space, numbers = line.partition(b" ")
+            if word in words and word not in vectors:
+                vectors[word] = np.array(numbers.split(), np.float32).reshape(self.width)
             if space:
-                rows, last = rows + 1, line
-        if self.width < 1 or rows < promised or len(last.split()) <= self.width:
+                rows, last = rows + 1, numbers
+        if rows < promised or not 0 < self.width <= len([float(x) for x in last.split()]):
             raise ValueError("cut short")
-
-        def look_up(word: str) -> Vector:
-            place = offsets.get(word.lower().encode(), offsets.get(word.encode()))
-            if place is None:  # A .vec file has no subwords to build an unknown word from.
-                return np.zeros(self.width, np.float32)
-            file.seek(place)
-            return np.array(file.readline().split(), np.float32).reshape(self.width)
-
-        return look_up
+        unknown = np.zeros(self.width, np.float32)  # there are no subwords to build it from
+        return lambda word: vectors.get(word.lower().encode(), vectors.get(word.encode(), unknown))
 
     def _open_bin(self, words: set[bytes]) -> Callable[[str], Vector]:
         file = self._file

@@ -22,14 +22,8 @@ class Source:
     first_rules: bool
 
     @functools.cached_property
-    def unsplit(self) -> epath.Path | None:
-        """The one file of questions, if the user leaves it to us to split them."""
-        if self.folder and self.task == release.CUSTOM and not release.find(self.folder, self.task):
-            return release.find_unsplit(self.folder)
-        return None
-
-    @functools.cached_property
-    def splits(self) -> splitting.Splits:
+    def paths(self) -> dict[str, epath.Path]:
+        """The files of questions, by split."""
         if self.folder is None and (self.has_videos or self.task == release.CUSTOM):
             raise InputError(
                 f"m4_vitevqa/{self.task} is not prepared, and its files cannot be downloaded. Name "
@@ -38,36 +32,36 @@ class Source:
             )
         if self.folder and not self.folder.is_dir():
             raise InputError(f"{self.folder} is a file. Unpack it, or name the folder it is in.")
-        if self.unsplit:
-            split = splitting.by_rank if self.first_rules else splitting.by_id
-            return split(self.read(self.unsplit))
         paths = release.find(self.folder, self.task) if self.folder else {}
         if self.folder and not paths and not self.has_videos:
             raise InputError(
                 f"{self.folder} has no annotation files for {self.task}. Check the path, or leave "
                 "the source out to download them."
             )
-        chosen = paths or release.download(self.task, self.downloads)
-        return {name: self.read(path) for name, path in chosen.items()}
+        return paths or release.download(self.task, self.downloads)
+
+    @functools.cached_property
+    def splits(self) -> splitting.Splits:
+        splits = {name: self.read(path) for name, path in self.paths.items()}
+        if release.UNSPLIT not in splits:
+            return splits
+        return (splitting.by_rank if self.first_rules else splitting.by_id)(splits[release.UNSPLIT])
 
     @functools.cached_property
     def videos(self) -> list[layout.VideoFiles]:
+        if not (self.folder and self.has_videos):
+            return []
         sizes: dict[str, set[tuple[int, int]]] = {}
         for one in (one for split in self.splits.values() for one in split):
             given = sizes.setdefault(one.video_id, set())
             if one.width and one.height:
                 given.add((one.width, one.height))
-        if not (self.folder and self.has_videos):
-            return []
-        return [
-            dataclasses.replace(found, sizes=tuple(sorted(sizes[found.video_id])))
-            for found in layout.find_videos(self.folder, sorted(sizes), self.task)
-        ]
+        return layout.find_videos(self.folder, sizes, self.task)
 
     @functools.cached_property
     def extractor(self) -> str:
         """The name in an extractor.json beside the appearance folders, or ""."""
-        folders = {path.parent for found in self.videos if (path := found.get("appearance"))}
+        folders = {x.path("appearance").parent for x in self.videos if "appearance" in x.paths}
         names = set()
         for path in (folder / "extractor.json" for folder in folders):
             record = files.read_json(path) if path.exists() else {"extractor": ""}

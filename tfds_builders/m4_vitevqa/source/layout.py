@@ -4,16 +4,17 @@ import collections
 import dataclasses
 import os
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Mapping
 
 from etils import epath
 
-from tfds_builders import fingerprints
+from tfds_builders import fingerprints, folders
 from tfds_builders.m4_vitevqa.source import alignment
 from videotext.errors import InputError, listing
 from videotext.io import files
 from videotext.io.video import PICTURE_SUFFIXES, VIDEO_SUFFIXES
 
+MAX_DEPTH = 6
 USUAL_PATHS = {
     "video": "Video/{}.mp4",
     "frames": "Video/frames/{}/",
@@ -22,13 +23,16 @@ USUAL_PATHS = {
     "objects": "Feature/OBJ/{}/",
     "clips": "Feature/S3D/{}.npy",
 }
-FOLDER_ROLES = ("frames", "appearance", "objects")
+# By an entry's suffix ("/" for a folder): its roles, and what a folder above it is called for each.
+_ROLES = {
+    "/": {"objects": "obj", "appearance": "ocr|frcn|appearance", "frames": "frame|video|img"},
+    ".npy": {"clips": "s3d", "ocr": "ocr"},
+    ".json": {"ocr": ""},
+    **{suffix: {"video": ""} for suffix in VIDEO_SUFFIXES},
+}
+_PART_OF_LAYOUT = re.compile("video|frame|img|ocr|feat|frcn|appearance|obj|s3d|annot", re.I)
 
-_MAX_DEPTH = 6
-_PART_OF_LAYOUT = re.compile(
-    "video|frame|img|ocr|feat|frcn|appearance|obj|s3d|annot", re.IGNORECASE
-)
-_FILE_SUFFIXES = (*VIDEO_SUFFIXES, ".json", ".npy", ".jpg", ".png")
+Parts = tuple[str, ...]  # of a path inside the source
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,7 +41,7 @@ class VideoFiles:
 
     video_id: str
     paths: dict[str, str]
-    sizes: tuple[tuple[int, int], ...] = ()
+    sizes: tuple[alignment.Size, ...] = ()
     """Each different width and height that the video's questions give."""
     lacks: tuple[str, ...] = ()
     """Of "video" and "appearance", those that the source has for none of its videos."""
@@ -45,107 +49,56 @@ class VideoFiles:
     frames_fps: int = 0
     """The rates that the names of the OCR's and the frames' folders give; 0 where they do not."""
 
-    def get(self, role: str) -> epath.Path | None:
-        return files.absolute(self.paths[role]) if role in self.paths else None
+    def path(self, role: str) -> epath.Path:
+        if role not in self.paths:
+            raise InputError(f"{USUAL_PATHS[role].format(self.video_id)} is missing. Add it.")
+        return files.absolute(self.paths[role])
 
     def stamp(self) -> str:
         """Changes when one of the files does. It reads none of them, and survives a move."""
         stamps: list[object] = []
         for role, path in sorted(self.paths.items()):
-            if role not in FOLDER_ROLES:
+            if role not in _ROLES["/"]:
                 stamps.append([role, _stat(path)])
             elif files.is_remote(path):  # A request for each frame's file would take days.
-                stamps.append([role, [name for name, _ in entries(path)]])
+                stamps.append([role, folders.names_in(self.path(role))])
             else:
-                stamps.append([role, [(one, _stat(f"{path}/{one}")) for one, _ in entries(path)]])
+                names = folders.names_in(self.path(role))
+                stamps.append([role, [(name, _stat(f"{path}/{name}")) for name in names]])
         if self.ocr_fps:
             stamps.append([self.ocr_fps, self.frames_fps])
         return fingerprints.of_values([self.video_id, *stamps])
 
 
-def entries(folder: files.PathLike) -> list[tuple[str, bool]]:
-    """The names in a folder, each with whether it is a folder, less what systems hide there."""
-    if files.is_remote(folder):
-        found = [
-            (path.name, not path.name.lower().endswith(_FILE_SUFFIXES) and path.is_dir())
-            for path in epath.Path(folder).iterdir()
-        ]
-    else:
-        with os.scandir(folder) as scan:
-            found = [(entry.name, entry.is_dir()) for entry in scan]
-    hidden = (".", "__MACOSX", "lost+found")
-    return sorted(entry for entry in found if not entry[0].startswith(hidden))
-
-
-def json_files(source: epath.Path) -> list[epath.Path]:
-    """The JSON files that could be annotations. Folders of per-video data are not searched."""
-    # ViTXT-GQA's ground_annotation has parts of the splits, under names like the whole ones'.
-    bulky = re.compile(r"[0-9]+|frames?|ocr.*|features?|obj.*|s3d|ground_ann.*", re.IGNORECASE)
-    walk = _walk(source, (), lambda names: [name for name in names if not bulky.fullmatch(name)])
-    return [
-        source.joinpath(*parts)
-        for parts, is_folder in walk
-        if not is_folder and parts[-1].lower().endswith(".json")
-    ]
-
-
-def find_videos(source: epath.Path, video_ids: Collection[str], task: str) -> list[VideoFiles]:
-    """Each video's files, in the order given."""
-    wanted = set(video_ids)
-
-    def worth_entering(names: list[str]) -> list[str]:
-        if wanted.isdisjoint(names):
-            return names
-        # The rest are other videos' folders, each with hundreds of files.
-        return [name for name in names if name not in wanted and _PART_OF_LAYOUT.match(name)]
-
-    found: dict[str, dict[str, list[tuple[str, ...]]]] = {
-        video_id: collections.defaultdict(list) for video_id in video_ids
-    }
-    for parts, is_folder in _walk(source, (), worth_entering):
-        video_id, suffix = (parts[-1], "/") if is_folder else os.path.splitext(parts[-1])
-        role = _role(parts[:-1], suffix.lower()) if video_id in wanted else None
-        if role and not _holds_other_data(source.joinpath(*parts), role):
-            found[video_id][role].append(parts)
+def find_videos(
+    source: epath.Path, sizes: Mapping[str, set[alignment.Size]], task: str
+) -> list[VideoFiles]:
+    """The files of each video that has an entry in `sizes`, in order of id."""
+    found = _candidates(source, sorted(sizes))
     present = {role for roles in found.values() for role in roles}
     if present.isdisjoint({"video", "frames", "ocr"}):
-        examples = (path.format(next(iter(video_ids))) for path in USUAL_PATHS.values())
+        examples = (path.format(min(sizes)) for path in USUAL_PATHS.values())
         raise InputError(
-            f"{source} has none of the {len(wanted):,} videos that the questions name. For the "
+            f"{source} has none of the {len(sizes):,} videos that the questions name. For the "
             f"questions alone, prepare m4_vitevqa/{task}_annotations. Else name the folder of the "
             f"unpacked download, with paths like these:\n{listing(examples)}"
         )
-    has = {"video": present & {"video", "frames"}, "appearance": "appearance" in present}
-    return _choose(source, found, tuple(role for role in has if not has[role]))
-
-
-def _holds_other_data(path: epath.Path, role: str) -> bool:
-    """Names mislead: TEA's hier_ocr has no appearance, and fps10_video_vit_feat no frames."""
-    suffixes = {"appearance": (".npy",), "frames": PICTURE_SUFFIXES}.get(role)
-    if suffixes is None:
-        return False
-    names = [name.lower() for name, _ in entries(path)]
-    return bool(names) and not any(name.endswith(suffixes) for name in names)
-
-
-def _choose(
-    source: epath.Path, found: dict[str, dict[str, list[tuple[str, ...]]]], lacks: tuple[str, ...]
-) -> list[VideoFiles]:
+    if "frames" in present:
+        present.add("video")
+    lacks = tuple(role for role in ("video", "appearance") if role not in present)
     videos, doubles = [], []
     for video_id, roles in found.items():
         if "video" in roles:
             roles.pop("frames", None)
-        paths, fps = {}, {}
+        paths, fps = {}, collections.defaultdict[str, int](int)
         for role, candidates in roles.items():
-            best = max(map(_preference, candidates))
-            chosen = [one for one in candidates if _preference(one) == best]
-            paths[role] = str(source.joinpath(*chosen[0]))
-            fps[role] = alignment.rate_named_in(chosen[0][:-1])
-            if len(chosen) > 1:
-                doubles.append(" and ".join(str(source.joinpath(*one)) for one in chosen))
-        videos.append(
-            VideoFiles(video_id, paths, (), lacks, fps.get("ocr", 0), fps.get("frames", 0))
-        )
+            best = max(candidates, key=_preference)
+            tied = [source.joinpath(*x) for x in candidates if _preference(x) == _preference(best)]
+            if len(tied) > 1:
+                doubles.append(" and ".join(map(str, tied)))
+            paths[role], fps[role] = str(tied[0]), alignment.rate_named_in(best[:-1])
+        given = tuple(sorted(sizes[video_id]))
+        videos.append(VideoFiles(video_id, paths, given, lacks, fps["ocr"], fps["frames"]))
     if doubles:
         raise InputError(
             f"These could each be meant. Move all but one out of {source}:\n{listing(doubles)}"
@@ -153,39 +106,42 @@ def _choose(
     return videos
 
 
-def _preference(parts: tuple[str, ...]) -> tuple[bool, ...]:
-    """Prefers a folder that says what it holds, anything to a pickle, and then the release's own
-    rate and recogniser to ViTXT-GQA's 10 frames a second and CLIP-OCR."""
-    named = any(re.search("ocr|video|frame", part, re.IGNORECASE) for part in parts[-2:-1])
-    is_pickle, is_clips = parts[-1].lower().endswith(".npy"), "clipocr" in "/".join(parts).lower()
-    return named, not is_pickle, alignment.rate_named_in(parts[:-1]) <= 0, not is_clips
+def _candidates(source: epath.Path, video_ids: list[str]) -> dict[str, dict[str, list[Parts]]]:
+    """For each video, all that could fill each role."""
+    found: dict[str, dict[str, list[Parts]]] = {video_id: {} for video_id in video_ids}
+    for folder, inner, names in folders.walk(source, MAX_DEPTH):
+        above = folder.parts[len(source.parts) :]
+        entries = [(x, x, "/") for x in inner] + [(x, *os.path.splitext(x)) for x in names]
+        for name, stem, suffix in entries:
+            role = _role(above, suffix.lower()) if stem in found else None
+            if role and not _holds_other_data(folder / name, role):
+                found[stem].setdefault(role, []).append((*above, name))
+        if found.keys() & inner:  # the rest are other videos' folders, each with hundreds of files
+            inner[:] = [name for name in inner if name not in found and _PART_OF_LAYOUT.match(name)]
+    return found
 
 
-def _role(folders: tuple[str, ...], suffix: str) -> str | None:
-    if suffix in VIDEO_SUFFIXES:
-        return "video"
-    if suffix == ".json":
-        return "ocr"
-    patterns = {
-        "/": {"objects": "obj", "appearance": "ocr|frcn|appearance", "frames": "frame|video|img"},
-        ".npy": {"clips": "s3d", "ocr": "ocr"},
-    }.get(suffix, {})
-    for folder in reversed(folders):
-        for role, pattern in patterns.items():
+def _role(above: Parts, suffix: str) -> str | None:
+    for folder in (*reversed(above), ""):
+        for role, pattern in _ROLES.get(suffix, {}).items():
             if re.search(pattern, folder, re.IGNORECASE):
                 return role
     return None
 
 
-def _walk(
-    root: epath.Path, parts: tuple[str, ...], enter: Callable[[list[str]], list[str]]
-) -> Iterator[tuple[tuple[str, ...], bool]]:
-    listed = entries(root.joinpath(*parts))
-    for name, is_folder in listed:
-        yield (*parts, name), is_folder
-    if len(parts) < _MAX_DEPTH:
-        for name in enter([name for name, is_folder in listed if is_folder]):
-            yield from _walk(root, (*parts, name), enter)
+def _holds_other_data(path: epath.Path, role: str) -> bool:
+    """Names mislead: TEA's hier_ocr has no appearance, and fps10_video_vit_feat no frames."""
+    suffixes = {"appearance": (".npy",), "frames": PICTURE_SUFFIXES}.get(role, ())
+    names = folders.names_in(path) if suffixes else []
+    return bool(names) and not any(name.lower().endswith(suffixes) for name in names)
+
+
+def _preference(parts: Parts) -> tuple[bool, ...]:
+    """Prefers a folder that says what it holds, anything to a pickle, and then the release's own
+    rate and recogniser to ViTXT-GQA's 10 frames a second and CLIP-OCR."""
+    named = any(re.search("ocr|video|frame", part, re.IGNORECASE) for part in parts[-2:-1])
+    is_pickle, is_clips = parts[-1].lower().endswith(".npy"), "clipocr" in "/".join(parts).lower()
+    return named, not is_pickle, alignment.rate_named_in(parts[:-1]) <= 0, not is_clips
 
 
 def _stat(path: str) -> tuple[int, int] | None:

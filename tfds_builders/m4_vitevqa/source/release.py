@@ -1,15 +1,12 @@
-"""The public annotation files: their names, where they lie in a folder, and their download."""
+"""The files of questions: their names, where they lie in a folder, and their download."""
 
-import os
 import re
-from collections.abc import Mapping
 
-import pooch
 from etils import epath
 
+from tfds_builders import folders
 from tfds_builders.m4_vitevqa.source import layout
 from videotext.errors import InputError, listing
-from videotext.io import files
 
 COMMIT = "e9f18365bff242e12303f7721cad9e6da146014e"
 URL = f"https://raw.githubusercontent.com/bytedance/VTVQA/{COMMIT}/Annotations"
@@ -37,6 +34,11 @@ SPLIT_FILES = {
 
 QUESTIONS = {"task1split1": 23_023, "task1split2": 21_943, "task2": 21_061}  # in all of the splits
 
+UNSPLIT = "all"  # stands for a split's name, where the user leaves the splitting to us
+
+_FILE_NAME = "ViteVQA_0.0.2_{}.json"
+# Folders of per-video data; and ViTXT-GQA's parts of the splits, under names like the whole ones'.
+_NOT_SEARCHED = re.compile(r"[0-9]+|frames?|ocr.*|features?|obj.*|s3d|ground_ann.*", re.I)
 # A name that starts with ~$ is Excel's lock.
 _QUESTIONS_TABLE = re.compile(r"(?!~\$).*questions.*\.(csv|tsv|xlsx|jsonl)", re.I)
 
@@ -48,57 +50,40 @@ def subset(task: str, questions: int) -> str:
 
 
 def find(source: epath.Path, task: str) -> dict[str, epath.Path]:
-    """Each split's file under `source`; none at all if the folder has no split files."""
-    candidates = layout.json_files(source)
+    """Each split's file under `source`, or the one UNSPLIT file; none if it has no annotations."""
+    candidates = []
+    for folder, inner, names in folders.walk(source, layout.MAX_DEPTH):
+        inner[:] = [name for name in inner if not _NOT_SEARCHED.fullmatch(name)]
+        candidates += [folder / name for name in names if name.lower().endswith(".json")]
     found = {}
     for split, ending in SPLIT_FILES[task].items():
         pattern = re.compile(rf"(?:.*[\W_])?{ending}\.json", re.IGNORECASE)
-        matches = [path for path in candidates if pattern.fullmatch(path.name)]
-        if len(matches) > 1:
+        if matches := [path for path in candidates if pattern.fullmatch(path.name)]:
+            found[split] = _only(matches, f"the {split} split")
+    if task == CUSTOM and not found:
+        named = [path for path in candidates if "questions" in path.name.lower()]
+        tables = [source / x for x in folders.names_in(source) if _QUESTIONS_TABLE.fullmatch(x)]
+        if not named and not tables:
             raise InputError(
-                f"Several files could be the {split} split. Keep one:\n{listing(matches)}"
+                f"{source} has no questions.json, and no train.json, val.json or test.json. "
+                "Add your questions. A questions.csv will do."
             )
-        if matches:
-            found[split] = matches[0]
-    missing = [_file_name(name) for split, name in SPLIT_FILES[task].items() if split not in found]
-    if task == CUSTOM and not found and not find_unsplit(source):
-        raise InputError(
-            f"{source} has no questions.json, and no train.json, val.json or test.json. "
-            "Add your questions. A questions.csv will do."
-        )
+        return {UNSPLIT: _only(named or tables, "the questions")}
+    missing = [_FILE_NAME.format(x) for split, x in SPLIT_FILES[task].items() if split not in found]
     if task != CUSTOM and found and missing:
         raise InputError(f"Add these annotation files to {source}:\n{listing(missing)}")
     return found
 
 
-def download(task: str, folder: epath.Path) -> Mapping[str, epath.Path]:
-    return {split: _download(name, folder) for split, name in SPLIT_FILES[task].items()}
+def _only(paths: list[epath.Path], what: str) -> epath.Path:
+    if len(paths) > 1:
+        raise InputError(f"Several files could be {what}. Keep one:\n{listing(paths)}")
+    return paths[0]
 
 
-def _file_name(name: str) -> str:
-    return f"ViteVQA_0.0.2_{name}.json"
-
-
-def _download(name: str, folder: epath.Path) -> epath.Path:
-    url = f"{URL}/{_file_name(name)}"
-    local = files.cache_dir("downloads") if files.is_remote(folder) else folder
-    try:
-        return epath.Path(pooch.retrieve(url, SHA256[name], _file_name(name), os.fspath(local)))
-    except OSError as error:  # first, since some of requests' errors are ValueErrors too
-        fault = f"Could not download {url} ({error})"
-    except ValueError:
-        fault = f"{url} does not have the expected checksum"
-    raise InputError(
-        f"{fault}. Try again, or put the Annotations folder of github.com/bytedance/VTVQA in "
-        "--source."
-    )
-
-
-def find_unsplit(source: epath.Path) -> epath.Path | None:
-    """The one JSON file, or else table, named for "questions": for data that has no splits."""
-    named = [path for path in layout.json_files(source) if "questions" in path.name.lower()] or [
-        source / name for name, _ in layout.entries(source) if _QUESTIONS_TABLE.fullmatch(name)
-    ]
-    if len(named) > 1:
-        raise InputError(f"Several files could be the questions. Keep one:\n{listing(named)}")
-    return named[0] if named else None
+def download(task: str, folder: epath.Path) -> dict[str, epath.Path]:
+    advice = "put the Annotations folder of github.com/bytedance/VTVQA in --source"
+    return {
+        split: folders.download(f"{URL}/{_FILE_NAME.format(name)}", SHA256[name], folder, advice)
+        for split, name in SPLIT_FILES[task].items()
+    }

@@ -1,7 +1,6 @@
 """Takes from a video the few frames that are kept: three for the model, and the previews."""
 
 import contextlib
-import dataclasses
 import hashlib
 import io
 import os
@@ -13,27 +12,13 @@ from etils import epath
 from jaxtyping import UInt8
 from PIL import Image
 
-from tfds_builders import fingerprints
-from tfds_builders.m4_vitevqa.source import layout
-from tfds_builders.m4_vitevqa.storage import records
+from tfds_builders import fingerprints, folders
+from tfds_builders.m4_vitevqa.storage.records import SAMPLED_FRAMES
 from videotext.errors import InputError
 from videotext.io import files, video
 
 PREVIEWS = 3
 PREVIEW_SIDE = 480
-
-
-@dataclasses.dataclass(frozen=True)
-class Sample:
-    """A decoded video's size and length, its frames for the model, and its previews."""
-
-    width: int
-    height: int
-    frame_count: int
-    frames: UInt8[np.ndarray, "3 side side 3"]
-    jpegs: dict[int, bytes]
-    digest: str
-    """Of the file, since decoded pixels differ a little from one FFmpeg to another."""
 
 
 def preview_frames(tracks_by_frame: Mapping[int, Collection[str]]) -> list[int]:
@@ -47,42 +32,31 @@ def preview_frames(tracks_by_frame: Mapping[int, Collection[str]]) -> list[int]:
     return sorted(chosen)
 
 
-def probe(path: epath.Path) -> video.VideoInfo:
-    with _local_copy(path) as local:
-        return video.probe(local)
-
-
-def no_pictures(size: tuple[int, int], frame_count: int) -> Sample:
-    """Stands for a video that the source lacks."""
-    return Sample(*size, frame_count, np.zeros((0, 0, 0, 3), np.uint8), {}, "")
-
-
-def sample(path: epath.Path, side: int, previews: Collection[int]) -> Sample:
-    """Decodes the whole video, which also proves it whole."""
-    with _local_copy(path) as local:
-        info = video.probe(local)
-        count, frames, jpegs = _one_pass(local, info.frame_count, side, previews)
-        if count != info.frame_count:  # Only some containers know their frame count.
-            count, frames, jpegs = _one_pass(local, count, side, previews)
-        parts = [local / name for name, _ in layout.entries(local)] if local.is_dir() else [local]
-        digests = "".join(fingerprints.of_file(part) for part in parts if not part.is_dir())
-    digest = hashlib.sha256(digests.encode()).hexdigest()
-    return Sample(info.width, info.height, count, np.stack(frames), jpegs, digest)
-
-
-def _one_pass(
+def sample(
     path: epath.Path, expected: int, side: int, previews: Collection[int]
-) -> tuple[int, list[video.Pixels], dict[int, bytes]]:
-    parts = records.SAMPLED_FRAMES
-    sampled = [(2 * part + 1) * expected // (2 * parts) for part in range(parts)]
-    previews = [frame for frame in previews if frame < expected] or [expected // 2]
+) -> tuple[int, UInt8[np.ndarray, "3 side side 3"], dict[int, bytes]]:
+    """The frame count, the model's frames and the previews. Decoding it all proves it whole."""
+    sampled = [(2 * part + 1) * expected // (2 * SAMPLED_FRAMES) for part in range(SAMPLED_FRAMES)]
+    previewed = [frame for frame in previews if frame < expected] or [expected // 2]
     frames, jpegs, count = [], {}, 0
     for frame in video.read_frames(path):
         count += 1
         frames += [frame.rgb((side, side)) for index in sampled if index == frame.index]
-        if frame.index in previews:
+        if frame.index in previewed:
             jpegs[frame.index] = _jpeg(frame)
-    return count, frames, jpegs
+    if count != expected:  # Only some containers know their frame count.
+        return sample(path, count, side, previews)
+    return count, np.stack(frames), jpegs
+
+
+def digest(path: epath.Path) -> str:
+    """Of the file or the frames' files, since decoded pixels differ from one FFmpeg to another."""
+    digests = "".join(map(fingerprints.of_file, _files(path)))
+    return hashlib.sha256(digests.encode()).hexdigest()
+
+
+def _files(path: epath.Path) -> list[epath.Path]:
+    return [path / name for name in next(folders.walk(path, 0))[2]] if path.is_dir() else [path]
 
 
 def _jpeg(frame: video.Frame) -> bytes:
@@ -94,19 +68,17 @@ def _jpeg(frame: video.Frame) -> bytes:
 
 
 @contextlib.contextmanager
-def _local_copy(path: epath.Path) -> Iterator[epath.Path]:
+def local_copy(path: epath.Path) -> Iterator[epath.Path]:
     """The decoder opens only local files, so a video in a bucket is fetched first."""
     if not files.is_remote(path):
         yield path
         return
     with tempfile.TemporaryDirectory() as folder:
         local = epath.Path(folder) / path.name
-        if path.is_dir():
-            local.mkdir()
-            for name in (name for name, is_folder in layout.entries(path) if not is_folder):
-                (path / name).copy(local / name)
-        else:
-            path.copy(local)
+        for file in _files(path):
+            target = local if file == path else local / file.name
+            target.parent.mkdir(exist_ok=True)
+            file.copy(target)
         try:
             yield local
         except InputError as error:

@@ -8,20 +8,16 @@ import numpy as np
 from etils import epath
 from jaxtyping import Float32
 
+from tfds_builders import folders
 from tfds_builders.m4_vitevqa.source import alignment, arrays, layout, ocr, sampling
 from tfds_builders.m4_vitevqa.storage import records, transcripts
 from videotext.errors import InputError
+from videotext.io.video import probe
 
 Matrix = Float32[np.ndarray, "rows width"]
 Frames = dict[int, list[ocr.Reading]]
 
 _EMPTY = np.zeros((0, 0), np.float32)
-
-
-class FaultyFilesError(InputError):
-    def __init__(self, faults: Sequence[str]) -> None:
-        super().__init__("\n".join(faults))
-        self.faults = list(faults)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,15 +33,13 @@ class Assembled:
 
 
 def assemble(found: layout.VideoFiles, side: int, expected: Collection[str]) -> Assembled:
-    """The record, and what was learned on the way. `expected` lists the optional roles to read."""
+    """`expected` lists the optional roles to read. Its error has a line for each faulty file."""
     faults: list[str] = []
 
     @contextlib.contextmanager
     def noting_faults() -> Iterator[None]:
         try:
             yield
-        except FaultyFilesError as error:
-            faults.extend(error.faults)
         except InputError as error:
             faults.append(str(error))
         except OSError as error:
@@ -53,7 +47,7 @@ def assemble(found: layout.VideoFiles, side: int, expected: Collection[str]) -> 
 
     frames: Frames = {}
     with noting_faults():
-        frames = ocr.read_ocr(_required(found, "ocr"))
+        frames = ocr.read_ocr(found.path("ocr"))
     if faults and "appearance" not in (*found.paths, *found.lacks):
         folder = layout.USUAL_PATHS["appearance"].format(found.video_id)
         faults.append(f"{folder} is missing. Add it, unless the video has no text.")
@@ -61,29 +55,40 @@ def assemble(found: layout.VideoFiles, side: int, expected: Collection[str]) -> 
     tracks = ocr.merge_tracks(one for frame in frames.values() for one in frame)
     kept = {track.readings[0].track_id for track in tracks}
     listed = max(frames, default=first) - first + 1
-    count, step = listed, 1.0  # Guesses, for checking on if the video is bad.
+    # These stand if the source has no videos, or for checking the other files if this one is bad.
+    count, step, digest = listed, 1.0, ""
+    pictures, jpegs = np.zeros((0, 0, 0, 3), np.uint8), dict[int, bytes]()
 
     def frame_of(number: int) -> int:
         return round((number - first) * step)
 
+    def shown_by_frame() -> Frames:
+        return {frame_of(n): [x for x in frames[n] if x.track_id in kept] for n in frames}
+
     with noting_faults():
-        if found.ocr_fps and "video" not in found.lacks:
-            info = sampling.probe(_video(found))
-            step = alignment.step(found.ocr_fps, listed, info, found.frames_fps)
-        shown = {
-            frame_of(number): [one for one in frame if one.track_id in kept]
-            for number, frame in frames.items()
-        }
-        sample = _sample(found, side, shown, listed)
-        if listed * step > sample.frame_count + alignment.SPARE_FRAMES * step:
-            rate = f" at {found.ocr_fps} a second" if found.ocr_fps > 0 else ""
+        if "video" not in found.lacks:
+            path = found.path("frames" if "frames" in found.paths else "video")
+            with sampling.local_copy(path) as local:
+                info = probe(local)
+                step = alignment.step(found.ocr_fps, listed, info, found.frames_fps)
+                ids = {frame: [x.track_id for x in xs] for frame, xs in shown_by_frame().items()}
+                previews = sampling.preview_frames(ids)
+                count, pictures, jpegs = sampling.sample(local, info.frame_count, side, previews)
+                decoded, digest = (info.width, info.height), sampling.digest(local)
+            if listed * step > count + alignment.SPARE_FRAMES * step:
+                rate = f" at {found.ocr_fps} a second" if found.ocr_fps > 0 else ""
+                raise InputError(
+                    f"{found.path('ocr')} goes on to frame {max(frames)}{rate}, but {path} has "
+                    f"only {count} frames. Use the video that the OCR was made from."
+                )
+            size = alignment.size_of_boxes(path, found.sizes, decoded)
+        elif found.sizes:
+            decoded = size = alignment.size_of_boxes(found.video_id, found.sizes, found.sizes[0])
+        else:
+            usual = layout.USUAL_PATHS["video"].format(found.video_id)
             raise InputError(
-                f"{found.get('ocr')} goes on to frame {max(frames)}{rate}, but {_video(found)} "
-                f"has only {sample.frame_count} frames. Use the video that the OCR was made from."
+                f"{usual} is missing. Add it, or give its questions video_width and video_height."
             )
-        pictures = found.get("frames") or found.get("video") or found.video_id
-        count, decoded = sample.frame_count, (sample.width, sample.height)
-        size = alignment.size_of_boxes(pictures, found.sizes, decoded)
     middle = [one for one in frames.get(round(count // 2 / step) + first, []) if one.text]
     middle = [middle[index] for index in ocr.reading_order([one.box for one in middle])]
     best = [track.best for track in tracks]
@@ -93,12 +98,12 @@ def assemble(found: layout.VideoFiles, side: int, expected: Collection[str]) -> 
         appearance = _appearance(found, frames, [*best, *middle])
     if "objects" in expected:
         with noting_faults():
-            objects = _objects(_required(found, "objects"), count // 2 + first)
+            objects = _objects(found.path("objects"), count // 2 + first)
     if "clips" in expected:
         with noting_faults():
-            clips = _matrix(_required(found, "clips"))
+            clips = _matrix(found.path("clips"))
     if faults:
-        raise FaultyFilesError(faults)
+        raise InputError("\n".join(faults))
 
     def fractions(boxes: Sequence[Sequence[float]] | Matrix) -> Float32[np.ndarray, "boxes 4"]:
         scaled = np.reshape(boxes, (-1, 4)) / (size * 2)
@@ -111,13 +116,14 @@ def assemble(found: layout.VideoFiles, side: int, expected: Collection[str]) -> 
     def frame_indices(readings: Sequence[ocr.Reading]) -> np.ndarray:
         return np.array([min(frame_of(one.number), count - 1) for one in readings], np.int32)
 
+    shown = shown_by_frame()
     starts, ends = ([track.readings[end] for track in tracks] for end in (0, -1))
     video = records.Video(
         video_id=found.video_id,
-        width=sample.width,
-        height=sample.height,
+        width=decoded[0],
+        height=decoded[1],
         frame_count=count,
-        frames=sample.frames,
+        frames=pictures,
         tracks=records.Tracks(
             texts=tuple(one.text for one in best),
             ids=tuple(one.track_id for one in best),
@@ -145,7 +151,7 @@ def assemble(found: layout.VideoFiles, side: int, expected: Collection[str]) -> 
                 ids=tuple(one.track_id for one in shown.get(frame, [])),
                 boxes=fractions([one.box for one in shown.get(frame, [])]),
             )
-            for frame, jpeg in sample.jpegs.items()
+            for frame, jpeg in jpegs.items()
         ),
         objects=records.Objects(fractions(objects[0]), objects[1]) if objects else None,
         clips=clips,
@@ -157,34 +163,11 @@ def assemble(found: layout.VideoFiles, side: int, expected: Collection[str]) -> 
 
     lines = [list(map(placed, line)) for line in transcripts.of_tracks(tracks)]
     all_boxes = [one.box for frame in frames.values() for one in frame]
-    signs = alignment.signs_of_size(all_boxes, size, decoded)
+    signs = {"outside": alignment.lie_outside(all_boxes, size), "resized": size != decoded}
     if not found.ocr_fps or round(step, 1) != 1:  # else the folder's name says that it fits
         lists_all = len(frames) == listed and not all(frames.values())
-        signs += alignment.signs_of_rate(listed * step, count, lists_all, bool(found.ocr_fps))
-    return Assembled(video, sample.digest, lines, signs)
-
-
-def _video(found: layout.VideoFiles) -> epath.Path:
-    return found.get("frames") or _required(found, "video")
-
-
-def _sample(found: layout.VideoFiles, side: int, shown: Frames, listed: int) -> sampling.Sample:
-    if "video" not in found.lacks:
-        ids = {frame: [one.track_id for one in readings] for frame, readings in shown.items()}
-        return sampling.sample(_video(found), side, sampling.preview_frames(ids))
-    if not found.sizes:
-        usual = layout.USUAL_PATHS["video"].format(found.video_id)
-        raise InputError(
-            f"{usual} is missing. Add it, or give its questions video_width and video_height."
-        )
-    return sampling.no_pictures(found.sizes[0], listed)
-
-
-def _required(found: layout.VideoFiles, role: str) -> epath.Path:
-    path = found.get(role)
-    if path is None:
-        raise InputError(f"{layout.USUAL_PATHS[role].format(found.video_id)} is missing. Add it.")
-    return path
+        signs |= alignment.signs_of_rate(listed * step, count, lists_all, bool(found.ocr_fps))
+    return Assembled(video, digest, lines, [sign for sign in signs if signs[sign]])
 
 
 def _matrix(path: epath.Path) -> Matrix:
@@ -192,7 +175,7 @@ def _matrix(path: epath.Path) -> Matrix:
 
 
 def _numbered_files(folder: epath.Path) -> dict[int, str]:
-    names = [name for name, _ in layout.entries(folder) if name.lower().endswith(".npy")]
+    names = [name for name in folders.names_in(folder) if name.lower().endswith(".npy")]
     return {number: name for name in names if (number := ocr.frame_number(name)) is not None}
 
 
@@ -202,7 +185,7 @@ def _appearance(found: layout.VideoFiles, frames: Frames, wanted: list[ocr.Readi
         return _EMPTY
     if "appearance" in found.lacks:
         return np.zeros((len(wanted), 0), np.float32)
-    folder = _required(found, "appearance")
+    folder = found.path("appearance")
     names = _numbered_files(folder)
     rows: dict[ocr.Reading, np.ndarray] = {}
     faults = [
@@ -224,7 +207,7 @@ def _appearance(found: layout.VideoFiles, frames: Frames, wanted: list[ocr.Readi
     if len(widths := {len(row) for row in rows.values()}) > 1:
         faults.append(f"{folder} mixes the widths {sorted(widths)}. Extract it again.")
     if faults:
-        raise FaultyFilesError(faults)
+        raise InputError("\n".join(faults))
     return np.stack([rows[one] for one in wanted]) if wanted else _EMPTY
 
 

@@ -1,19 +1,20 @@
 """Turns each video into a file of its own, in parallel, so that a stopped run loses nothing."""
 
-import collections
 import dataclasses
 import hashlib
 import logging
 import os
-from collections.abc import Mapping, Sequence
+import statistics
+from collections.abc import Sequence
 
 import numpy as np
 import tqdm
 from etils import epath
 
-from tfds_builders import fingerprints
+from tfds_builders import fingerprints, folders
 from tfds_builders.m4_vitevqa import workers
 from tfds_builders.m4_vitevqa.source import layout
+from tfds_builders.m4_vitevqa.source.folder import Source
 from tfds_builders.m4_vitevqa.storage import assembly, encoding, transcripts
 from videotext import extras
 from videotext.errors import InputError, listing
@@ -44,19 +45,17 @@ class Summary:
 
 
 def stage(
-    videos: Sequence[layout.VideoFiles],
-    stamps: Mapping[str, str],
+    source: Source,
     side: int,
     folder: epath.Path,
     processes: int | None,
     beam_options: Sequence[str] | None,
 ) -> tuple[list[Summary], encoding.Widths]:
     """Stages the videos that are new or changed. Raises once, listing all the faulty files."""
+    videos, stamps = source.videos, source.video_stamps
     optional = [role for role in ("objects", "clips") if any(role in v.paths for v in videos)]
     keys = {v.video_id: _key(v, stamps[v.video_id], side, optional) for v in videos}
-    folder.mkdir(parents=True, exist_ok=True)
-    # A bucket has no empty folders.
-    done = {name for name, _ in layout.entries(folder)} if folder.exists() else set()
+    done = set(folders.names_in(folder) if folder.exists() else ())
     jobs = [
         (found, side, optional, os.fspath(folder), keys[found.video_id])
         for found in videos
@@ -73,14 +72,22 @@ def stage(
             pass
 
     summaries, faults = [], []
-    done = {name for name, _ in layout.entries(folder)}
+    done = set(folders.names_in(folder))
     for key in keys.values():
         if f"{key}.json" in done:
             summaries.append(Summary(**files.read_json(folder / f"{key}.json")))
         else:
             faults += files.read_json(folder / f"{key}.faults")
-    widths, odd_ones = _common_widths(summaries, {found.video_id: found for found in videos})
-    if faults := faults + odd_ones:
+    paths, widths = {found.video_id: found.paths for found in videos}, {}
+    for role in ("appearance", "objects", "clips"):
+        given = {one.video_id: one.widths[role] for one in summaries if one.widths[role]}
+        widths[role] = usual = statistics.mode(given.values() or [0])
+        faults += [
+            f"{paths[video_id][role]} is {width} wide, and most are {usual}. Extract it again."
+            for video_id, width in given.items()
+            if width != usual
+        ]
+    if faults:
         files.write_text(folder / "faults.txt", "".join(f"{fault}\n" for fault in faults))
         rest = f"\nAll are in {folder / 'faults.txt'}." if len(faults) > _FAULTS_SHOWN else ""
         raise InputError(
@@ -109,11 +116,9 @@ def _stage_one(
     found: layout.VideoFiles, side: int, optional: Sequence[str], folder: str, key: str
 ) -> None:
     try:
-        made = assembly.assemble(found, side, optional)
-    except assembly.FaultyFilesError as error:
-        files.write_json(epath.Path(folder) / f"{key}.faults", error.faults)
-        return
-    keep(made, epath.Path(folder), key)
+        keep(assembly.assemble(found, side, optional), files.absolute(folder), key)
+    except InputError as error:
+        files.write_json(f"{folder}/{key}.faults", str(error).splitlines())
 
 
 def keep(made: assembly.Assembled, folder: epath.Path, key: str) -> Summary:
@@ -145,21 +150,3 @@ def keep(made: assembly.Assembled, folder: epath.Path, key: str) -> Summary:
     # Written last: it is what marks the video as finished.
     files.write_json(folder / f"{key}.json", vars(summary))
     return summary
-
-
-def _common_widths(
-    summaries: Sequence[Summary], videos: Mapping[str, layout.VideoFiles]
-) -> tuple[dict[str, int], list[str]]:
-    """The width that most videos have for each kind of feature, and the files that differ."""
-    common, faults = {}, []
-    for role in ("appearance", "objects", "clips"):
-        widths = {one.video_id: one.widths[role] for one in summaries if one.widths[role]}
-        counts = collections.Counter(widths.values())
-        common[role] = max(counts, key=counts.__getitem__, default=0)
-        faults += [
-            f"{videos[video_id].get(role)} is {width} wide, and most are {common[role]}. "
-            "Extract it again."
-            for video_id, width in widths.items()
-            if width != common[role]
-        ]
-    return common, faults

@@ -3,7 +3,6 @@
 import dataclasses
 import io
 import json
-import os
 from collections.abc import Sequence
 
 import numpy as np
@@ -19,7 +18,6 @@ from videotext.io import files
 FORMAT = 2  # 1 holds only the paper's 200 tracks of a video
 SPLIT = "videos"
 TRANSCRIPTS = "transcripts.json"  # apart from the index, since one model alone reads it
-_NAME = "m4_vitevqa_videos"
 _VIDEOS_PER_SHARD = 256
 
 
@@ -45,7 +43,8 @@ class Index:
         return cls(**{**stored, "widths": encoding.Widths(**stored["widths"])})
 
     def shards(self, folder: epath.Path, file_format: str = "array_record") -> list[epath.Path]:
-        return _template(folder, file_format).sharded_filepaths(len(self.shard_lengths))
+        count, stem = len(self.shard_lengths), f"m4_vitevqa_videos-{SPLIT}.{file_format}"
+        return [folder / f"{stem}-{number:05}-of-{count:05}" for number in range(count)]
 
 
 def write(
@@ -77,24 +76,13 @@ def write(
 
 def write_metadata(folder: epath.Path, index: Index, file_format: str) -> None:
     """Lets `tfds.builder_from_directory` read the folder."""
-    split = tfds.core.SplitInfo(
-        name=SPLIT,
-        shard_lengths=index.shard_lengths,
-        num_bytes=sum(path.stat().length for path in index.shards(folder, file_format)),
-        filename_template=_template(folder, file_format),
-    )
-    identity = tfds.core.DatasetIdentity(
-        _NAME, tfds.core.Version("1.0.0"), os.fspath(folder), __name__
-    )
-    info = tfds.core.DatasetInfo(builder=identity, features=encoding.features(index.widths))
-    info.set_file_format(file_format)
-    info.set_splits(tfds.core.SplitDict([split]))
-    info.write_to_directory(folder)
-
-
-def _template(folder: epath.Path, file_format: str) -> tfds.core.ShardedFileTemplate:
-    return tfds.core.ShardedFileTemplate(
-        data_dir=folder, dataset_name=_NAME, split=SPLIT, filetype_suffix=file_format
+    size = sum(path.stat().length for path in index.shards(folder, file_format))
+    tfds.folder_dataset.write_metadata(
+        data_dir=folder,
+        features=encoding.features(index.widths),
+        split_infos=[tfds.core.SplitInfo(SPLIT, index.shard_lengths, size)],
+        version="1.0.0",
+        check_data=False,
     )
 
 
