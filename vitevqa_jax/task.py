@@ -170,7 +170,7 @@ class Task(engine.Task):
             self._check_data_fits()
             questions: Sequence[m4_vitevqa.Question] = self.data.questions(split) if present else []
             examples = self.asking(questions, self.data, to_train_on)
-            if cuts := self.cuts(examples, self.data, to_train_on):
+            if cuts := self.cuts(examples):
                 _log.info("The %s split: %s", split, cuts)
             self._examples[split, to_train_on] = examples
         return self._examples[split, to_train_on]
@@ -179,28 +179,15 @@ class Task(engine.Task):
         self, questions: Sequence[m4_vitevqa.Question], videos: Any, to_train_on: bool = False
     ) -> AnyExamples:
         """The questions as this model's examples. `videos` is read as a `m4_vitevqa.Dataset` is."""
-        settings, assets = self.settings, self.model_assets
-        if isinstance(settings, text_reader.Settings):
-            return PassageExamples(questions, videos, settings, assets, to_train_on)
-        if to_train_on:
-            questions = assets.vocabulary.training_questions(questions)
-        return QuestionExamples(questions, videos, settings, assets)
+        is_reader = isinstance(self.settings, text_reader.Settings)
+        kind: Any = PassageExamples if is_reader else QuestionExamples
+        return kind(questions, videos, self.settings, self.model_assets, to_train_on)
 
-    def cuts(self, examples: AnyExamples, videos: Any, to_train_on: bool = False) -> str:
+    def cuts(self, examples: AnyExamples) -> str:
         """In words, how many of the questions the model's settings cut; "" if none."""
-        counts, asked = dict(examples.cuts), examples.asked
-        if isinstance(examples, QuestionExamples) and (most := examples.reader.most_tokens):
-            cut = videos.cuts(self.settings.reads().ocr)
-            counts[f"are on a video with over {most} OCR tokens"] = sum(
-                one.video_id in cut or len(examples.reader.all_texts(one.video_id)) > most
-                for one in examples.questions
-            )
-            words = self.settings.answer_steps
-            counts[f"have an answer of over {words} words"] = to_train_on * sum(
-                any(len(answer.split()) > words for answer in one.answers) for one in asked
-            )
-        said = " and ".join(f"{count:,} {what}" for what, count in counts.items() if count)
-        return said and f"Of {len(asked):,} question(s), {said}. The model cuts off the rest."
+        said = " and ".join(f"{count:,} {what}" for what, count in examples.cuts.items() if count)
+        asked = len(examples.asked)
+        return said and f"Of {asked:,} question(s), {said}. The model cuts off the rest."
 
     def _check_data_fits(self) -> None:
         """A trained model may be given other data than its own."""
@@ -250,17 +237,8 @@ class Task(engine.Task):
 
     def answer(self, predictor: engine.Predictor, examples: AnyExamples) -> list[dict[str, Any]]:
         """For each question in order: its answer, a confidence, and each copied word's source."""
-        return [
-            {
-                "question_id": scoring.written_id(question.question_id),
-                "answer": answer,
-                "confidence": round(confidence, 4),
-                "sources": sources,
-            }
-            for question, (answer, confidence, sources) in zip(
-                examples.asked, examples.answers(predictor), strict=True
-            )
-        ]
+        pairs = zip(examples.asked, examples.answers(predictor), strict=True)
+        return [scoring.prediction(question, *found) for question, found in pairs]
 
     def evaluate(self, predictor: engine.Predictor, split: str) -> engine.Evaluation:
         examples = self._examples_of(split, to_train_on=False)
@@ -274,10 +252,10 @@ class Task(engine.Task):
         def sections() -> list[Section]:
             model, data = self.config.model.name, self.config.data.name
             subset = self.data.subset and f"This is {self.data.subset}."
-            notes = [subset, self.cuts(examples, self.data)]
+            notes = [subset, self.cuts(examples)]
             return [
                 report.scores_table(summary, model, data, split, notes),
-                report.gallery(questions, predictions, self.data, split),
+                report.gallery(questions, predictions, self.data.video, split),
             ]
 
         return engine.Evaluation(metrics, summary["accuracy"], predictions, sections)

@@ -169,7 +169,7 @@ def test_data_that_holds_only_200_tracks_is_prepared_again_for_a_run_that_reads_
     path.write_text(json.dumps(index | {"format": 1}))
 
     cutting = new_run(source, model__read_all=False)
-    assert "1 are on a video with over 200" in cutting.cuts(cutting.examples("train"), cutting.data)
+    assert "1 are on a video with over 200" in cutting.cuts(cutting.examples("train"))
     with pytest.raises(InputError, match=r"only the first 200 tracks.*data\.source"):
         new_run("").data_fingerprint()
     whole = new_run(source).data

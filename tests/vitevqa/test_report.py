@@ -52,6 +52,6 @@ def test_a_card_says_when_no_picture_shows_a_copied_word():
     data = Shown()
     source = {"text": "sale", "track": "5", "frames": [3, 4]}
     prediction = {"answer": "sale", "confidence": 0.5, "sources": [source]}
-    [card] = report.gallery(data.questions("test")[:1], [prediction], data, "test").cards
+    [card] = report.gallery(data.questions("test")[:1], [prediction], data.video, "test").cards
     assert not any(picture.boxes for picture in card.pictures)
     assert card.facts["Copied"] == "sale (track 5, frames 3 to 4; in none of these pictures)"

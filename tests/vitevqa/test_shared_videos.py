@@ -16,7 +16,6 @@ from videotext.engine.workdir import Workdir
 from videotext.errors import InputError
 from videotext.settings import TrainSettings
 from vitevqa_jax.data.packs import EncodedFrames
-from vitevqa_jax.data.shapes import SharingShape
 
 
 def test_each_question_gets_the_encoding_of_its_own_video():
@@ -25,7 +24,7 @@ def test_each_question_gets_the_encoding_of_its_own_video():
     first, second = (np.flatnonzero(examples.groups() == video) for video in (1, 2))
     rows = np.array([second[0], first[0], -1, second[1], first[1]])
     shape = examples.shapes_that_fit(rows[None, None])[-1][0]
-    pack = training_pack(task, rows, SharingShape(shape, 2))
+    pack = training_pack(task, rows, shape._replace(videos=2))
     frames = np.stack([task.data.video(examples.questions[row].video_id).frames for row in rows])
 
     @jax.jit

@@ -2,6 +2,7 @@ import json
 import math
 import random
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -19,7 +20,6 @@ from videotext.pretrained.text import TextModel, Tokenizer
 from videotext.pretrained.weights import with_weights
 from vitevqa_jax.ask.span_reader import SpanReader
 from vitevqa_jax.data import windows
-from vitevqa_jax.data.packs import SpanTargets
 from vitevqa_jax.data.passages import Passage
 from vitevqa_jax.models import text_reader
 from vitevqa_jax.task import Task
@@ -30,6 +30,13 @@ PAIRS = [("Who won?", "Red team won; cup x9"), ("who", "blue")]
 
 def lines(*texts):
     return [[Word(word, word) for word in text.split()] for text in texts]
+
+
+def cutter(length, read_all=False, definition=None):
+    """For an encoder that reads 64 tokens at most."""
+    tokenizer = SimpleNamespace(definition=definition or Tokenizer.from_texts(WORDS).definition)
+    text = SimpleNamespace(tokenizer=tokenizer, settings=SimpleNamespace(max_tokens=64))
+    return windows.Windows(text, length, True, read_all)
 
 
 def save_tiny(folder, family, head=True):
@@ -58,7 +65,7 @@ def test_logits_and_loss_are_those_of_transformers(family, tmp_path):
     ours = with_weights(
         lambda r: text_reader.Reader(text.settings, rngs=r), text_reader.read_weights(text), ""
     )
-    rows = [windows.Windows(text.tokenizer.definition, 64, False)(*pair)[0] for pair in PAIRS]
+    rows = [windows.Windows(text, 64, False, False)(*pair)[0] for pair in PAIRS]
     pack = windows.packed([rows[0], None, rows[1]], 24, 16)
     spans = np.array([[[5, 6], [-1, -1]], [[-1, -1]] * 2, [[3, 3], [-1, -1]]])
     logits, loss = np.asarray(ours.logits(pack)), 0.0
@@ -71,7 +78,7 @@ def test_logits_and_loss_are_those_of_transformers(family, tmp_path):
         expected = np.stack([out.start_logits[0], out.end_logits[0]], -1)
         np.testing.assert_allclose(logits[row, : len(expected)], expected, atol=1e-4)
         loss += 2 * float(out.loss)  # theirs is the mean of the start's and the end's
-    assert ours.loss(pack._replace(targets=SpanTargets(spans))) == pytest.approx(loss, rel=1e-4)
+    assert ours.loss(pack._replace(spans=spans)) == pytest.approx(loss, rel=1e-4)
 
 
 def test_a_reader_with_no_training_needs_a_span_head(tmp_path):
@@ -103,7 +110,7 @@ def test_the_pretrained_reader_agrees_with_transformers_and_reads_long_texts():
 def test_windows_fit_and_hold_every_short_run_of_the_text(seed):
     rng, length = random.Random(seed), 32
     question, text = (" ".join(rng.choices(WORDS, k=rng.randint(1, most))) for most in (20, 90))
-    cut = windows.Windows(Tokenizer.from_texts(WORDS).definition, length, True)(question, text)
+    cut = cutter(length)(question, text)
     starts = [0] + [at + 1 for at, letter in enumerate(text) if letter == " "]
     held = [set(one.offsets[one.edges[:, 0], 0]) for one in cut]
     assert all(len(one) <= length for one in cut)
@@ -112,7 +119,7 @@ def test_windows_fit_and_hold_every_short_run_of_the_text(seed):
 
 def test_a_long_question_is_read_whole_or_refused_or_its_cut_is_counted():
     definition, question = Tokenizer.from_texts(WORDS).definition, "who " * 20 + "won"
-    whole, cutting = (windows.Windows(definition, 32, True, most) for most in (64, 0))
+    whole, cutting = (cutter(32, read_all) for read_all in (True, False))
     won = json.loads(definition)["model"]["vocab"]["won"]
     assert all(won in one.ids and len(one) <= 64 for one in whole(question, "red " * 90))
     assert not any(won in one.ids for one in cutting(question, "red " * 90))
@@ -123,7 +130,7 @@ def test_a_long_question_is_read_whole_or_refused_or_its_cut_is_counted():
 
 def test_spans_are_whole_words_and_equal_answers_add_up():
     text = "red \ud83d [SEP] blue x9 RED"
-    [window] = windows.Windows(Tokenizer.from_texts(WORDS).definition, 32, True)("who", text)
+    [window] = cutter(32)("who", text)
     assert window.ids.tolist().count(window.ids[-1]) == 2
     token = {text[slice(*place)]: at for at, place in enumerate(window.offsets)}
     logits = np.full((len(window), 2), -50.0)
@@ -141,7 +148,7 @@ def test_a_byte_level_tokenizers_spans_may_end_between_two_marks_and_are_never_e
     tokenizer = tokenizers.ByteLevelBPETokenizer(trim_offsets=True)
     tokenizer.train_from_iterator([text], min_frequency=1, show_progress=False)
     assert "%;" in tokenizer.encode(text).tokens
-    [window] = windows.Windows(tokenizer.to_str(), 64, True)("who", text)
+    [window] = cutter(64, definition=tokenizer.to_str())("who", text)
     starts, ends = (window.offsets[window.edges[:, end], end] for end in (0, 1))
     words = [text[start:end] for start, end in zip(starts, ends, strict=True)]
     assert words == ["72", "%", ";", "it", "'s", "(", "4", "%", ")", "."]
@@ -150,9 +157,7 @@ def test_a_byte_level_tokenizers_spans_may_end_between_two_marks_and_are_never_e
 @pytest.mark.parametrize(("join_lines", "longest"), [(True, "red team; won"), (False, "red team")])
 def test_an_answer_joins_lines_only_if_it_may_and_never_joins_a_choice(join_lines, longest):
     passage = Passage(lines("red team", "won"), ("yes", "no"))
-    [window] = windows.Windows(Tokenizer.from_texts(WORDS).definition, 32, True)(
-        "who", passage.text
-    )
+    [window] = cutter(32)("who", passage.text)
     logits, breaks = np.zeros((len(window), 2)), passage.breaks(join_lines)
     spans = windows.best_spans(passage.text, [window], [logits], 24, breaks=breaks)
     assert max((one.text for one in spans), key=len) == longest
@@ -202,7 +207,7 @@ def test_targets_are_the_answer_or_none_and_answers_come_back_from_any_window(ne
     rows = np.append(np.arange(len(examples)), NO_EXAMPLE)
     pack = examples.pack(rows, examples.shapes_that_fit(rows[None, None])[-1][0], (0, 0))
     assert task.loss_counts(pack) == {"answer": len(examples)}
-    sure = 20.0 * (np.arange(20)[:, None] == pack.targets.spans[:-1, :1])
+    sure = 20.0 * (np.arange(20)[:, None] == pack.spans[:-1, :1])
     found = examples.answers(lambda _: [(rows[:-1], {"ends": sure})])
     assert [answer for answer, *_ in found] == [one.answers[0] for one in examples.asked]
     with pytest.raises(InputError, match="nothing to learn"):

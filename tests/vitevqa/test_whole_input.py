@@ -10,7 +10,8 @@ from tests.vitevqa.tiny import TinyData, tiny_task, training_pack
 from tfds_builders.m4_vitevqa import Question
 from videotext.configs import load_config
 from videotext.errors import InputError
-from vitevqa_jax.data.ocr_windows import OcrWindows
+from vitevqa_jax.data.shapes import Shape
+from vitevqa_jax.data.spelling import phoc
 from vitevqa_jax.data.vocabulary import END
 from vitevqa_jax.task import Task
 
@@ -69,14 +70,15 @@ def test_the_last_word_of_a_crowded_video_is_learnt_and_found(config, caplog):
 @pytest.mark.parametrize("seed", range(20))
 def test_windows_hold_every_track_with_its_features_and_neighbours_in_time(seed):
     count, size = np.random.default_rng(seed).integers(1, [90, 30])
-    windows, whole = OcrWindows(Crowded(), size, False), Crowded().video(str(count)).tracks
-    held = []
-    for one in windows.questions(Question("1", str(count), "?")):
-        tracks = windows.video(one.video_id).tracks
-        held.append(at := list(map(int, tracks.ids)))
+    task = tiny_task(data=Crowded(), read_all=True, ocr_tokens=int(size))
+    examples = task.asking([Question("1", str(count), "?")], task.data)
+    held, whole = examples.reader.windows[str(count)], task.data.video(str(count)).tracks
+    assert len(examples) == len(held)
+    for example, at in enumerate(map(list, held)):
         assert at == sorted(at) and len(at) <= size
-        assert windows.track_texts(one.video_id) == tracks.texts
-        np.testing.assert_array_equal(tracks.appearance, whole.appearance[at])
+        features = examples.pack(np.array([example]), Shape(8, 32, 8, 32), (0, 0)).ocr.features
+        np.testing.assert_array_equal(features.phoc[: len(at)], [phoc(f"w{n}") for n in at])
+        np.testing.assert_array_equal(features.appearance[: len(at)], whole.appearance[at])
     order, run = np.argsort(whole.first_frames, kind="stable"), size // 4 + 1
     assert all(any({*order[n : n + run]} <= {*at} for at in held) for n in range(count))
 

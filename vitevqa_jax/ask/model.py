@@ -136,7 +136,7 @@ class QuestionModel(TrainedModel):
         made = self._assembled(video_path, reading)
         videos = _OneVideo(self._with_word_vectors(made.video), made.transcript)
         examples = self.task.asking(asked, videos)
-        if cuts := self.task.cuts(examples, videos):
+        if cuts := self.task.cuts(examples):
             _log.info("%s: %s", video_path, cuts)
         return [
             TrainedAnswer(

@@ -37,9 +37,7 @@ class SpanReader:
         set_precision(reader, precision, jax.default_backend() == "cpu")
         structure, self._weights = nnx.split(reader)
         self._logits = jax.jit(lambda weights, pack: nnx.merge(structure, weights).logits(pack))
-        most = text.settings.max_tokens
-        length = min(window, most)
-        self._cut = windows.Windows(text.tokenizer.definition, length, lowercase, most)
+        self._cut = windows.Windows(text, window, lowercase, read_all=True)
 
     def __call__(
         self, question: str, text: str, most: int = 5, answer_tokens: int = 24

@@ -1,34 +1,21 @@
 """Questions and their videos' records, as the packs that a model takes."""
 
 import copy
-import functools
+import dataclasses
 import itertools
 import math
 from collections.abc import Callable, Hashable, Sequence
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 from jaxtyping import Float32, Int
 
-from tfds_builders.m4_vitevqa import Question
-from tfds_builders.m4_vitevqa.storage.records import SAMPLED_FRAMES
+from tfds_builders.m4_vitevqa import Dataset, Question
 from videotext.engine.task import NO_EXAMPLE, Examples, PlannedBatch, Predictor, ReadAhead
 from vitevqa_jax.data import shapes
-from vitevqa_jax.data.ocr_windows import OcrWindows, Videos
-from vitevqa_jax.data.packs import (
-    NO_WORD,
-    Clips,
-    EncodedFrames,
-    Objects,
-    OcrFeatures,
-    OcrTokens,
-    Pack,
-    QuestionTokens,
-    SharedFrames,
-    Targets,
-    slots_end_to_end,
-)
-from vitevqa_jax.data.shapes import Shape, SharingShape
+from vitevqa_jax.data.packs import NO_WORD, EncodedFrames, OcrTokens, Pack, QuestionTokens, Targets
+from vitevqa_jax.data.shapes import Shape
 from vitevqa_jax.data.video_inputs import VideoReader
 from vitevqa_jax.data.vocabulary import END, words_of
 from vitevqa_jax.data.windows import check_question
@@ -47,26 +34,46 @@ class QuestionExamples(Examples):
     def __init__(
         self,
         questions: Sequence[Question],
-        videos: Videos,
+        videos: Dataset,
         settings: AnsweringSettings,
         assets: Assets,
+        to_train_on: bool = False,
     ) -> None:
-        self.asked, self._settings, self._assets = questions, settings, assets
-        self._windows: OcrWindows | tuple[()] = ()
-        parts = [[one] for one in questions]
-        if settings.read_all and (kind := settings.reads().ocr) != "none":
-            videos = self._windows = OcrWindows(videos, settings.ocr_tokens, kind == "frame")
-            parts = [videos.questions(one) for one in questions]
-        self.questions = questions = [one for some in parts for one in some]
-        self._starts = np.cumsum([0, *map(len, parts)])  # of each asked question's examples
-        self.reader = VideoReader(videos, settings, assets)
+        asked = assets.vocabulary.training_questions(questions) if to_train_on else questions
+        self.asked, self._settings, self._assets = asked, settings, assets
+        self.reader = reader = VideoReader(videos, {x.video_id for x in asked}, settings, assets)
+        windows = [reader.windows[one.video_id] for one in asked]
+        self._starts = np.cumsum([0, *map(len, windows)])  # of each asked question's examples
+        self._windows = list(itertools.chain(*windows))
+        self.questions = [part for one in asked for part in self._about_each_window(one)]
         self.cuts: dict[str, int] = {}
         """How many of the questions lose something, by the reason."""
-        self._ids = self._tokenised([one.question for one in questions])
-        ocr = [len(self.reader.texts(one.video_id)) for one in questions]
-        self._lengths = np.array([[len(ids) for ids in self._ids], ocr], int).T
+        self._ids = self._tokenised([one.question for one in self.questions])
+        self._lengths = np.array([[*map(len, self._ids)], [*map(len, self._windows)]], int).T
         self._video_slots = 0  # which nearly all training packs need; 0: one for each row
         self._features_of: FeaturesOf | None = None
+        words = (len(words_of(answer)) for one in asked for answer in one.answers)
+        # Training needs no steps past the longest answer's end token.
+        self._answer_steps = min(settings.answer_steps, 1 + max(words, default=0))
+        if most := reader.most_tokens:
+            crowded = sum(one.video_id in reader.cut for one in asked)
+            self.cuts[f"are on a video with over {most} OCR tokens"] = crowded
+        if most and to_train_on:
+            self.cuts[f"have an answer of over {settings.answer_steps} words"] = sum(
+                any(len(x.split()) > settings.answer_steps for x in one.answers) for one in asked
+            )
+
+    def _about_each_window(self, question: Question) -> list[Question]:
+        """Only the windows that show most of an answer keep it."""
+        windows, shown = self.reader.windows[question.video_id], []
+        if len(windows) == 1:
+            return [question]
+        answers = list(filter(None, map(words_of, question.answers)))
+        for window in windows:
+            words = set(words_of(" ".join(self.reader.texts(question.video_id, window))))
+            shown.append(max((fmean(x in words for x in one) for one in answers), default=0))
+        unanswered = dataclasses.replace(question, answers=())
+        return [question if share == max(shown) else unanswered for share in shown]
 
     def _tokenised(self, texts: Sequence[str]) -> list[Int[np.ndarray, " tokens"]]:
         most, tokenizer = self._assets.text.settings.max_tokens, self._assets.text.tokenizer
@@ -76,7 +83,8 @@ class QuestionExamples(Examples):
             most = min(most, self._settings.question_tokens)
         lengths = [len(ids) for ids in tokenizer.encode(texts, most + 1)]
         for text, length in zip(texts, lengths, strict=True):
-            check_question(text, length * self._settings.read_all, most)
+            if self._settings.read_all:
+                check_question(text, length, most)
         self.cuts[f"have over {most} tokens"] = sum(length > most for length in lengths)
         return tokenizer.encode(texts, most)
 
@@ -88,6 +96,7 @@ class QuestionExamples(Examples):
         some = copy.copy(self)
         some.questions = [self.questions[one] for one in examples]
         some._ids, some._lengths = [self._ids[one] for one in examples], self._lengths[examples]
+        some._windows = [self._windows[one] for one in examples]
         some.asked, some._starts = some.questions, np.arange(len(examples) + 1)
         return some
 
@@ -100,8 +109,7 @@ class QuestionExamples(Examples):
     def sizes(self, sets: Int[np.ndarray, "*sets rows"]) -> Int[np.ndarray, "*sets 2"]:
         return shapes.totals(self._lengths, sets)
 
-    def token_slots(self, shape: Shape | SharingShape) -> int:
-        shape = shape.tokens if isinstance(shape, SharingShape) else shape
+    def token_slots(self, shape: Shape) -> int:
         return shape.question_slots + shape.ocr_slots
 
     def tokens(self, examples: Int[np.ndarray, "..."]) -> int:
@@ -117,7 +125,7 @@ class QuestionExamples(Examples):
         if not 0 < self._video_slots < batches.shape[-1]:
             return found
         few = self._most_videos(batches) <= self._video_slots
-        sharing = [(SharingShape(shape, self._video_slots), fits & few) for shape, fits in found]
+        sharing = [(shape._replace(videos=self._video_slots), fits & few) for shape, fits in found]
         return [*sharing[:2], *found[1:-1], found[-1]]
 
     def fitted_to(self, batches: Int[np.ndarray, "batches packs rows"]) -> "QuestionExamples":
@@ -138,34 +146,34 @@ class QuestionExamples(Examples):
     def reading_ahead(self, examples: Rows, start: ReadAhead) -> Examples:
         ahead = copy.copy(self)
         ahead.reader = copy.copy(self.reader)
-        ahead.reader.inputs = start(
-            self.reader.inputs, (self.questions[one].video_id for one in examples)
-        )
+        ids = (self.questions[one].video_id for one in examples)
+        ahead.reader.video = start(self.reader.video, ids)
         return ahead
 
-    def pack(self, examples: Rows, shape: Shape | SharingShape, seed: Sequence[int]) -> Pack:
-        shape, video_slots = shape if isinstance(shape, SharingShape) else (shape, len(examples))
+    def pack(self, examples: Rows, shape: Shape, seed: Sequence[int]) -> Pack:
+        reader, reads, rows = self.reader, self.reader.reads, len(examples)
         real = {row: int(one) for row, one in enumerate(examples) if one != NO_EXAMPLE}
-        videos = {row: self.questions[one].video_id for row, one in real.items()}
+        videos = {row: reader.video(self.questions[one].video_id) for row, one in real.items()}
+        if not shape.answer_steps:  # else each answer's sources would cost a second read
+            for one in real.values():
+                reader.places(self.questions[one].video_id)
         question_lengths, ocr_lengths = self.sizes(examples[:, None]).T
         padding = np.zeros(shape.question_slots - question_lengths.sum(), np.int32)
         ids = np.concatenate([*(self._ids[one] for one in real.values()), padding])
-        read = [self.reader.inputs(video_id) for video_id in videos.values()]
-        if not shape.answer_steps:  # else each answer's sources would cost a second read
-            for video_id in videos.values():
-                self.reader.places(video_id)
-        blanks = self.reader.blank_ocr(shape.ocr_slots - ocr_lengths.sum())
-        features = OcrFeatures._make(
-            np.concatenate([*(one.ocr[kind] for one in read), blank], dtype=blank.dtype)
-            for kind, blank in enumerate(blanks)
-        )
+        windows = [(videos[row], self._windows[one]) for row, one in real.items()]
+        frames = None
+        if self._features_of:
+            frames = EncodedFrames(self._features_of(examples))
+        elif reads.frames:
+            frames = reader.frames(videos, rows, shape.videos or rows)
+        ocr = reader.ocr(windows, shape.ocr_slots)
         return Pack(
-            QuestionTokens(ids, slots_end_to_end(question_lengths, shape.question_length)),
-            OcrTokens(features, slots_end_to_end(ocr_lengths, shape.ocr_length)),
-            self._frames(examples, videos, video_slots) if self.reader.reads.frames else None,
-            self._objects(videos, len(examples)) if self.reader.reads.objects else None,
-            self._targets(real, len(examples), shape, seed) if shape.answer_steps else None,
-            self._clips(videos, len(examples)) if self.reader.reads.clips else None,
+            QuestionTokens(ids, shapes.slots_end_to_end(question_lengths, shape.question_length)),
+            OcrTokens(ocr, shapes.slots_end_to_end(ocr_lengths, shape.ocr_length)),
+            frames,
+            reader.objects(videos, rows) if reads.objects else None,
+            self._targets(real, rows, shape, seed) if shape.answer_steps else None,
+            reader.clips(videos, rows) if reads.clips else None,
         )
 
     def answers(self, predictor: Predictor) -> list[tuple[str, float, list[dict[str, Any]]]]:
@@ -173,54 +181,16 @@ class QuestionExamples(Examples):
         found = {}
         for indices, outputs in predictor(self):
             for row, index in enumerate(indices):
-                video_id, classes = self.questions[index].video_id, outputs["classes"][row].tolist()
-                answer, copied = self._assets.vocabulary.read(classes, self.reader.texts(video_id))
-                sources = [self.reader.source(video_id, at) for at in copied]
+                video_id, window = self.questions[index].video_id, self._windows[index]
+                texts, classes = self.reader.texts(video_id, window), outputs["classes"][row]
+                answer, copied = self._assets.vocabulary.read(classes.tolist(), texts)
+                sources = [self.reader.source(video_id, window[at]) for at in copied]
                 found[index] = answer, float(outputs["confidence"][row]), sources
         # A window without the answer has learned to give none. Of the others, the surest wins.
         return [
             max(map(found.__getitem__, range(*ends)), key=lambda one: (bool(one[0]), one[1]))
             for ends in itertools.pairwise(self._starts)
         ]
-
-    @functools.cached_property
-    def _answer_steps(self) -> int:
-        """Training needs no steps past the longest answer's end token."""
-        words = (len(words_of(answer)) for one in self.questions for answer in one.answers)
-        return min(self._settings.answer_steps, 1 + max(words, default=0))
-
-    def _frames(self, examples: Rows, videos: dict[int, str], slots: int) -> Any:
-        if self._features_of:
-            return EncodedFrames(self._features_of(examples))
-        shares, side = self.reader.reads.shares_frames, self._assets.frame_side
-        distinct = list(dict.fromkeys(videos.values()))
-        frames = np.zeros((slots, SAMPLED_FRAMES, side, side, 3), np.uint8)
-        by_slot = dict(enumerate(distinct)) if shares else videos
-        for slot, video_id in by_slot.items():
-            frames[slot] = self.reader.inputs(video_id).video.frames
-        if not shares:
-            return frames
-        of_row = np.zeros(len(examples), np.int32)
-        of_row[list(videos)] = [distinct.index(video) for video in videos.values()]
-        return SharedFrames(frames, of_row)
-
-    def _objects(self, videos: dict[int, str], rows: int) -> Objects:
-        size = (rows, self.reader.reads.objects)
-        features = np.zeros((*size, self._assets.object_width), np.float32)
-        boxes, mask = np.zeros((*size, 4), np.float32), np.zeros(size, bool)
-        for row, video_id in videos.items():
-            found = self.reader.objects(video_id)
-            at = row, slice(len(found))
-            features[at], boxes[at], mask[at] = found.features, found.boxes, True
-        return Objects(features, boxes, mask)
-
-    def _clips(self, videos: dict[int, str], rows: int) -> Clips:
-        mask = np.zeros((rows, self.reader.reads.clips), bool)
-        features = np.zeros((*mask.shape, self._assets.clip_width), np.float32)
-        for row, video_id in videos.items():
-            found = self.reader.clips(video_id)
-            features[row, : len(found)], mask[row, : len(found)] = found, True
-        return Clips(features, mask)
 
     def _targets(
         self, real: dict[int, int], rows: int, shape: Shape, seed: Sequence[int]
@@ -230,8 +200,9 @@ class QuestionExamples(Examples):
         words = np.full((rows, shape.answer_steps), NO_WORD, np.int32)
         for row, example in real.items():
             question = self.questions[example]
-            spellings = vocabulary.spellings(question.answers, self.reader.texts(question.video_id))
-            if question.video_id in self._windows and not question.answers:
+            texts = self.reader.texts(question.video_id, self._windows[example])
+            spellings = vocabulary.spellings(question.answers, texts)
+            if len(self.reader.windows[question.video_id]) > 1 and not question.answers:
                 spellings = [()]
             if not spellings:
                 continue

@@ -6,10 +6,7 @@ Question and OCR tokens lie end to end along a `slots` axis; see `videotext.laye
 import dataclasses
 from typing import Any, NamedTuple, TypeAlias
 
-import numpy as np
 from jaxtyping import Bool, Float, Int, UInt8
-
-from videotext.layers.ragged import PADDING
 
 Array: TypeAlias = Any  # NumPy's on the host, JAX's inside a step
 
@@ -95,24 +92,11 @@ class Pack(NamedTuple):
     clips: Clips | None = None
 
 
-class SpanTargets(NamedTuple):
-    spans: Int[Array, "rows places 2"]
-    """The first and last token of each place that has the answer, then NO_WORD."""
-
-
 class SpanPack(NamedTuple):
     """What the text reader takes for a `Pack`: each row is a question and a window of text."""
 
     ids: Int[Array, " slots"]
     types: Int[Array, " slots"]
     slots: Int[Array, "rows length"]
-    targets: SpanTargets | None = None
-
-
-def slots_end_to_end(
-    lengths: Int[np.ndarray, " rows"], longest: int
-) -> Int[np.ndarray, "rows longest"]:
-    """The `slots` of rows of these lengths that lie one after another."""
-    positions, starts = np.arange(longest), np.cumsum(lengths) - lengths
-    slots = np.where(positions < lengths[:, None], starts[:, None] + positions, PADDING)
-    return slots.astype(np.int32)
+    spans: Int[Array, "rows places 2"] | None = None
+    """To train on: the first and last token of each place that has the answer, then NO_WORD."""

@@ -1,23 +1,22 @@
 """Questions and their videos' transcripts, as the windows that the text reader takes."""
 
 import functools
-import itertools
 import logging
 import re
 from collections.abc import Hashable, Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from jaxtyping import Int
 from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
 
-from tfds_builders.m4_vitevqa import Question
+from tfds_builders.m4_vitevqa import Dataset, Question
 from tfds_builders.m4_vitevqa.storage.transcripts import Transcript, Word
 from videotext.engine.task import NO_EXAMPLE, Examples, PlannedBatch, Predictor
 from videotext.errors import InputError
 from vitevqa_jax.data import shapes, windows
-from vitevqa_jax.data.packs import NO_WORD, SpanPack, SpanTargets
+from vitevqa_jax.data.packs import NO_WORD, SpanPack
 from vitevqa_jax.data.shapes import Shape
 from vitevqa_jax.models.base import Assets
 from vitevqa_jax.models.text_reader import Settings
@@ -33,10 +32,6 @@ _LEAST_LIKENESS = 0.75  # of a span that the OCR misread to the answer, for it t
 Place = tuple[int, int]
 
 
-class Transcripts(Protocol):
-    def transcript(self, video_id: str) -> Transcript: ...
-
-
 class Passage:
     """A transcript as one text: the choices and then the lines, with semicolons between them."""
 
@@ -46,7 +41,8 @@ class Passage:
         self.text, self._line_ends = "", list[int]()
         for line in [*([Word(choice, "")] for choice in choices), *transcript]:
             for at, word in enumerate(line):
-                self.text += (" " if at else "; ") * bool(self.text)
+                if self.text:
+                    self.text += " " if at else "; "
                 self._words.append((len(self.text), len(self.text) + len(word.text), word))
                 self.text += word.text
             self._line_ends.append(len(self.text))
@@ -82,7 +78,8 @@ class Passage:
         runs = [(a, b) for at, (a, _) in enumerate(words) for _, b in words[at : at + most]]
         numbers = [_NUMBER.findall(answer) for answer in answers]  # 2019 is no slip for 2018.
         if all(numbers):
-            whole = [(a, b) for a, b in runs if _is_whole(self.text, a, b)]
+            starts, ends = re.compile(_STARTS).match, re.compile(_ENDS).match
+            whole = [(a, b) for a, b in runs if starts(self.text, a) and ends(self.text, b)]
             runs = [(a, b) for a, b in whole if _NUMBER.findall(self.text[a:b]) in numbers]
         likeness = process.cdist(
             [_letters(answer) for answer in answers],
@@ -91,10 +88,6 @@ class Passage:
         ).max(0, initial=0)
         least = likeness.max(initial=_LEAST_LIKENESS)
         return [runs[at] for at in np.flatnonzero(likeness >= least)]
-
-
-def _is_whole(text: str, start: int, end: int) -> bool:
-    return bool(re.compile(_STARTS).match(text, start) and re.compile(_ENDS).match(text, end))
 
 
 def _letters(text: str) -> str:
@@ -107,21 +100,19 @@ class PassageExamples(Examples):
     def __init__(
         self,
         questions: Sequence[Question],
-        videos: Transcripts,
+        videos: Dataset,
         settings: Settings,
         assets: Assets,
         to_train_on: bool = False,
     ) -> None:
         """Training leaves out a question whose answer, unless that is "", is not in the text."""
-        most, tokenizer = assets.text.settings.max_tokens, assets.text.tokenizer.definition
-        length = min(settings.window, most)
-        cut = windows.Windows(tokenizer, length, settings.lowercase, most * settings.read_all)
+        cut = windows.Windows(assets.text, settings.window, settings.lowercase, settings.read_all)
         passage_of = functools.cache(lambda key: Passage(videos.transcript(key), settings.choices))
         self.asked: list[Question] = []
-        self._settings, self._passages = settings, list[Passage]()
+        self._settings = settings
+        self._passages: list[tuple[Passage, range]] = []  # each question's, with its examples
         self._windows: list[windows.Window] = []
         self._targets: list[list[Place]] = []
-        self._starts = [0]  # of each question's windows
         for question in questions:
             passage = passage_of(question.video_id)
             parts = cut(question.question, passage.text)
@@ -132,10 +123,9 @@ class PassageExamples(Examples):
                     continue
                 self._targets += [found[:_MOST_PLACES] or [(0, 0)] for found in targets]
             self.asked.append(question)
-            self._passages.append(passage)
+            self._passages.append((passage, range(len(self), len(self) + len(parts))))
             self._windows += parts
-            self._starts.append(len(self._windows))
-        self.cuts = {f"have over {length // 4} tokens": cut.questions_cut}
+        self.cuts = {f"have over {cut.overlap} tokens": cut.questions_cut}
         if questions and not self.asked:
             raise InputError(
                 "No training question has its answer in its video's text, so the text reader has "
@@ -175,7 +165,7 @@ class PassageExamples(Examples):
         for row in np.flatnonzero(examples != NO_EXAMPLE):
             found = self._targets[examples[row]]
             spans[row, : len(found)] = found
-        return pack._replace(targets=SpanTargets(spans))
+        return pack._replace(spans=spans)
 
     def answers(self, predictor: Predictor) -> list[tuple[str, float, list[dict[str, Any]]]]:
         """For each question: its answer, a confidence, and each of its words' source."""
@@ -185,13 +175,11 @@ class PassageExamples(Examples):
             for index, ends in zip(indices, outputs["ends"], strict=True)
         }
         found = []
-        for passage, (first, end) in zip(
-            self._passages, itertools.pairwise(self._starts), strict=True
-        ):
+        for passage, examples in self._passages:
             best = windows.best_spans(
                 passage.text,
-                self._windows[first:end],
-                [logits[index] for index in range(first, end)],
+                [self._windows[one] for one in examples],
+                [logits[one] for one in examples],
                 self._settings.answer_tokens,
                 may_be_empty=True,
                 breaks=passage.breaks(self._settings.join_lines),

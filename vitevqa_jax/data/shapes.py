@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Bool, Int
 
 from videotext.engine.task import NO_EXAMPLE, PlannedBatch
+from videotext.layers.ragged import PADDING
 
 Lengths = Int[np.ndarray, "examples 2"]
 """Each example's question tokens and OCR tokens."""
@@ -27,18 +28,21 @@ class Shape(NamedTuple):
     question_length: int
     ocr_length: int
     answer_steps: int = 0  # 0: the pack has no targets
-
-
-class SharingShape(NamedTuple):
-    """A `Shape` with room for the frames of fewer videos than it has rows."""
-
-    tokens: Shape
-    videos: int
+    videos: int = 0  # whose frames it holds, if questions share them; 0: one for each row
 
 
 def totals(lengths: Lengths, sets: Int[np.ndarray, "*sets rows"]) -> Int[np.ndarray, "*sets 2"]:
     """The question tokens and the OCR tokens of each set of examples."""
     return (lengths[sets] * (sets != NO_EXAMPLE)[..., None]).sum(-2)
+
+
+def slots_end_to_end(
+    lengths: Int[np.ndarray, " rows"], longest: int
+) -> Int[np.ndarray, "rows longest"]:
+    """The `slots` of rows of these lengths that lie one after another."""
+    positions, starts = np.arange(longest), np.cumsum(lengths) - lengths
+    slots = np.where(positions < lengths[:, None], starts[:, None] + positions, PADDING)
+    return slots.astype(np.int32)
 
 
 def training_shapes(

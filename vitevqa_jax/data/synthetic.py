@@ -1,6 +1,5 @@
 """Made-up questions and videos of M4-ViteVQA's sizes, to compile and measure without the data."""
 
-import collections
 import functools
 
 import numpy as np
@@ -61,15 +60,13 @@ class SyntheticData:
         return self.track_texts(video_id)[:_FRAME_TOKENS]
 
     @functools.cached_property
-    def _answers(self) -> dict[str, list[str]]:
-        answers: dict[str, list[str]] = collections.defaultdict(list)
-        for one in self.questions("train"):
-            answers[one.video_id] += one.answers
-        return answers
+    def _trained_on(self) -> list[Question]:
+        return self.questions("train")
 
     def transcript(self, video_id: str) -> Transcript:
         """The answers about the video come last, so that a reader can train on every question."""
-        texts = [*self.track_texts(video_id), *self._answers[video_id]]
+        answers = [one.answers[0] for one in self._trained_on[int(video_id) :: _VIDEOS]]
+        texts = [*self.track_texts(video_id), *answers]
         return [[Word(text, str(at))] for at, text in enumerate(texts)]
 
     def video(self, video_id: str) -> Video:

@@ -9,8 +9,10 @@ import tokenizers
 from jaxtyping import Bool, Float, Int
 
 from videotext.errors import InputError
+from videotext.pretrained.text import TextModel
 from vitevqa_jax import metrics
-from vitevqa_jax.data.packs import SpanPack, slots_end_to_end
+from vitevqa_jax.data.packs import SpanPack
+from vitevqa_jax.data.shapes import slots_end_to_end
 
 _CANDIDATES = 32  # of each window; the rest hold next to no probability
 # RoBERTa takes the "%;" of "72%;" for one word, at whose middle no answer could end. The two
@@ -48,11 +50,12 @@ class TextSpan(NamedTuple):
 class Windows:
     """Cuts texts into windows of `length` tokens, a quarter of which overlap the next."""
 
-    def __init__(self, tokenizer: str, length: int, lowercase: bool, most: int = 0) -> None:
-        """`tokenizer` is a tokenizer.json. A question is cut to a quarter of a window, unless
-        the encoder's `most` tokens are given: its windows then grow to hold it."""
-        self._most, self.questions_cut = most, 0
-        self._length, self._backend = length, tokenizers.Tokenizer.from_str(tokenizer)
+    def __init__(self, text: TextModel, length: int, lowercase: bool, read_all: bool) -> None:
+        """A question is cut to a quarter of a window. With `read_all`, its windows grow instead."""
+        self._most, self._read_all = text.settings.max_tokens, read_all
+        self._length = min(length, self._most)
+        self.overlap, self.questions_cut = self._length // 4, 0
+        self._backend = tokenizers.Tokenizer.from_str(text.tokenizer.definition)
         self._backend.no_padding()
         self._backend.no_truncation()
         self._backend.encode_special_tokens = True  # a "[SEP]" on screen is only text
@@ -71,18 +74,11 @@ class Windows:
         words = np.array([-1 if one is None else one for one in pair.word_ids])
         offsets = np.array(pair.offsets)
         words[(part != 1) | (offsets[:, 0] == offsets[:, 1])] = -1  # a spare space is no word
-        edges = (
-            np.stack([words != np.roll(words, step) for step in (1, -1)], 1) & (words >= 0)[:, None]
-        )
-        columns = (
-            np.array(pair.ids, np.int32),
-            np.array(pair.type_ids, np.int32),
-            offsets,
-            edges,
-        )
-        asked, read, length = np.flatnonzero(part == 0), np.flatnonzero(part == 1), self._length
-        overlap = length // 4
-        if self._most:
+        edges = np.stack([(words >= 0) & (words != np.roll(words, step)) for step in (1, -1)], 1)
+        columns = np.array(pair.ids, np.int32), np.array(pair.type_ids, np.int32), offsets, edges
+        asked, read = np.flatnonzero(part == 0), np.flatnonzero(part == 1)
+        length, overlap = self._length, self.overlap
+        if self._read_all:
             check_question(question, len(asked), self._most // 2)
             length = min(self._most, length + max(0, len(asked) - overlap))
         else:

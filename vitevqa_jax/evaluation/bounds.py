@@ -16,7 +16,7 @@ from videotext.errors import InputError
 from videotext.settings import suggestion
 from vitevqa_jax import metrics
 from vitevqa_jax.data.sources import QuestionsOnly, with_videos
-from vitevqa_jax.data.video_inputs import track_source
+from vitevqa_jax.data.video_inputs import source_of
 from vitevqa_jax.evaluation import scoring
 
 Picks = tuple[int, ...]
@@ -105,7 +105,7 @@ def bound_predictions(
         raise InputError(f"There is no bound {name!r}. {suggestion(name, BOUNDS)}")
     bound, questions = BOUNDS[name], bound_questions(config, split)
     if bound.pick is None:
-        return [_row(question, bound.answer, []) for question in questions]
+        return [scoring.prediction(question, bound.answer, 1.0, []) for question in questions]
     data = with_videos(config.data)
     tracks_of = functools.lru_cache(8)(lambda video_id: data.video(video_id).tracks.as_in_paper())
     return [picked_row(bound, one, tracks_of(one.video_id), seed) for one in questions]
@@ -114,10 +114,5 @@ def bound_predictions(
 def picked_row(bound: Bound, question: Question, tracks: Tracks, seed: int = 0) -> dict[str, Any]:
     """The answer is empty where the video has no text."""
     picks = bound.pick(question, tracks, seed) if bound.pick and len(tracks) else ()
-    sources = [track_source(tracks, at) for at in picks]
-    return _row(question, _spell(picks, tracks) or bound.answer, sources)
-
-
-def _row(question: Question, answer: str, sources: list[dict[str, Any]]) -> dict[str, Any]:
-    question_id = scoring.written_id(question.question_id)
-    return {"question_id": question_id, "answer": answer, "confidence": 1.0, "sources": sources}
+    sources = [source_of(tracks, at) for at in picks]
+    return scoring.prediction(question, _spell(picks, tracks) or bound.answer, 1.0, sources)

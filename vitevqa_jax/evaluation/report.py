@@ -1,13 +1,12 @@
 """The task's part of `report.html`: scores beside the paper's, and sample questions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from tfds_builders.m4_vitevqa import Question, Video
 from videotext.report.sections import Card, Gallery, Picture, Table
-from vitevqa_jax.data.ocr_windows import Videos
 from vitevqa_jax.evaluation import scoring
 from vitevqa_jax.evaluation.paper_scores import SETTINGS, TABLE_4
 
@@ -34,15 +33,15 @@ def scores_table(
 
 
 def gallery(
-    questions: Sequence[Question], predictions: Sequence[dict[str, Any]], videos: Videos, split: str
+    questions: Sequence[Question], rows: Sequence[Any], video_of: Callable[[str], Video], split: str
 ) -> Gallery:
-    """Right and wrong answers, drawn at random but the same for the same predictions."""
+    """Right and wrong answers, drawn at random but the same for the same predicted `rows`."""
     cards: dict[float, list[Card]] = {1.0: [], 0.0: []}
     for at in np.random.default_rng(0).permutation(len(questions)):
-        question, prediction = questions[at], predictions[at]
+        question, prediction = questions[at], rows[at]
         right, _ = scoring.marks_of(prediction["answer"], question)
         if len(cards[right]) < _SAMPLES:
-            cards[right].append(_card(question, prediction, videos.video(question.video_id), right))
+            cards[right].append(_card(question, prediction, video_of(question.video_id), right))
     return Gallery(f"Sample right and wrong answers, {split}", cards[1.0] + cards[0.0])
 
 

@@ -79,6 +79,14 @@ def written_id(question_id: str) -> int | str:
     return int(question_id) if re.fullmatch(r"0|[1-9][0-9]{0,14}", question_id) else question_id
 
 
+def prediction(
+    question: Question, answer: str, confidence: float, sources: list[dict[str, Any]]
+) -> dict[str, Any]:
+    """A row of a file of predictions."""
+    key, rounded = written_id(question.question_id), round(confidence, 4)
+    return {"question_id": key, "answer": answer, "confidence": rounded, "sources": sources}
+
+
 def _means(marks: Sequence[tuple[float, float]]) -> dict[str, Any]:
     count = max(1, len(marks))
     return {

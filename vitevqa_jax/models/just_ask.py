@@ -24,7 +24,8 @@ from videotext.layers.transformer import (
 from videotext.pretrained.hub import Weights
 from videotext.pretrained.weights import under
 from videotext.settings import require, require_at_least
-from vitevqa_jax.data.packs import Clips, Pack, QuestionTokens, Reads, slots_end_to_end
+from vitevqa_jax.data.packs import Clips, Pack, QuestionTokens, Reads
+from vitevqa_jax.data.shapes import slots_end_to_end
 from vitevqa_jax.models.base import Assets, Classifier, ClassifierSettings, Scores
 from vitevqa_jax.models.embeddings import QuestionEncoder
 

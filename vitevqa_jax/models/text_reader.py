@@ -108,11 +108,10 @@ class Reader(nnx.Module):
 
     def loss(self, pack: SpanPack, dropout: Dropout = NO_DROPOUT) -> Float[Array, ""]:
         """-log Σ p(start) p(end), over the places where a window has the answer."""
-        assert pack.targets is not None
-        spans = pack.targets.spans
+        assert pack.spans is not None
         log_p = jax.nn.log_softmax(self.logits(pack, dropout), axis=1)
-        each = jnp.take_along_axis(log_p, spans.clip(0), axis=1).sum(-1)
-        is_real = spans[..., 0] != NO_WORD
+        each = jnp.take_along_axis(log_p, pack.spans.clip(0), axis=1).sum(-1)
+        is_real = pack.spans[..., 0] != NO_WORD
         any_of_them = jax.nn.logsumexp(jnp.where(is_real, each, MASKED), axis=1)
         return -jnp.where(is_real[:, 0], any_of_them, 0).sum()
 
