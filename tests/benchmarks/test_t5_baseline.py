@@ -21,6 +21,7 @@ def task():
     return tasks.answering_task(Workload(tiny=True), {"model.fusion_layers": 2})
 
 
+@pytest.mark.slow
 def test_encodings_scores_loss_gradients_and_decoded_tokens_are_ours(task):
     ranked = tasks.typical_questions(task, 300)
     questions = [ranked[at] for at in (0, 30, 70, 299)]

@@ -32,6 +32,7 @@ def collated(task, texts, videos, features, labels, careful):
     return batch | {head: running.place(labels[head]).long() for head in LABELS}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("careful", [False, True], ids=["as published", "careful"])
 def test_logits_loss_and_gradients_are_ours(data, careful):
     sizes = {"mask_padding": careful, "conv_layers": 2, "max_steps": 60, "max_tokens": 96}

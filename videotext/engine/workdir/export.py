@@ -54,7 +54,8 @@ def export(
         else np.zeros(like.shape, like.dtype)
         for name, like in shared.items()
     }
-    manifest = folder.manifest() | {"format_version": FORMAT_VERSION, "config_changes": []}
+    manifest = folder.manifest()
+    manifest.update(format_version=FORMAT_VERSION, config_changes=[])
     manifest["export"] = {"step": step, "calibration": folder.checkpoints.calibration(step)}
     text_model = text_model_in(assets)
     config = _without_paths(config, text_model)

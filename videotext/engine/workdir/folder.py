@@ -35,7 +35,9 @@ _SECTIONS = {"train": TrainSettings, "optimizer": OptimizerSettings, "mesh": Mes
 def _keys_in_effect(task: Task) -> dict[str, Any]:
     """By dotted name. A setting that the config lacks has the value that the task gives it."""
     keys = task.config.to_dict()
-    sections = {name: settings_from(kind, keys[name]) for name, kind in _SECTIONS.items()}
+    sections: dict[str, Any] = {
+        name: settings_from(kind, keys[name]) for name, kind in _SECTIONS.items()
+    }
     for name, section in (sections | {"model": getattr(task, "settings", None)}).items():
         if dataclasses.is_dataclass(section):
             keys[name] = vars(section) | keys[name]

@@ -16,7 +16,7 @@ def record(
 ) -> dict[str, Any]:
     """Adds the evaluations of the weights of `step`, by split, and returns all the results."""
     path = workdir.path / "results.json"
-    results = (files.read_json(path) if path.exists() else {"data": data}) | {
+    results: dict[str, Any] = (files.read_json(path) if path.exists() else {"data": data}) | {
         split: evaluation.metrics | {"step": step} for split, evaluation in evaluations.items()
     }
     if subset and any("@" not in split for split in evaluations):  # else it may be of other data
