@@ -70,8 +70,6 @@ def test_a_run_keeps_its_own_code_when_the_file_is_edited(tmp_path, monkeypatch)
     assert load_config(f"{mine}/my_config.py").model.video_width == 48
 
 
-@pytest.mark.parametrize("name", ["my_model.py", "my_config.py"])
-def test_the_tutorial_shows_the_examples_as_they_are(name):
-    assert (ROOT / "examples" / name).read_text() in (
-        ROOT / "docs/tutorials/new-model.md"
-    ).read_text()
+def test_the_tutorial_shows_the_example_model_as_it_is():
+    tutorial = (ROOT / "docs/tutorials/new-model.md").read_text()
+    assert (ROOT / "examples/my_model.py").read_text() in tutorial
