@@ -59,7 +59,6 @@ PAGES = [
 ]
 EXPORTS = {
     "our names": plain("replies", "comment", video_id="v"),
-    "any key": plain("thread", "comment", video_id="v"),
     "youtube api": {"pageInfo": {}, "items": PAGES[0]["items"] + PAGES[2]["items"]},
     "youtube pages": PAGES,
     "videos": [{"id": "w", "comments": []}, {"id": "v", "comments": plain("children")}],
@@ -67,8 +66,8 @@ EXPORTS = {
         "id": "list",
         "entries": [{"id": "w", "comments": None}, {"id": "v", "comments": plain("replies")}],
     },
-    "a title": {"text": "Export", "comments": 3, "rows": plain("replies", "comment", video_id="v")},
-    "a query": {"content": "cats", "items": plain("replies", video_id="v")},
+    "a count": {"count": 2, "reviews": plain("replies", "comment", video_id="v")},
+    "one video's list": {"v": plain("replies")},
     "tiktok": {"comments": plain("reply_comment", aweme_id="v", label_list=BADGES), "cursor": 2},
     "tiktok research": {
         "data": {"comments": plain("replies", video_id="v"), "has_more": False},
@@ -160,7 +159,7 @@ def test_any_tree_of_replies_keeps_every_comment(tree):
 
 def test_a_reply_takes_its_parents_video_and_split_but_not_its_label(read):
     parent = {"video_id": "v", "comment": "a", "split": "test", "opinion": "positive"}
-    rows = read(json.dumps([parent | {"replies": [{"reply": "b"}]}])).rows
+    rows = read(json.dumps([parent | {"replies": [{"comment": "b"}]}])).rows
     assert rows == [
         parent | {"replies": 1, "parent_comment": None},
         {"video_id": "v", "split": "test", "comment": "b", "parent_comment": "a"},
@@ -184,6 +183,9 @@ def test_plain_texts_are_replies_and_ids_are_not(read, key, caplog):
         {"replies": {"r1": {"words": "me too"}}},
         {"reply_list": [{"words": "同意"}]},
         {"thread": [{"text": "me too"}]},
+        {"thread": [{"comment": "me too"}]},
+        {"replies": [{"reply": "yes"}]},
+        {"sub_comments": [{"reply_text": "yes"}]},
     ],
 )
 def test_replies_that_would_get_no_rows_are_refused(read, held):
@@ -206,21 +208,22 @@ def test_a_count_of_replies_is_no_reply(read, held):
 
 def test_a_caption_is_not_taken_for_a_comment(read):
     video = {"id": "v", "text": "my caption", "comments": [{"text": "hi"}]}
-    with pytest.raises(InputError, match=r"'text' stands beside a list of comments.*comment=text"):
+    with pytest.raises(InputError, match=r"'text' may be a caption.*comment=text"):
         read(json.dumps([video]))
     rows = read(json.dumps([video]), **ANY_VIDEO, headers={"comment": "text"}).rows
     assert [row["parent_comment"] for row in rows] == [None, "my caption"]
-    for clear in (
-        video | {"comments": [{"comment": "hi"}]},
-        {"caption": video.pop("text")} | video,
-    ):
-        assert read(json.dumps([clear])).rows == [{"video_id": "v", "comment": "hi"}]
+    clear = {"caption": video.pop("text")} | video
+    assert read(json.dumps([clear])).rows == [{"video_id": "v", "comment": "hi"}]
 
 
 def test_tables_under_keys_are_videos_or_are_refused(read):
     rows = read('{"a": [{"text": "x"}], "b": {"comments": [{"text": "y"}]}}').rows
     assert rows == [{"video_id": "a", "comment": "x"}, {"video_id": "b", "comment": "y"}]
-    assert read('{"a": [{"text": "x"}], "b": []}').rows == rows[:1]
+    assert read('{"a": [{"text": "x"}], "b": []}').rows == read('{"a": [{"text": "x"}]}').rows
+    assert read('{"a": [{"text": "x"}]}').rows == rows[:1]
+    assert read('{"data": [{"text": "x"}]}', **ANY_VIDEO).rows == [{"comment": "x"}]
+    no_video = read('{"a": [{"text": "x"}]}', **ANY_VIDEO, headers={"video_id": ""})
+    assert no_video.rows == [{"comment": "x"}]
     table = [{"video_id": "a", "comment": "x"}]
     with pytest.raises(InputError, match="a table under each of train, test"):
         read(json.dumps({"train": table, "test": table}))
@@ -235,13 +238,25 @@ def test_tables_under_keys_are_videos_or_are_refused(read):
             "item 1 has no column comment.*'words'",
         ),
         ([{"words": "a", "replies": []}], "has no column comment.*--column=comment=HEADER"),
-        ({"error": {"code": 403, "message": "No quota"}}, "no comments were recognised.*error"),
-        ({"code": 0, "message": "ok", "result": {"list": [{"msg": "a"}]}}, "no comments were"),
+        (
+            {"error": {"code": 403, "message": "No quota"}},
+            "no column comment.*'error'.*list of objects",
+        ),
+        ({"code": 0, "message": "ok", "answer": {"list": [{"msg": "a"}]}}, "no comments were"),
         ({"code": 0, "message": "ok", "data": {"list": [{"msg": "a"}]}}, "no column.*'msg'"),
         ({"code": -404, "message": "nothing here"}, "no comments were recognised"),
-        ({"title": "t", "chapters": [{"text": "Intro"}]}, "no comments were recognised"),
-        ([{"code": 0, "Message": "ok", "result": [{"msg": "a"}]}], "no comments were recognised"),
-        ([{"text": "a", "topComments": [{"text": "b"}]}], "'text' stands beside a list"),
+        ({"title": "t", "chapters": [{"text": "Intro"}]}, "'chapters'.*list of objects"),
+        ([{"code": 0, "Message": "ok", "found": [{"msg": "a"}]}], "no comments were recognised"),
+        ([{"text": "a", "topComments": [{"text": "b"}]}], "'text' may be a caption"),
+        ([{"text": "a", "comments": [{"comment": "b"}]}], "'text' may be a caption"),
+        ({"text": "Export", "comments": 3, "rows": [{"comment": "a"}]}, "'text' may be a caption"),
+        ({"content": "cats", "items": [{"text": "a"}]}, "'content' may be a caption"),
+        ([{"comment": "a", "thread": [{"comment": "b"}]}], "--column=replies=thread"),
+        ({"a": {"b": {"c": [{"text": "a"}]}}}, "no column comment.*list of objects"),
+        ({"video_id": ["v"], "comment": ["a"]}, "comment must be text"),
+        ([{"comment": "a"}, {"comment": []}], "item 2: comment must be text"),
+        ([{"words": "a", "replies": [{"comment": "b"}]}], "item 1 has no column comment"),
+        ([[{"text": "a"}]], "item 1 must be an object"),
         ([{"comments": 2}, {"comments": [{"text": "a"}] * 2}], "'comments' holds numbers"),
         ([["v", "a comment"]], "item 1 must be an object"),
         ([{"text": "a", "body": "b"}], "'text' and 'body' could each be the comment"),
@@ -254,11 +269,33 @@ def test_no_comment_is_passed_over_in_silence(read, export, message):
 
 @pytest.mark.parametrize(
     ("start", "end", "levels"),
-    [('{"a":', "}", 398), ("[", "]", 398), ('{"text": "a", "replies": [', "]}", 199)],
+    [('{"data":', "}", 398), ('{"text": "a", "replies": [', "]}", 199)],
 )
 def test_rows_are_found_as_deep_as_json_may_go(read, start, end, levels):
     rows = read(start * levels + '{"text": "b"}' + end * levels, **ANY_VIDEO).rows
     assert rows[-1]["comment"] == "b"
+
+
+@pytest.mark.parametrize(
+    "export",
+    [
+        {"comments_v2": [{"title": "t", "data": [{"comment": {"comment": "hi", "author": "u"}}]}]},
+        {"Comment": {"Comments": {"CommentsList": [{"Date": "d", "Comment": "hi"}]}}},
+        {"data": {"xdt_api__v1__media__media_id__comments__connection": edges({"text": "hi"})}},
+        {"info": {"version": 1}, "reviews": [{"comment": "hi"}]},
+        {"replies": [{"text": "hi"}]},
+        [{"message": "hi", "status": "approved"}],
+        [{"text": "hi", "data": {"likes": 1}}],
+    ],
+)
+def test_a_wrapper_is_no_video(read, export):
+    [row] = read(json.dumps(export), **ANY_VIDEO).rows
+    assert (row["comment"], row.get("video_id")) == ("hi", None)
+
+
+def test_a_video_is_read_whatever_its_key(read):
+    rows = read('{"my_edit": [{"text": "a"}], "metal": [{"text": "b"}]}').rows
+    assert [row["video_id"] for row in rows] == ["my_edit", "metal"]
 
 
 def test_youtube_comment_downloader(read):
@@ -443,9 +480,9 @@ def test_a_tab_at_the_end_of_a_line_does_not_let_quotes_join_rows(read):
     assert [row["comment"] for row in table.rows] == ['"so good', "ok", 'fine"', "ok"]
 
 
-def test_a_reply_may_name_its_text_otherwise_and_a_translation_is_no_reply(read):
+def test_a_translation_is_no_reply(read):
     translations = [{"language": "de", "comment": "gut"}]
-    row = {"comment": "good", "translations": translations, "sub_comments": [{"reply_text": "yes"}]}
+    row = {"comment": "good", "translations": translations, "sub_comments": [{"comment": "yes"}]}
     first, second = read(json.dumps([row]), **ANY_VIDEO).rows
     assert (first["translations"], second["comment"]) == (translations, "yes")
 

@@ -398,8 +398,14 @@ def test_a_comment_past_the_limit_is_refused(read):
         "a,nice\nvideo_id,comment\nb,bad\n",
         "a,nice,\nvideo_id,comment,stance\nb,bad,con\n",
         workbook([["Film", "Kommentar"], ["a", "nice"], ["b", "content"], ["c", "bad"]]),
+        "a,nice\n\nvideo_id,comment\nb,bad\n",
+        "a,nice\nb,good\n\nvideo_id,comment\nb,bad\n",
+        "a,nice,,,\n\nvideo_id,comment,x,y,z\nb,bad,,,\n",
+        "wow: nice,a\n#fyp,a\n\ncomment,video_id\nbad,b\n",
+        "nice\ngood\n\ncomment\nbad\n",
+        workbook([["a", "nice"], [], ["video_id", "comment"], ["b", "bad"]]),
     ],
-    ids=range(6),
+    ids=range(12),
 )
 def test_rows_above_a_supposed_header_are_not_dropped(read, content):
     with pytest.raises(InputError, match=r"looks like the header.*--column=comment="):
@@ -407,7 +413,8 @@ def test_rows_above_a_supposed_header_are_not_dropped(read, content):
 
 
 @pytest.mark.parametrize(
-    "title", ["My export\n", "My export\n\n", "# Made: today\n# By: me\n", "Made,today\n\n"]
+    "title",
+    ["My export\n", "My export\n\n", "# Made: today\n# By: me\n", "Made:,today\n\n", "Soup, May\n"],
 )
 @pytest.mark.parametrize("rest", ["comment\nhi\n", "video_id,text\nv,hi\n"])
 def test_a_title_is_passed_over(read, title, rest):

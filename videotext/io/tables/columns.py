@@ -1,9 +1,7 @@
-"""Finds the columns that a caller knows by name among a file's headers, and reads their cells."""
+"""Finds the columns that a caller knows by name among a file's headers."""
 
 import dataclasses
 import functools
-import html
-import json
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -32,13 +30,6 @@ _USUAL = {
     ),
     "question": ("question_text", "questions", "query text"),
 }
-_VIDEO_URL = re.compile(
-    r"(?:https?://)?(?:\w+\.)?(?:youtu\.be/|youtube\.com/(?:watch\?(?:\S*&)?v=|shorts/|live/|embed/)"
-    r"|tiktokv?\.com/(?:[^\s?]*/)?(?:video/|photo/|(?:embed|v\d?)/(?=\d))"
-    r"|instagram\.com/(?:[\w.]+/)?(?:p|reels?|tv)/)([\w-]+)\S*"
-)
-# A spreadsheet keeps 15 digits. Made-up ids, as 7000000000000010000, are round by design.
-_ROUNDED = re.compile(r"\d([.,]\d+[eE]\+?|[eE]\+)\d+|(?!\d0{8})\d{15}0{3,}")
 
 
 @functools.lru_cache(maxsize=4096)
@@ -98,15 +89,18 @@ class Columns:
     @property
     def text(self) -> str:
         """The column that makes a row a row; "" if any will do."""
-        return "comment" if "comment" in self.required else ["", *self.required][-1]
+        return "comment" if "comment" in self.required else next(reversed(self.required), "")
 
     @property
     def reads_replies(self) -> bool:
         return self.text == "comment" and self.headers.get("replies") != ""
 
+    def is_own(self, known: str, name: str) -> bool:
+        """Whether it is the column's own name or the one given for it, and not a usual one."""
+        return key_of(name) == key_of(self.headers.get(known, known))
+
     def is_text(self, name: str) -> bool:
-        """Whether it is the text's own name or the one given for it, and not just a usual one."""
-        return key_of(name) == key_of(self.headers.get(self.text, self.text))
+        return self.is_own(self.text, name)
 
     def candidates(self, known: str, names: Sequence[str]) -> list[str]:
         """The best of `names` for a column, ignoring case, spaces and punctuation."""
@@ -124,9 +118,21 @@ class Columns:
         """The required columns that `names` lacks."""
         return [known for known in self.required if not self.candidates(known, names)]
 
+    def find(self, names: Sequence[str], where: str) -> dict[str, str]:
+        """Which of `names` is each known column that they have."""
+        found = {known: self.candidates(known, names) for known in self.known}
+        for known, headers in found.items():
+            if len(headers) > 1:
+                raise InputError(
+                    f"{where}: {' and '.join(map(repr, headers))} could each be the {known}. "
+                    f"Keep one, or name it with {flag(known)}."
+                )
+        return {known: headers[0] for known, headers in found.items() if headers}
+
     def renamed(self, names: Sequence[str], where: str) -> list[str]:
         """`names`, with the known ones spelled as the caller spells them."""
-        return Layout(self, names, where).names
+        new = {header: known for known, header in self.find(names, where).items()}
+        return [new.get(name, name) for name in names]
 
     def error(self, known: str, names: Iterable[str], where: str) -> InputError:
         seen = ", ".join([repr(name[:30]) for name in names if name][:12]) or "none"
@@ -134,63 +140,6 @@ class Columns:
             f"{where} has no column {self.headers.get(known) or known} (it has {seen}). "
             f"Rename one to {known}, or name it with {flag(known)}."
         )
-
-
-class Layout:
-    """Makes rows of the cells under one header."""
-
-    def __init__(
-        self, columns: Columns, header: Sequence[str], where: str, nested: Collection[str] = ()
-    ) -> None:
-        """`nested` are the names whose cells hold more than a text."""
-        own = {key_of(columns.headers.get(known, known)) for known in columns.known}
-        usable = [name for name in header if name not in nested or key_of(name) in own]
-        self.found: dict[str, str] = {}
-        for known in columns.known:
-            found = columns.candidates(known, usable)
-            if len(found) > 1:
-                raise InputError(
-                    f"{where}: {' and '.join(map(repr, found))} could each be the {known}. "
-                    f"Keep one, or name it with {flag(known)}."
-                )
-            if found:
-                self.found[known] = found[0]
-        self.guessed = {
-            known: name for known, name in self.found.items() if key_of(name) not in own
-        }
-        # A column such as post_url says more than the id, so it stays beside it.
-        video = self.found.get("video_id", "video_id")
-        self._video_at = header.index(video) if key_of(video) != "videoid" else None
-        stays = None if self._video_at is None else video
-        new = {name: known for known, name in self.found.items() if name != stays}
-        displaced = {known: f"input_{known}" for known in columns.headers}
-        self.names = distinct([new.get(name) or displaced.get(name, name) for name in header])
-        replies = (name for name in self.names if re.match("replies($|0)", key_of(name)))
-        self.replies = list(replies) if columns.reads_replies else []
-        self._comment_key = key_of(self.found.get("comment", ""))
-
-    def row(self, cells: Sequence[Any]) -> Row:
-        row = {} if self._video_at is None else {"video_id": id_in_url(cells[self._video_at])}
-        row.update(zip(self.names, cells, strict=False))
-        if self._comment_key:
-            row["comment"] = as_typed(self._comment_key, row["comment"])
-        return row
-
-
-def as_typed(key: str, cell: Any) -> Any:
-    """A comment without the markup that the export with this key puts in it."""
-    if not isinstance(cell, str):
-        return cell
-    if key.endswith("textdisplay"):  # YouTube's HTML. It may be plain too, so "<3" must stay.
-        cell = re.sub(r"</?(a|b|i|s|del|em|img|span|strike|strong)(\s[^<>]*)?>", "", cell)
-        return re.sub(r"&#?\w+;", lambda x: html.unescape(x[0]), re.sub(r"<br ?/?>", "\n", cell))
-    if key == "commenttext" and cell.startswith(('{"text":', '{"takeoutSegments":')):
-        try:  # Google Takeout has an object for each line, mention or link.
-            parts = json.loads(f"[{cell}]", strict=False)
-            return "".join(part.get("text", "") for part in parts[0].get("takeoutSegments", parts))
-        except (ValueError, TypeError, AttributeError, RecursionError):
-            pass
-    return cell
 
 
 def distinct(names: list[str]) -> list[str]:
@@ -203,34 +152,3 @@ def distinct(names: list[str]) -> list[str]:
                 name += "_"
         result[name] = None
     return list(result)
-
-
-def id_in_url(cell: Any) -> Any:
-    """The id in the address of a video on YouTube, TikTok or Instagram; any other cell as it is."""
-    match = _VIDEO_URL.fullmatch(cell.strip()) if isinstance(cell, str) else None
-    return match[1] if match else cell
-
-
-def video_id_of(value: Any, where: str) -> str:
-    """The id in a cell, as text and without `.mp4`. `where` names the cell in a message."""
-    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
-        value = int(value)
-    if isinstance(value, bool) or not isinstance(value, str | int | float | None):
-        raise InputError(f"{where}: video_id is {value!r}. It must be text.")
-    text = "" if value is None or value != value else id_in_url(str(value).strip())
-    # 123.0 has been through a float, unless it has digits that no float holds.
-    if whole := re.fullmatch(r"(\d{16,40})[.,]0+", text):
-        text = whole[1] if int(float(whole[1])) != int(whole[1]) else f"{float(whole[1]):E}"
-    # The two ways in which people keep a spreadsheet from rounding: '123 and ="123".
-    if guarded := re.fullmatch(r"'(\d+)|=\"(\d+)\"", text):
-        text = guarded[1] or guarded[2]
-    elif _ROUNDED.fullmatch(text):
-        raise InputError(
-            f"{where}: video_id {text} has been rounded by a spreadsheet, and its last digits are "
-            "lost. Take the ids from the original again, into a column formatted as text. "
-            "(If this is the true id, write it with .mp4.)"
-        )
-    # Our CSV files guard YouTube's id -abc with an apostrophe.
-    if not (text := re.sub(r"^'(?=[-=+@])|\.mp4$", "", text, flags=re.IGNORECASE)):
-        raise InputError(f"{where}: video_id is blank. Fill it in, or remove the row.")
-    return text

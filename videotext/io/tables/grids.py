@@ -1,144 +1,145 @@
-"""Tables that are rows of cells under a header: delimited text and workbooks."""
+"""Finds the header among the rows of delimited text or of a workbook, and reads those below it."""
 
-import collections
-import csv
-import itertools
 import logging
+import math
 import re
-from collections.abc import Iterator
-from typing import IO
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from videotext.errors import InputError
-from videotext.io.tables import writing
-from videotext.io.tables.columns import Columns, flag
-from videotext.io.tables.quoting import NO_SEPARATOR, Delimited
+from videotext.io.tables.columns import Columns, Row, distinct, flag
+from videotext.io.tables.filling import Record
+from videotext.io.tables.table import SpooledTable
 
 logger = logging.getLogger(__name__)
 
+TOP_ROWS = 100  # in which the header is looked for
+_TOTALS = {"total", "totals", "grand total", "sum"}
+
+Grid = dict[int, list[str]]  # rows by their number, from 1
 Rows = Iterator[tuple[str, list[str]]]  # each with its place in the file; the header is first
-# By a row's number and its separator or sheet: that row, and a likely header's next few.
-_Top = dict[tuple[int, str], list[list[str]]]
-
-_TOP_ROWS, _NEXT_ROWS, _USUAL_TITLE_ROWS = 100, 10, 3
-_OUR_HEADER = re.compile(r'\ufeff"[^"]*"(,"[^"]*")*\r\n')
 
 
-def lines_of(text: IO[str]) -> Iterator[str]:
-    """Without byte order marks, DOS's Ctrl-Z, or the Markdown fence around a pasted table."""
-    text.seek(0)
-    is_fenced = text.read(100).lstrip("\ufeff\r\n").startswith("```")
-    text.seek(0)
-    for number, line in enumerate(text):
-        line = line.removesuffix("\x1a") if number else line.lstrip("\ufeff")
-        yield "\n" if is_fenced and re.fullmatch(r"```\w*\s*", line) else line
+class Header(NamedTuple):
+    """A row that has the required columns. `source` is its sheet, or its separator."""
 
+    source: str
+    number: int
+    cells: list[str]
+    is_named: bool  # The text has its own name, and not just a usual one.
+    below: list[list[str]]
 
-def delimited_rows(text: IO[str], columns: Columns, path: str, allows_lines: bool) -> Rows:
-    """Of CSV or the like. With `allows_lines`, a text with no header has a row on each line."""
-    csv.field_size_limit(2**31 - 1)
-    lines = [line[:100_000] for line in itertools.islice(lines_of(text), _TOP_ROWS)]
-    top: _Top = {}
-    for start, line in enumerate(lines):
-        for mark in sorted(",;\t|", key=line.count, reverse=True):
-            reader = csv.reader(lines[start:], delimiter=mark)
-            top[start, mark] = rows = [next(reader)]
-            if not columns.missing(rows[0]):
-                rows += itertools.islice(filter(any, reader), _NEXT_ROWS)
-    if allows_lines and not all("\t" in line.strip() for line in filter(str.strip, lines)):
-        first = next(number for number, line in enumerate(lines) if line.strip())
-        if not any(at[0] == first or _heads_rows(top[at]) for at in _headers(top, columns)):
-            yield "line 1", [columns.text]
-            yield from ((f"line {n}", [line]) for n, line in enumerate(lines_of(text), 1))
-            return
-    start, mark = _find_header(top, columns, path)
-    mark = mark if len(top[start, mark][0]) > 1 else NO_SEPARATOR
-    file = Delimited(lambda: itertools.islice(lines_of(text), start, None), path, start, mark)
-    is_quoted = file.is_quoted()
-    text.seek(0)
-    is_saved_as_ours = bool(_OUR_HEADER.fullmatch(text.readline()))
-    has_guards = _has_guards((row[1] for row in file.rows(is_quoted)), is_saved_as_ours)
-    for place, cells, _ in file.rows(is_quoted):
-        yield place, [*map(writing.unguarded, cells)] if has_guards else cells
-
-
-def _has_guards(rows: Iterator[list[str]], is_saved_as_ours: bool) -> bool:
-    """Whether we wrote the apostrophes before formulas. Then no formula stands without one."""
-    header = next(rows)
-    has_predictions = any(re.search("._(probs_.|confidence$)", name) for name in header)
-    if not is_saved_as_ours and not has_predictions:
-        return False
-    cells = itertools.chain(header, itertools.chain.from_iterable(rows))
-    guarded = collections.Counter(cell[0] == "'" for cell in cells if writing.needs_guard(cell))
-    # Someone may have added rows to what `predict` wrote.
-    return guarded[True] >= guarded[False] if has_predictions else not guarded[False]
-
-
-def sheet_rows(sheets: dict[str, dict[int, dict[int, str]]], columns: Columns, path: str) -> Rows:
-    """Of the one sheet that has the columns."""
-    grids, tops = {}, {}
-    for title, sheet in sheets.items():
-        width = 1 + max(map(max, sheet.values()))
-        rows = [[cells.get(at, "") for at in range(width)] for cells in sheet.values()]
-        grids[title] = zip(sheet, rows, strict=True)
-        numbers = enumerate(itertools.islice(sheet, _TOP_ROWS))
-        tops[title] = {(number, title): rows[at : at + _NEXT_ROWS] for at, number in numbers}
-    # A sheet of notes may well have a cell "Text" or "Comments".
-    ranks = {
-        title: max((len(top[at]) > 1, any(map(columns.is_text, top[at][0]))) for at in headers)
-        for title, top in tops.items()
-        if (headers := _headers(top, columns))
-    }
-    best = [title for title in ranks if ranks[title] == max(ranks.values())]
-    if len(best) > 1:
-        raise InputError(f"{path} has a table on each of the sheets {', '.join(best)}. Keep one.")
-    top = tops[best[0]] if best else dict(collections.ChainMap(*tops.values()))
-    start, title = _find_header(top, columns, path)
-    return ((f"sheet {title}, row {n + 1}", row) for n, row in grids[title] if n >= start)
-
-
-def _headers(top: _Top, columns: Columns) -> list[tuple[int, str]]:
-    return [at for at, rows in top.items() if _filled(rows[0]) and not columns.missing(rows[0])]
+    @property
+    def heads_rows(self) -> bool:
+        """Whether it has several cells, and the next rows have as many."""
+        return len(self.cells) > 1 and set(map(len, self.below)) == {len(self.cells)}
 
 
 def _filled(cells: list[str]) -> int:
     return sum(1 for cell in cells if cell.strip())
 
 
-def _heads_rows(rows: list[list[str]]) -> bool:
-    """Whether the first has several cells, and the next have as many."""
-    return len(rows) > 1 and {len(cells) for cells in rows} == {len(rows[0])} != {1}
+def headers_in(grids: Mapping[str, Grid], columns: Columns) -> list[Header]:
+    """From the top down."""
+    found = []
+    for source, grid in grids.items():
+        rows = [(number, cells) for number, cells in grid.items() if _filled(cells)]
+        for at, (number, cells) in enumerate(rows[:TOP_ROWS], 1):
+            if not columns.missing(cells):
+                below = [row for _, row in rows[at : at + 10]]
+                found.append(Header(source, number, cells, any(map(columns.is_text, cells)), below))
+    return sorted(found, key=lambda header: (header.number, -len(header.cells)))
 
 
-def _find_header(top: _Top, columns: Columns, path: str) -> tuple[int, str]:
-    if not (headers := _headers(top, columns)):
-        firsts = (rows[0] for rows in top.values())
-        nearest = min(firsts, key=lambda x: (len(columns.missing(x)), _filled(x) < 2), default=[])
+def find_header(grids: Mapping[str, Grid], columns: Columns, path: str) -> Header:
+    """Only a title may stand above it."""
+    if not (headers := headers_in(grids, columns)):
+        rows = [cells for grid in grids.values() for cells in list(grid.values())[:TOP_ROWS]]
+        nearest = min(rows, key=lambda x: (len(columns.missing(x)), _filled(x) < 2), default=[])
         raise columns.error([*columns.missing(nearest), columns.text][0], nearest, path)
     # A title such as "Comments" passes for a header too, but the true one is wider.
-    named = [at for at in headers if any(map(columns.is_text, top[at][0]))]
-    later = [at for at in (named if headers[0] in named else headers) if _heads_rows(top[at])]
-    start, key = max([headers[0], *later], key=lambda at: _filled(top[at][0]))
-    header = top[start, key][0]
+    first = headers[0]
+    later = [one for one in headers if one.heads_rows and one.is_named >= first.is_named]
+    header = max([first, *later], key=lambda one: _filled(one.cells))
     # A comment that says "text" passes as well, and then rows of the table are above it.
-    above = {
-        n: rows[0] for (n, k), rows in top.items() if n < start and k == key and _filled(rows[0])
-    }
-    titles = [x for x in above.values() if not re.match(r"#|sep=|[^,]*:(\s|$)", x[0] or x[-1])]
-    needed = [*columns.candidates(columns.text, header), *columns.candidates("video_id", header)]
-    like_rows = [
-        cells
-        for cells in titles
-        if 2 * _filled(cells) > _filled(header)
-        and all(map(dict(zip(header, cells, strict=False)).get, needed))
-    ]
-    is_apart, is_named = start - 1 not in above, (start, key) in named
-    allowed = is_apart + (is_named and (is_apart or _filled(header) == 1))
-    if len(like_rows) > allowed or (not is_named and len(titles) > _USUAL_TITLE_ROWS):
+    grid = grids[header.source]
+    above = [cells for number, cells in grid.items() if number < header.number and _filled(cells)]
+    like_rows = sum(_could_be_row(cells, header.cells, columns) for cells in above)
+    # Over a single column any title could be a row, so one passes if the header is plainly one.
+    is_apart = not _filled(grid.get(header.number - 1, []))
+    titles = 1 if _filled(header.cells) == 1 and (header.is_named or is_apart) else 0
+    if like_rows > titles:
         raise InputError(
-            f"{path}: row {start + 1} looks like the header, but what is above it may be rows of "
-            "the table. If that is a title, remove it. If the header is the first row, name its "
+            f"{path}: row {header.number} looks like the header, but what is above it may be rows "
+            "of the table. If that is a title, remove it. If the header is the first row, name its "
             f"column with {flag(columns.text)}."
         )
     if above:
-        logger.info("%s: the header is row %d, below a title.", path, start + 1)
-    return start, key
+        logger.info("%s: the header is row %d, below a title.", path, header.number)
+    return header
+
+
+def _could_be_row(cells: list[str], header: list[str], columns: Columns) -> bool:
+    """A title is one cell, a note such as "# Made: today", or a sentence that a comma has split."""
+    is_note = re.match(r"# |sep=|.*:$", next(filter(None, cells)))
+    is_sentence = cells[-1].startswith(" ") and not header[-1].startswith(" ")
+    if is_note or (_filled(header) > 1 and (is_sentence or _filled(cells) == 1)):
+        return False
+    row = dict(zip(header, cells, strict=False))
+    needed = [*columns.candidates(columns.text, header), *columns.candidates("video_id", header)]
+    return all(row.get(name) for name in needed)
+
+
+def sheet_rows(sheets: Mapping[str, Grid], columns: Columns, path: str) -> Rows:
+    """Of the one sheet that has the columns."""
+    # A sheet of notes may well have a cell "Text" or "Comments".
+    ranks = [((bool(x.below), x.is_named), x.source) for x in headers_in(sheets, columns)]
+    best = sorted({title for rank, title in ranks if rank == max(ranks)[0]})
+    if len(best) > 1:
+        raise InputError(f"{path} has a table on each of the sheets {', '.join(best)}. Keep one.")
+    header = find_header({title: sheets[title] for title in best or sheets}, columns, path)
+    for number, cells in sheets[header.source].items():
+        if number >= header.number:
+            yield f"sheet {header.source}, row {number}", cells
+
+
+def records(rows: Rows, table: SpooledTable, columns: Columns) -> Iterator[Record]:
+    """To fill `table` with. It hides the blank columns, and takes out a last row of totals."""
+    place, header = next(rows)
+    header = [name.strip() for name in header]
+    names, found = distinct(header), columns.find(header, table.line(place))
+    needed = max((header.index(found[name]) + 1 for name in columns.required), default=0)
+    table.hidden = {name for name, given in zip(names, header, strict=True) if not given}
+    for place, cells in rows:
+        bare = [cell.strip().lstrip("\ufeff") for cell in cells]
+        if not any(bare) or (bare == header and len(header) > 1):  # Joined files repeat it.
+            continue
+        # Where lines end with a separator, a cell too many falls under the header's blank.
+        overflows = len(cells) > len(header) and not header[-1] and bare[len(header) - 1]
+        if overflows or any(bare[len(header) :]) or len(cells) < needed:
+            raise InputError(
+                f"{table.line(place)} has {len(cells)} cell(s) and the header has {len(header)}. "
+                "Complete the row, or put a text that holds the separator in quotes."
+            )
+        record = dict(zip(names, cells + [""] * len(names), strict=False))
+        table.hidden -= {name for name in table.hidden if record[name].strip()}
+        yield place, record, {}
+    if len(table) > 2 and _is_totals(table.last()[1], table, columns.text):
+        logger.info("%s holds the totals, and is left out.", table.line(table.last()[0]))
+        table.drop_last()
+
+
+def _is_totals(last: Row, table: SpooledTable, text: str) -> bool:
+    """Whether the row says that it is a total, has no other text, and has a column's sum."""
+
+    def number(cell: str) -> float:
+        digits = re.fullmatch(r"\W*?(-?\d+(\.\d+)?)\W*", cell.replace(",", ""))
+        return float(digits[1]) if digits else 0
+
+    last = {name: cell.strip(" :").lower() for name, cell in last.items()}
+    if _TOTALS.isdisjoint(last.values()) or last.get(text, "") not in ("", *_TOTALS):
+        return False
+    # The table still has this row, so a column that adds up comes to twice its total.
+    sums = {x: sum(number(row[x]) for row in table.rows) for x in last if number(last[x])}
+    is_formula = any(cell.startswith("=sum(") for cell in last.values())
+    return is_formula or any(math.isclose(2 * number(last[x]), sums[x]) for x in sums)

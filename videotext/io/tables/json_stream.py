@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from videotext.errors import InputError
+from videotext.io.tables.cells import levels
 
 GAP = r"(?:[\s,\ufeff\x1a\x1e]|(?://|#|```)[^\r\n]*)*+"
 _GAP = re.compile(GAP)
@@ -46,18 +47,6 @@ def values(text: IO[str], path: str, **options: Any) -> Iterator[tuple[int, bool
         if not is_bracket:
             yield first, in_list, value
         at, in_list = end, in_list != is_bracket
-
-
-def is_nested(value: Any) -> bool:
-    return isinstance(value, dict | list)
-
-
-def levels(value: Any) -> Iterator[list[Any]]:
-    """What a value holds, one depth at a time."""
-    level = [value]
-    while holders := list(filter(is_nested, level)):
-        level = [x for held in holders for x in (held.values() if isinstance(held, dict) else held)]
-        yield level
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

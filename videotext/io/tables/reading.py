@@ -14,13 +14,14 @@ import numpy as np
 
 from videotext.errors import InputError
 from videotext.io import files
-from videotext.io.tables import exports, filling, grids, json_stream
-from videotext.io.tables.columns import Columns, Row, key_of, video_id_of
+from videotext.io.tables import delimited, exports, grids, json_stream
+from videotext.io.tables.cells import video_id_of
+from videotext.io.tables.columns import Columns, key_of
+from videotext.io.tables.filling import Record, fill
 from videotext.io.tables.table import SpooledTable, Table
 
 # Stricter than a first bracket, since the title above a CSV header may be "[draft]".
 _JSON_START = re.compile(json_stream.GAP + r'(\{\s*["\'}]|\[\s*([\[\]{"]|null|$))')
-_Records = Iterator[tuple[str, Any, Row]]  # a place, what should be a row, and what it inherits
 
 
 def read_table(
@@ -94,15 +95,15 @@ def spool_rows(rows: Any, columns: Columns) -> Iterator[SpooledTable]:
         is_id = isinstance(value, float) and key_of(name) == "videoid"
         return video_id_of(value, "rows") if is_id and value == value else value  # 7.0 is "7"
 
-    def records() -> _Records:
+    def records() -> Iterator[Record]:
         finder = exports.Finder(columns, "rows")
         for index, row in enumerate(rows):
             if isinstance(row, Mapping):
                 row = {str(name): cell(str(name), value) for name, value in row.items()}
-            yield from ((f"index {index}", *record) for record in finder.records(row, {}))
+            yield from ((f"index {index}", *found) for found in finder.rows([row], "", {}))
 
     with SpooledTable("rows") as table:
-        filling.fill(table, columns, filling.from_objects(records(), table, columns, checks=True))
+        fill(table, columns, records(), checks=True)
         yield table
 
 
@@ -123,8 +124,8 @@ def _read(
         if start == b"PK\x03\x04":
             from videotext.io.tables import workbooks
 
-            cells = grids.sheet_rows(workbooks.read_sheets(file, path), columns, path)
-            filling.fill(table, columns, filling.from_cells(cells, table, columns))
+            rows = grids.sheet_rows(workbooks.read_sheets(file, path), columns, path)
+            fill(table, columns, grids.records(rows, table, columns), checks)
             return False
         marked = json.detect_encoding(start)
         # UTF-8's mark stays in the text, since it helps to tell the CSV files that we wrote.
@@ -135,11 +136,10 @@ def _read(
             text.seek(0)
             if is_json := bool(_JSON_START.match(top)):
                 records = _json_records(text, columns, path, **options)
-                rows = filling.from_objects(records, table, columns, checks)
             else:
-                cells = grids.delimited_rows(text, columns, path, allows_lines)
-                rows = filling.from_cells(cells, table, columns)
-            filling.fill(table, columns, rows)
+                rows = delimited.rows(text, columns, path, allows_lines)
+                records = grids.records(rows, table, columns)
+            fill(table, columns, records, checks)
             return is_json
 
 
@@ -179,13 +179,13 @@ def _decoded(file: IO[bytes], path: str, encoding: str) -> Iterator[IO[str]]:
         ) from None
 
 
-def _json_records(text: IO[str], columns: Columns, path: str, **options: Any) -> _Records:
+def _json_records(text: IO[str], columns: Columns, path: str, **options: Any) -> Iterator[Record]:
     finder, number = exports.Finder(columns, path), 0
     for line, is_item, value in json_stream.values(text, path, **options):
-        found = list(finder.records(value, {}, is_item=is_item))
-        for record, context in found:
+        found = list(finder.rows([value] if is_item else value, "", {}))
+        for record, inherited in found:
             number += 1
             place = f"line {line}" if len(found) == 1 and not is_item else f"item {number}"
             cells = record.values() if isinstance(record, dict) else [record]
             if any(cell not in (None, "") for cell in cells):
-                yield place, record, context
+                yield place, record, inherited

@@ -35,33 +35,39 @@ class SpooledTable:
         self.columns: list[str] = []
         self.hidden: set[str] = set()  # names that rows were added with, and are given without
         self.padding: list[str] = []  # names that every row is given with, blank if it lacks them
-        self.page: list[tuple[str, Row]] = []  # the last rows, which are not yet on disk
+        self._page: list[tuple[str, Row]] = []  # the last rows, which are not yet on disk
         self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
         self._starts: list[int] = []
 
     def add(self, place: str, row: Row) -> None:
-        if len(self.page) == _ROWS_PER_PAGE:
+        if len(self._page) == _ROWS_PER_PAGE:
             try:
                 self._starts.append(self._file.seek(0, 2))
-                pickle.dump(self.page, self._file)
+                pickle.dump(self._page, self._file)
                 self._file.flush()
             except OSError as error:  # a failed write names no file
                 raise OSError(error.errno, error.strerror, tempfile.gettempdir()) from None
-            self.page = []
-        self.page.append((place, row))
+            self._page = []
+        self._page.append((place, row))
+
+    def last(self) -> tuple[str, Row]:
+        return self._page[-1]
+
+    def drop_last(self) -> None:
+        self._page.pop()
 
     def line(self, place: str) -> str:
         """A place with its file, for a message."""
         return f"{self.path}, {place}"
 
     def __len__(self) -> int:
-        return len(self._starts) * _ROWS_PER_PAGE + len(self.page)
+        return len(self._starts) * _ROWS_PER_PAGE + len(self._page)
 
     def __iter__(self) -> Iterator[tuple[str, Row]]:
         for start in (*self._starts, None):
             if start is not None:
                 self._file.seek(start)
-            for place, row in self.page if start is None else pickle.load(self._file):
+            for place, row in self._page if start is None else pickle.load(self._file):
                 kept = {name: cell for name, cell in row.items() if name not in self.hidden}
                 yield place, kept | {name: row.get(name) for name in self.padding}
 

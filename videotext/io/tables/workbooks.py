@@ -15,16 +15,12 @@ from xlsx2html import format as formats
 from videotext.errors import InputError
 
 _ESCAPED = re.compile("_x(00[01][0-9A-F]|FFF[EF])_")  # how xlsx holds a control character
-_AS_STORED = (
-    "General",
-    "@",
-    "mm-dd-yy",
-    "m/d/yy h:mm",
-)  # The dates vary with the reader's country.
+# These dates vary with the reader's country.
+_AS_STORED = ("General", "@", "mm-dd-yy", "m/d/yy h:mm")
 
 
-def read_sheets(file: IO[bytes], path: str) -> dict[str, dict[int, dict[int, str]]]:
-    """The filled cells of the visible sheets, by title, row and column."""
+def read_sheets(file: IO[bytes], path: str) -> dict[str, dict[int, list[str]]]:
+    """The filled rows of the visible sheets, by title and number, all of one width."""
     sheets: dict[str, dict[int, dict[int, str]]] = {}
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles that openpyxl lacks
@@ -37,14 +33,18 @@ def read_sheets(file: IO[bytes], path: str) -> dict[str, dict[int, dict[int, str
         raise InputError(
             f"{path} is not a whole xlsx workbook ({error}). Save it again as xlsx or CSV."
         ) from None
-    return sheets
+    grids = {}
+    for title, rows in sheets.items():
+        across = range(1 + max(map(max, rows.values())))
+        grids[title] = {n: [cells.get(at, "") for at in across] for n, cells in rows.items()}
+    return grids
 
 
 def _cells(file: IO[bytes], has_results: bool) -> Iterator[tuple[str, int, int, Any]]:
     for sheet in openpyxl.load_workbook(file, read_only=True, data_only=has_results).worksheets:
         if sheet.sheet_state == "visible":
             sheet.reset_dimensions()  # One coloured cell can make them a million rows.
-            for row, cells in filter(operator.itemgetter(1), enumerate(sheet.iter_rows())):
+            for row, cells in filter(operator.itemgetter(1), enumerate(sheet.iter_rows(), 1)):
                 filled = ((at, cell) for at, cell in enumerate(cells) if cell.value is not None)
                 yield from ((sheet.title, row, at, cell) for at, cell in filled)
 
@@ -68,6 +68,7 @@ def _shown(cell: Any) -> str:
     if below := re.search(r"\?/([?\d]+)", code):
         whole = int(abs(value)) if " " in code else 0
         rest = fractions.Fraction(abs(value) - whole).limit_denominator(10 ** len(below[1]) - 1)
-        return "-" * (value < 0) + (" ".join(str(part) for part in (whole, rest) if part) or "0")
+        shown = " ".join(str(part) for part in (whole, rest) if part) or "0"
+        return f"-{shown}" if value < 0 else shown
     with decimal.localcontext(rounding=decimal.ROUND_HALF_UP, prec=400):
         return re.sub(r'</?span.*?>|"', "", formats.format_decimal(value, code, "en_US")).strip()

@@ -72,9 +72,8 @@ def write_table(path: files.PathLike, rows: Iterable[Mapping[str, Any]]) -> None
 
 
 def _json_line(row: Mapping[str, Any]) -> bytes:
-    line = _json(row)
     # Legal in JSON, but many readers break lines at these.
-    line = re.sub("[\x85\u2028\u2029]", lambda match: f"\\u{ord(match[0]):04x}", line)
+    line = re.sub("[\x85\u2028\u2029]", lambda match: f"\\u{ord(match[0]):04x}", _json(row))
     return line.encode(errors="backslashreplace") + b"\n"
 
 
@@ -94,7 +93,8 @@ def _grid(rows: Iterable[Mapping[str, Any]]) -> Iterator[list[Any]]:
         # What is null in some rows, and an object in the others, has only its keys' columns.
         nested = {key[:1] for key in is_filled if key[1:]}
         keys = [key for key, filled in is_filled.items() if filled or key not in nested]
-        yield distinct([(".", "_")[("_".join(key),) not in is_filled].join(key) for key in keys])
+        # user.id is user_id, unless that is taken.
+        yield distinct([("." if ("_".join(key),) in is_filled else "_").join(key) for key in keys])
         for row in waiting.rows:
             yield [row["cells"].get(key) for key in keys]
 
