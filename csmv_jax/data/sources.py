@@ -48,10 +48,22 @@ def _load_stored(name: str, source: str, fingerprint: str, options: dict[str, An
     own = _prepared_copy(name, fingerprint)
     if own and not (source and files.absolute(source).exists()):
         return own
-    if not options.get("first_rules"):
-        return csmv.load(name, source, **options)
+    if options.get("first_rules"):
+        data = _load_by_first_rules(
+            name, source, fingerprint, options | {"rows_of": own and own.origin}
+        )
+    else:
+        data = csmv.load(name, source, **options)
+    if own and csmv.is_custom(name) and data.fingerprint != fingerprint:
+        data.hold_back(own)
+    return data
+
+
+def _load_by_first_rules(
+    name: str, source: str, fingerprint: str, options: dict[str, Any]
+) -> csmv.Dataset:
     try:
-        return csmv.load(name, source, **options, rows_of=own and own.origin)
+        return csmv.load(name, source, **options)
     except InputError:
         for encoding in _CODE_PAGES if source else ():
             tried = options | {"encoding": encoding}
@@ -98,20 +110,12 @@ def _check_unseen(data: csmv.Dataset, init_from: str) -> None:
     earlier = Workdir(init_from)
     name, fingerprint = earlier.config().data.name, earlier.manifest()["data_fingerprint"]
     seen = name.startswith("csmv_custom") and _prepared_copy(name, fingerprint)
-    held_out = (_rows(data, "validation") | _rows(data, "test")) - _rows(data, "train")
-    if seen and (leaked := _rows(seen, "train") & held_out):
+    if seen and (leaked := [f"{x.video_id}: {x.text}" for x in data.leaks_from(seen)]):
         raise InputError(
             f"{init_from} was trained on {len(leaked):,} row(s) that this table holds out, so the "
             "scores would be too high. Leave init_from out, or put these in train with a column "
             f"`split`:\n{listing(sorted(leaked))}"
         )
-
-
-def _rows(data: csmv.Dataset, split: str) -> set[str]:
-    found = data.comments(split)
-    # A row on no video has an id in place of one, which changes with its label.
-    videos = ("unnamed" if x == y else x for x, y in zip(found.video_ids, found.ids, strict=True))
-    return {f"{video}: {text}" for video, text in zip(videos, found.texts, strict=True)}
 
 
 def dataset_of(config: ConfigDict) -> str:

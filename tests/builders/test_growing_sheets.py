@@ -84,6 +84,22 @@ def test_near_copies_share_a_split(tmp_path, video):
     assert all(numbers) and sum(map(len, numbers)) == 60 and sum(map(len, splits)) == 300
 
 
+def test_copies_under_other_videos_are_not_scored(tmp_path):
+    rows = [
+        {"video_id": f"v{n}", "comment": text, "opinion": opinion}
+        for n in range(40)
+        for text, opinion in (
+            ("Follow me  for more!" if n % 2 else "follow me for more", "neutral"),
+            ("did you see the ending", csmv.OPINIONS[n % 3]),  # which depends on the video
+            ("lol", "positive"),
+        )
+    ]
+    tables.write_table(tmp_path / "a.jsonl", rows)
+    train, *held_out = texts_of(csmv.load("csmv_custom/comments", tmp_path / "a.jsonl"))
+    assert len(train) == 3 * sum(hashed(f"v{n}") == "train" for n in range(40))
+    assert [set(texts) for texts in held_out] == [{"did you see the ending", "lol"}] * 2
+
+
 def test_the_shared_near_copies(shared):
     data = csmv.load(
         "csmv_custom/comments", shared / "data/exports/near_copies.csv", labels="stance"
@@ -132,6 +148,21 @@ def test_a_gone_source_serves_its_stored_runs_and_no_new_one(tmp_path):
     assert sources.load(config(sheet), older).fingerprint == older
     with pytest.raises(InputError, match="does not exist"):
         sources.load(config(sheet))
+
+
+def test_a_run_is_not_scored_on_its_own_rows_in_a_grown_table(tmp_path):
+    def sheet(name, videos):
+        rows = (f"{video},text {n},neutral\n" for video in videos for n in range(30))
+        (tmp_path / name).write_text("video_id,comment,opinion\n" + "".join(rows))
+        return config(tmp_path / name)
+
+    tested, trained = (next(x for x in map(str, range(99)) if hashed(x) == s) for s in SPLITS[::-2])
+    first, grown = sources.load(sheet("a.csv", [tested])), sheet("b.csv", [tested, trained])
+    assert len(sources.load(grown).comments("test")) == 30
+    scored = sources.load(grown, first.fingerprint).comments("test").texts
+    assert scored and sorted(scored + first.comments("train").texts) == sorted(
+        f"text {n}" for n in range(30)
+    )
 
 
 def stored(source, options=""):

@@ -1,6 +1,7 @@
 """Reads prepared CSMV data, without TensorFlow."""
 
 import dataclasses
+import logging
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -11,11 +12,14 @@ from tfds_builders import base, preparing
 from tfds_builders.csmv import builder as builders
 from tfds_builders.csmv import custom
 from tfds_builders.csmv.labels.classes import Classes
-from tfds_builders.csmv.source.annotations import LABELS
+from tfds_builders.csmv.source.annotations import LABELS, Record
 from tfds_builders.csmv.source.extras import Extras, Place
+from tfds_builders.csmv.source.splitting import UNNAMED
 from tfds_builders.csmv.storage import features, store
 from videotext.errors import InputError
 from videotext.io import files
+
+logger = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,6 +57,7 @@ class Dataset:
         self.fingerprint, self.origin = builder.fingerprint, builder.origin
         self.features: features.VideoFeatures | None = None
         self._builder, self._extras = builder, Extras.read(builder.data_path)
+        self._held_back: set[str] = set()  # ids
         self.classes: Classes = self._extras.classes or LABELS
         if builder.stores_features:
             self.features = store.StoredFeatures(builder.data_path)
@@ -66,7 +71,8 @@ class Dataset:
 
     def comments(self, split: str) -> Comments:
         """The comments of train, validation or test, in a fixed, shuffled order."""
-        records, extras = list(self._builder.records(split)), self._extras
+        records = [x for x in self._builder.records(split) if x.id not in self._held_back]
+        extras = self._extras
         own_labels = {
             name: np.array([extras.labels[record.id][column] for record in records], np.int32)
             for column, name in enumerate(extras.classes)
@@ -85,6 +91,20 @@ class Dataset:
             places=places,
         )
 
+    def leaks_from(self, trained: "Dataset") -> list[Record]:
+        """The rows of validation and test that a run on other data has been trained on."""
+        seen = set(map(_content, trained._builder.records("train")))
+        # What is in train here too is the table's own doing, by its column `split`.
+        seen -= set(map(_content, self._builder.records("train")))
+        held_out = (*self._builder.records("validation"), *self._builder.records("test"))
+        return [record for record in held_out if _content(record) in seen]
+
+    def hold_back(self, trained: "Dataset") -> None:
+        """Takes those rows out."""
+        self._held_back = {record.id for record in self.leaks_from(trained)}
+        if self._held_back:
+            logger.info("Leaving out %d rows that the run was trained on.", len(self._held_back))
+
     def examples(self, split: str) -> Iterator[Example]:
         """(comment, features, labels) for each comment, in the order of `comments`."""
         comments = self.comments(split)
@@ -93,6 +113,11 @@ class Dataset:
         ):
             array = self.features.read(video_id) if self.features else None
             yield Example(text, array, {name: int(x[row]) for name, x in comments.labels.items()})
+
+
+def _content(record: Record) -> tuple[str, str]:
+    # A row on no video has an id in place of one, which changes with its label.
+    return UNNAMED if record.video_id == record.id else record.video_id, record.text
 
 
 def is_custom(name: str) -> bool:

@@ -62,9 +62,8 @@ def read(
                 continue
             if not (has_videos or needs_videos or options.first_rules):
                 record = record._replace(video_id=record.id)  # so that it is no row's context
-            if own:
-                labels[record.id] = found
-            else:
+            labels[record.id] = found
+            if not own:
                 record = record._replace(opinion=found[0], emotion=found[1])
             splits[_split(row, where) if has_splits else "train"].append(record)
             if options.reads_places and (place := extras.place_of(row, index, where)).source_video:
@@ -86,7 +85,9 @@ def read(
         splits = splitting.by_rank(splits["train"], places)
     else:
         splits = splitting.by_hash(splits["train"], places, may_share_videos=True)
-    return splits, extras.Extras({name: list(own[name]) for name in own}, labels, places)
+        splits = splitting.without_copies(splits, labels)
+    own_classes = {name: list(own[name]) for name in own}
+    return splits, extras.Extras(own_classes, labels if own else {}, places)
 
 
 def _table_and_labels(

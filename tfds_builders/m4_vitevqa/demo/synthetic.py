@@ -32,7 +32,8 @@ def write_synthetic_videos(
         kept = [one for one in questions if one.video_id in video_ids]
         for one in kept:
             answers[one.video_id] += filter(None, one.answers[:1])
-        files.write_json(root / "Annotations" / path.name, {"data": [_row(one) for one in kept]})
+        rows = [vars(one) | {"source1": one.difficulty, "source2": one.kind} for one in kept]
+        files.write_json(root / "Annotations" / path.name, {"data": rows})
     colours = list(scenes.SIGN_COLOURS.values())
     for video_id, texts in answers.items():
         rng = random.Random(video_id)
@@ -45,14 +46,3 @@ def write_synthetic_videos(
             )
         rendering.write_video(root, video_id, plates, (125, 125, 125), rng, appearance_width)
     rendering.record_extractor(root)
-
-
-def _row(question: annotations.Question) -> dict[str, object]:
-    return {
-        "question_id": question.question_id,
-        "video_id": question.video_id,
-        "question": question.question,
-        "answers": question.answers,
-        "source1": question.difficulty,
-        "source2": question.kind,
-    }
