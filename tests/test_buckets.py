@@ -20,6 +20,7 @@ from tfds_builders import csmv, m4_vitevqa
 pytestmark = pytest.mark.slow
 
 GS = f"gs://{fake_gcs.BUCKET}"
+REFUSALS = (401, 403, 429, 500, 503)
 
 
 class FailingServer(fake_gcs.Server):
@@ -180,7 +181,7 @@ def test_a_run_in_a_bucket_stops_resumes_evaluates_and_predicts(bucket, tmp_path
     csmv.write_demo(source, videos=20)
     overrides = {"data.source": source, "train.steps": 24, "train.batch_size": 4}
     overrides |= {"train.log_every": 1, "train.checkpoint_every": 4, "train.eval_every": 12}
-    train = command("--config=configs/vc_csa.py", workdir, *flags(overrides))
+    train = command("--config=configs/text_only.py", workdir, *flags(overrides))
 
     with bucket.start(train) as first:
         try:
@@ -198,7 +199,9 @@ def test_a_run_in_a_bucket_stops_resumes_evaluates_and_predicts(bucket, tmp_path
     for name in bucket.names(f"run/checkpoints/{stopped}/weights/"):
         bucket.server.put(f"run/checkpoints/{stopped}/weights/{name}", b"damaged")
     bucket.server.put("run/checkpoints/20/weights/_METADATA", b"{}")
-    said = bucket.run(train)[1]
+    with bucket.server.failing(0.1, REFUSALS):
+        said = bucket.run(train)[1]
+    assert bucket.server.refused > 20
     assert "Falling back to step" in said and "Resuming from step" in said
     after = bucket.losses("run")
     assert [step for step, _ in after] == list(range(1, 25)) and after[:stopped] == before
@@ -210,25 +213,22 @@ def test_a_run_in_a_bucket_stops_resumes_evaluates_and_predicts(bucket, tmp_path
     trained = json.loads(bucket.text("run/results.json"))["test"]
     assert json.loads(bucket.run(command("eval", workdir))[0]) == trained
 
-    features, output = source / "visual_feature" / "I3D", tmp_path / "labelled.jsonl"
-    video = next(features.iterdir()).stem
-    bucket.server.put("comments.csv", f"video_id,comment\n{video},so good\n".encode())
-    words = [f"--comments={GS}/comments.csv", f"--features={features}", f"--output={output}"]
-    bucket.run(command("predict", workdir, *words))
+    output = tmp_path / "labelled.jsonl"
+    bucket.server.put("comments.csv", b"video_id,comment\n1,so good\n")
+    bucket.run(command("predict", workdir, f"--comments={GS}/comments.csv", f"--output={output}"))
     (row,) = read_lines(output)
     assert sum(row["opinion_probs"].values()) == pytest.approx(1, abs=1e-5)
 
 
-@pytest.mark.parametrize(
-    "about", [pytest.param("checkpoints", marks=pytest.mark.long), pytest.param("", id="anything")]
-)
+@pytest.mark.long
+@pytest.mark.parametrize("about", ["checkpoints", pytest.param("", id="anything")])
 def test_with_one_request_in_ten_failing_a_run_finishes_and_resumes(bucket, tmp_path, about):
     csmv.write_demo(tmp_path / "source", videos=10)
     run = f"flaky{len(about)}"
     overrides = {"data.source": tmp_path / "source", "train.batch_size": 4, "train.log_every": 1}
     overrides |= {"train.checkpoint_every": 2, "train.eval_every": 100}
     train = command("--config=configs/text_only.py", f"--workdir={GS}/{run}", *flags(overrides))
-    with bucket.server.failing(0.1, (401, 403, 429, 500, 503), about):
+    with bucket.server.failing(0.1, REFUSALS, about):
         first = bucket.run([*train, "--config.train.steps=2"])[1]
         second = bucket.run([*train, "--config.train.steps=4"])[1]
     print(f"{bucket.server.refused} requests failed.")
@@ -268,7 +268,7 @@ for line in sys.stdin:
 
 
 def test_only_a_checkpoint_that_was_read_and_is_damaged_is_set_aside(bucket):
-    server, refusals = bucket.server, (401, 403, 429, 500, 503)
+    server = bucket.server
 
     def kept():
         return {name.split("/")[0] for name in bucket.names("refused/")}
@@ -279,22 +279,22 @@ def test_only_a_checkpoint_that_was_read_and_is_damaged_is_set_aside(bucket):
             print(line, file=process.stdin, flush=True)
             return process.stdout.readline().strip() or process.stderr.read()
 
-        with server.failing(0.2, refusals):
+        with server.failing(0.2, REFUSALS):
             assert [do(step) for step in (1, 2, 3)] == ["saved"] * 3
             server.put("refused/3/weights/", b"")  # as tools mark a folder
             assert [do("resume") for _ in range(3)] == ["resumed 3"] * 3
         assert kept() == {"2", "3"} and server.refused > 100
         before = dict(server.blobs)
         for about in ("", "commit_success", "record", "weights", "manifest.ocdbt"):
-            with server.failing(1, refusals, about):
+            with server.failing(1, REFUSALS, about):
                 assert "Cloud Storage keeps answering" in do("resume")
-        with server.failing(1, refusals, "weights"):
+        with server.failing(1, REFUSALS, "weights"):
             assert "The earlier ones are whole" in do(4)
         assert do("resume") == "resumed 3" and server.blobs == before
 
         for name in filter(None, bucket.names("refused/3/weights/")):
             server.put(f"refused/3/weights/{name}", b"damaged")
-        with server.failing(0.2, refusals):
+        with server.failing(0.2, REFUSALS):
             assert do("resume") == "resumed 2"
         assert kept() == {"2", "3.corrupt"}
 

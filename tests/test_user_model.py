@@ -1,40 +1,54 @@
 """The one-file model of `examples/`, outside the package."""
 
+import logging
+import os
 import shutil
 import sys
 
 import pytest
 
 from tests.support import ROOT, flags, launch, losses, read_lines
-from videotext import api
+from videotext import api, cli
 from videotext.configs import load_config
-from videotext.engine.workdir import user_model
+from videotext.engine.workdir import Workdir, user_model
 from videotext.errors import InputError
 
 
 @pytest.mark.slow
-def test_it_trains_resumes_and_predicts_after_its_files_are_gone(small_csmv, tmp_path):
+def test_it_trains_resumes_and_predicts_after_its_files_are_gone(small_csmv, tmp_path, monkeypatch):
+    def run(*words):
+        """In this process, which keeps no trace of the model from one command to the next."""
+        with monkeypatch.context() as patch:
+            patch.setattr(sys, "path", list(sys.path))
+            patch.setattr(logging.getLogger("videotext"), "handlers", [])
+            try:
+                assert not cli.main(list(words))
+            finally:
+                sys.modules.pop("my_model", None)
+
+    monkeypatch.chdir(tmp_path)
     mine = shutil.copytree(ROOT / "examples", tmp_path / "mine")
     train = [f"--config={mine}/my_config.py", "--workdir=run", *flags(small_csmv)]
-    launch(*train, "--config.train.steps=2", cwd=tmp_path)
-    assert "Resuming from step 2" in launch(*train, "--config.train.steps=4", cwd=tmp_path).stderr
-    assert [step for step, _ in losses(tmp_path / "run")] == [1, 2, 3, 4]
+    run(*train, "--config.train.steps=2")
+    run(*train, "--config.train.steps=4")
+    assert [change["step"] for change in Workdir("run").manifest()["config_changes"]] == [2]
+    assert [step for step, _ in losses("run")] == [1, 2, 3, 4]
     shutil.rmtree(mine)
     (tmp_path / "run").rename(tmp_path / "moved")
-    launch("export", "--workdir=moved", "--output=export", cwd=tmp_path)
+    run("export", "--workdir=moved", "--output=export")
 
     features = next((ROOT / small_csmv["data.source"]).rglob("*.npy"))
     (tmp_path / "in.csv").write_text(f"video_id,comment\n{features.stem},so good\n")
     predict = ["predict", "--comments=in.csv", f"--features={features.parent}"]
-    launch(*predict, "--workdir=moved", "--output=a.jsonl", cwd=tmp_path)
+    run(*predict, "--workdir=moved", "--output=a.jsonl")
 
     # Whoever has not trained with this code must agree to run it.
-    stranger = {"VIDEOTEXT_CACHE": str(tmp_path / "another cache")}
-    predict += ["--workdir=export", "--output=b.jsonl"]
-    refused = launch(*predict, cwd=tmp_path, env=stranger, check=False)
-    assert refused.returncode == 1 and "export/code/my_model.py" in refused.stderr
-    launch(*predict, cwd=tmp_path, env=stranger | {"PYTHONPATH": "export/code"})
-    assert read_lines(tmp_path / "a.jsonl") == read_lines(tmp_path / "b.jsonl")
+    monkeypatch.setenv("VIDEOTEXT_CACHE", str(tmp_path / "another cache"))
+    with pytest.raises(InputError, match=r"export/code/my_model\.py"):
+        api.load("export")
+    trusting = {"PYTHONPATH": os.pathsep.join(["export/code", str(ROOT)])}
+    launch(*predict, "--workdir=export", "--output=b.jsonl", env=trusting)
+    assert read_lines("a.jsonl") == read_lines("b.jsonl")
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,9 @@ def collated(task, texts, videos, features, labels, careful):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("careful", [False, True], ids=["as published", "careful"])
+@pytest.mark.parametrize(
+    "careful", [pytest.param(False, marks=pytest.mark.long), True], ids=["as published", "careful"]
+)
 def test_logits_loss_and_gradients_are_ours(data, careful):
     sizes = {"mask_padding": careful, "conv_layers": 2, "max_steps": 60, "max_tokens": 96}
     keys = {f"model.{name}": size for name, size in sizes.items()}

@@ -69,17 +69,6 @@ def test_only_several_processes_move_a_cache_that_nobody_named(named, processes,
     assert values["jax_compilation_cache_dir"] == expected.format(own=os.environ["VIDEOTEXT_CACHE"])
 
 
-@pytest.mark.slow
-def test_several_processes_keep_their_steps_in_the_workdir(small_csmv, tmp_path, monkeypatch):
-    monkeypatch.delenv("JAX_COMPILATION_CACHE_DIR")
-    words = ["--config=configs/text_only.py", *support.flags(small_csmv | {"train.steps": 2})]
-    pair = support.start_pair(*words, f"--workdir={tmp_path}", devices=1)
-    statuses, outputs = zip(*map(support.finish, pair), strict=True)
-    assert statuses == (0, 0), outputs
-    assert list(tmp_path.glob("compiled/jit_train-*"))
-    assert ["Report: " in output for output in outputs] == [True, False]
-
-
 _COMPILE = """
 import sys, jax, numpy as np
 from etils import epath

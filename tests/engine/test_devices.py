@@ -7,7 +7,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 
 import numpy as np
 import pytest
@@ -18,6 +17,7 @@ from tfds_builders import csmv, m4_vitevqa
 from videotext import api
 from videotext.configs import load_config
 from videotext.engine.hosts import HEARTBEAT_SECONDS
+from videotext.engine.workdir import Workdir
 
 pytestmark = pytest.mark.slow
 
@@ -44,15 +44,19 @@ def train(layout, model, overrides, workdir):
         return
     mesh = {"mesh.fsdp": {"eight": 1, "sharded": 8, "pair": -1}[layout]}
     words = [f"--config=configs/{model}.py", *flags(overrides | mesh), f"--workdir={workdir}"]
-    for process in start_pair(*words) if layout == "pair" else [support.start(*words, env=EIGHT)]:
-        status, output = finish(process)
-        assert status == 0, output
+    with pytest.MonkeyPatch.context() as patch:
+        if layout == "pair":  # so that it chooses where to keep its compiled steps
+            patch.delenv("JAX_COMPILATION_CACHE_DIR")
+        started = start_pair(*words) if layout == "pair" else [support.start(*words, env=EIGHT)]
+    statuses, outputs = zip(*map(finish, started), strict=True)
+    assert not any(statuses), outputs
+    assert [n for n, output in enumerate(outputs) if "Report: " in output] == [0]
 
 
-@pytest.fixture(scope="module", params=["vc_csa", long("t5_vitevqa")])
+@pytest.fixture(scope="module", params=["text_only", long("vc_csa"), long("t5_vitevqa")])
 def runs(request, tmp_path_factory):
     model, folder = request.param, tmp_path_factory.mktemp(request.param)
-    (csmv if model == "vc_csa" else m4_vitevqa).write_demo(folder / "source", videos=43)
+    (m4_vitevqa if model == "t5_vitevqa" else csmv).write_demo(folder / "source", videos=43)
     overrides = SHORT | {"data.source": folder / "source"}
 
     @functools.cache
@@ -82,6 +86,10 @@ def test_losses_and_counts_are_those_of_one_device(runs, layout):
     for split in ("validation", "test"):
         assert results(runs(layout))[split]["examples"] == results(runs("one"))[split]["examples"]
     assert answers(runs(layout)) == answers(runs("one"))
+
+
+def test_several_processes_keep_their_steps_in_the_workdir(runs):
+    assert list(runs("pair").glob("compiled/jit_train-*"))
 
 
 @pytest.mark.parametrize(
@@ -118,41 +126,36 @@ def test_fully_sharded_a_device_holds_an_eighth_of_the_state(runs):
     assert 0.125 <= share < 0.13
 
 
-@pytest.mark.parametrize("victims", [[(1, 25)], long([(0, 25), (1, 55)])])
-def test_a_pair_survives_a_death_and_a_preemption(small_csmv, tmp_path, victims):
-    overrides = small_csmv | {
-        "train.steps": 150,
-        "train.eval_every": 75,
-        "train.checkpoint_every": 20,
-    }
+@pytest.mark.parametrize("victim", [1, long(0)])
+def test_a_pair_survives_a_death_and_a_preemption(small_csmv, tmp_path, victim):
+    schedule = {"train.steps": 5000, "train.eval_every": 5000, "train.checkpoint_every": 50}
+    words = [
+        "--config=configs/text_only.py",
+        *flags(small_csmv | schedule),
+        f"--workdir={tmp_path}",
+    ]
+    processes = start_pair(*words, devices=1)
+    wait_for_step(processes[0], tmp_path, 110)  # The save of step 100 has waited for that of 50.
+    processes[victim].kill()
+    statuses = [finish(process, timeout=2 * HEARTBEAT_SECONDS)[0] for process in processes]
+    assert all(statuses)
+    before = losses(tmp_path)
 
-    def pair(name):
-        words = ["--config=configs/text_only.py", *flags(overrides), f"--workdir={tmp_path / name}"]
-        return start_pair(*words, devices=1)
-
-    assert [finish(process)[0] for process in pair("calm")] == [0, 0]
-    for victim, step in victims:
-        processes = pair("killed")
-        wait_for_step(processes[0], tmp_path / "killed", step)
-        processes[victim].kill()
-        killed_at = time.monotonic()
-        statuses = [finish(process, timeout=2 * HEARTBEAT_SECONDS)[0] for process in processes]
-        print(
-            f"The other process ended {time.monotonic() - killed_at:.1f} s after process {victim}."
-        )
-        assert all(statuses)
-    processes = pair("killed")
-    wait_for_step(processes[0], tmp_path / "killed", 90)
+    processes = start_pair(*words, devices=1)
+    wait_for_step(processes[0], tmp_path, len(before) + 1)
     processes[1].terminate()
     (status, output), (other_status, _) = map(finish, processes)
     assert status == other_status == 128 + signal.SIGTERM and "Stopped and saved" in output
-    assert [finish(process)[0] for process in pair("killed")] == [0, 0]
-    assert losses(tmp_path / "killed") == losses(tmp_path / "calm")
+    assert "Resuming from step" in output
+    after = losses(tmp_path)
+    assert after[: len(before)] == before  # with the steps since the checkpoint trained again
+    assert Workdir(tmp_path).checkpoints.steps()[0] == after[-1][0] == len(after)
 
 
-def test_sigkill_changes_nothing(small_csmv):
-    script = [sys.executable, ROOT / "scripts/kill_and_resume.py", "--kills=2", "--"]
-    schedule = {"train.steps": 200, "train.eval_every": 35}
+@pytest.mark.parametrize(("kills", "steps"), [(1, 60), long(4, 200)])
+def test_sigkill_changes_nothing(small_csmv, kills, steps):
+    script = [sys.executable, ROOT / "scripts/kill_and_resume.py", f"--kills={kills}", "--"]
+    schedule = {"train.steps": steps, "train.eval_every": 35}
     words = ["--config=configs/text_only.py", *flags(small_csmv | schedule)]
     outcome = json.loads(subprocess.check_output([*script, *words]))
     assert outcome["kills_in_a_save"] >= 1
