@@ -9,10 +9,10 @@ from etils import epath
 from jaxtyping import Float32
 
 from tfds_builders import folders
-from tfds_builders.m4_vitevqa.source import alignment, arrays, layout, ocr, sampling
+from tfds_builders.m4_vitevqa.source import arrays, layout, ocr
+from tfds_builders.m4_vitevqa.source.footage import Footage
 from tfds_builders.m4_vitevqa.storage import records, transcripts
 from videotext.errors import InputError
-from videotext.io.video import probe
 
 Matrix = Float32[np.ndarray, "rows width"]
 Frames = dict[int, list[ocr.Reading]]
@@ -51,123 +51,75 @@ def assemble(found: layout.VideoFiles, side: int, expected: Collection[str]) -> 
     if faults and "appearance" not in (*found.paths, *found.lacks):
         folder = layout.USUAL_PATHS["appearance"].format(found.video_id)
         faults.append(f"{folder} is missing. Add it, unless the video has no text.")
-    first = 0 if 0 in frames else 1
-    tracks = ocr.merge_tracks(one for frame in frames.values() for one in frame)
-    kept = {track.readings[0].track_id for track in tracks}
-    listed = max(frames, default=first) - first + 1
-    # These stand if the source has no videos, or for checking the other files if this one is bad.
-    count, step, digest = listed, 1.0, ""
-    pictures, jpegs = np.zeros((0, 0, 0, 3), np.uint8), dict[int, bytes]()
-
-    def frame_of(number: int) -> int:
-        return round((number - first) * step)
-
-    def shown_by_frame() -> Frames:
-        return {frame_of(n): [x for x in frames[n] if x.track_id in kept] for n in frames}
-
+    footage = Footage(frames)
     with noting_faults():
-        if "video" not in found.lacks:
-            path = found.path("frames" if "frames" in found.paths else "video")
-            with sampling.local_copy(path) as local:
-                info = probe(local)
-                step = alignment.step(found.ocr_fps, listed, info, found.frames_fps)
-                ids = {frame: [x.track_id for x in xs] for frame, xs in shown_by_frame().items()}
-                previews = sampling.preview_frames(ids)
-                count, pictures, jpegs = sampling.sample(local, info.frame_count, side, previews)
-                decoded, digest = (info.width, info.height), sampling.digest(local)
-            if listed * step > count + alignment.SPARE_FRAMES * step:
-                rate = f" at {found.ocr_fps} a second" if found.ocr_fps > 0 else ""
-                raise InputError(
-                    f"{found.path('ocr')} goes on to frame {max(frames)}{rate}, but {path} has "
-                    f"only {count} frames. Use the video that the OCR was made from."
-                )
-            size = alignment.size_of_boxes(path, found.sizes, decoded)
-        elif found.sizes:
-            decoded = size = alignment.size_of_boxes(found.video_id, found.sizes, found.sizes[0])
-        else:
-            usual = layout.USUAL_PATHS["video"].format(found.video_id)
-            raise InputError(
-                f"{usual} is missing. Add it, or give its questions video_width and video_height."
-            )
-    middle = [one for one in frames.get(round(count // 2 / step) + first, []) if one.text]
+        footage.read(found, side)
+    tracks = ocr.merge_tracks(one for frame in frames.values() for one in frame)
+    halfway = footage.count // 2
+    middle = [x for x in frames.get(round(halfway / footage.step) + footage.first, []) if x.text]
     middle = [middle[index] for index in ocr.reading_order([one.box for one in middle])]
-    best = [track.best for track in tracks]
 
     objects = clips = None
     with noting_faults():
-        appearance = _appearance(found, frames, [*best, *middle])
+        appearance = _appearance(found, frames, [*(track.best for track in tracks), *middle])
     if "objects" in expected:
         with noting_faults():
-            objects = _objects(found.path("objects"), count // 2 + first)
+            objects = _objects(found.path("objects"), halfway + footage.first)
     if "clips" in expected:
         with noting_faults():
             clips = _matrix(found.path("clips"))
     if faults:
         raise InputError("\n".join(faults))
 
-    def fractions(boxes: Sequence[Sequence[float]] | Matrix) -> Float32[np.ndarray, "boxes 4"]:
-        scaled = np.reshape(boxes, (-1, 4)) / (size * 2)
-        return scaled.clip(0, 1).astype(np.float32)
-
-    def largest_area(track: ocr.Track) -> float:
-        boxes = fractions([one.box for one in track.readings])
-        return float((boxes[:, 2:] - boxes[:, :2]).prod(axis=1).max())
-
-    def frame_indices(readings: Sequence[ocr.Reading]) -> np.ndarray:
-        return np.array([min(frame_of(one.number), count - 1) for one in readings], np.int32)
-
-    shown = shown_by_frame()
-    starts, ends = ([track.readings[end] for track in tracks] for end in (0, -1))
     video = records.Video(
-        video_id=found.video_id,
-        width=decoded[0],
-        height=decoded[1],
-        frame_count=count,
-        frames=pictures,
-        tracks=records.Tracks(
-            texts=tuple(one.text for one in best),
-            ids=tuple(one.track_id for one in best),
-            appearance=appearance[: len(best)],
-            first_boxes=fractions([one.box for one in starts]),
-            last_boxes=fractions([one.box for one in ends]),
-            first_frames=frame_indices(starts),
-            last_frames=frame_indices(ends),
-            largest_areas=np.array([largest_area(track) for track in tracks], np.float32),
-            frame_counts=np.array(
-                [len({one.number for one in track.readings}) for track in tracks], np.int32
-            ),
-        ),
+        found.video_id,
+        *footage.size,
+        frame_count=footage.count,
+        frames=footage.pictures,
+        tracks=_tracks(tracks, appearance[: len(tracks)], footage),
         middle=records.FrameText(
-            frame=count // 2,
+            frame=halfway,
             texts=tuple(one.text for one in middle),
             ids=tuple(one.track_id for one in middle),
-            boxes=fractions([one.box for one in middle]),
-            appearance=appearance[len(best) :],
+            boxes=footage.fractions([one.box for one in middle]),
+            appearance=appearance[len(tracks) :],
         ),
-        previews=tuple(
-            records.Preview(
-                frame=frame,
-                jpeg=jpeg,
-                ids=tuple(one.track_id for one in shown.get(frame, [])),
-                boxes=fractions([one.box for one in shown.get(frame, [])]),
-            )
-            for frame, jpeg in jpegs.items()
-        ),
-        objects=records.Objects(fractions(objects[0]), objects[1]) if objects else None,
+        previews=tuple(_previews(footage)),
+        objects=records.Objects(footage.fractions(objects[0]), objects[1]) if objects else None,
         clips=clips,
     )
+    lines = [[_placed(word, footage) for word in line] for line in transcripts.of_tracks(tracks)]
+    return Assembled(video, footage.digest, lines, footage.signs(found.ocr_fps))
 
-    def placed(word: transcripts.Word) -> transcripts.Word:
-        box = [round(edge, 4) for edge in fractions([word.box])[0].tolist()]
-        return word._replace(frames=[min(frame_of(one), count - 1) for one in word.frames], box=box)
 
-    lines = [list(map(placed, line)) for line in transcripts.of_tracks(tracks)]
-    all_boxes = [one.box for frame in frames.values() for one in frame]
-    signs = {"outside": alignment.lie_outside(all_boxes, size), "resized": size != decoded}
-    if not found.ocr_fps or round(step, 1) != 1:  # else the folder's name says that it fits
-        lists_all = len(frames) == listed and not all(frames.values())
-        signs |= alignment.signs_of_rate(listed * step, count, lists_all, bool(found.ocr_fps))
-    return Assembled(video, digest, lines, [sign for sign in signs if signs[sign]])
+def _tracks(tracks: list[ocr.Track], appearance: Matrix, footage: Footage) -> records.Tracks:
+    best = [track.best for track in tracks]
+    starts, ends = ([track.readings[end] for track in tracks] for end in (0, -1))
+    boxes = (footage.fractions([one.box for one in track.readings]) for track in tracks)
+    return records.Tracks(
+        texts=tuple(one.text for one in best),
+        ids=tuple(one.track_id for one in best),
+        appearance=appearance,
+        first_boxes=footage.fractions([one.box for one in starts]),
+        last_boxes=footage.fractions([one.box for one in ends]),
+        first_frames=np.array(footage.frames_of([one.number for one in starts]), np.int32),
+        last_frames=np.array(footage.frames_of([one.number for one in ends]), np.int32),
+        largest_areas=np.array([(x[:, 2:] - x[:, :2]).prod(1).max() for x in boxes], np.float32),
+        frame_counts=np.array([len({x.number for x in one.readings}) for one in tracks], np.int32),
+    )
+
+
+def _previews(footage: Footage) -> Iterator[records.Preview]:
+    shown = footage.shown()
+    for frame, jpeg in footage.jpegs.items():
+        readings = shown.get(frame, [])
+        boxes = footage.fractions([one.box for one in readings])
+        yield records.Preview(frame, jpeg, tuple(one.track_id for one in readings), boxes)
+
+
+def _placed(word: transcripts.Word, footage: Footage) -> transcripts.Word:
+    box = [round(edge, 4) for edge in footage.fractions([word.box])[0].tolist()]
+    return word._replace(frames=footage.frames_of(word.frames), box=box)
 
 
 def _matrix(path: epath.Path) -> Matrix:
