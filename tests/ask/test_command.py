@@ -94,7 +94,7 @@ def test_an_id_cannot_leave_the_folder(videos, tmp_path, video_id):
         ({"videos": "videos", "questions": "q.json", "output": "./q.json"}, "Give a new file"),
         ({"video": "v.mp4", "question": "Why?", "output": "a", "report": "a"}, "Give a new file"),
         ({"video": "v.mp4", "question": "Why?", "report": "videos"}, "Give a new file"),
-        ({"video": "v.mp4", "question": "Why?", "output": "videos/plain.mp4/a"}, "not a folder"),
+        ({"video": "v.mp4", "question": "Why?", "output": "videos/plain.mp4/a"}, "Not a directory"),
         ({"video": "v.mp4", "question": "Why?", "workdir": "w", "model": "m"}, "not both"),
         ({"video": "v.mp4", "question": " "}, "has 0 characters"),
         ({"video": "v.mp4", "question": "Why?"}, "no video file"),
@@ -143,7 +143,7 @@ def test_a_trained_runs_evidence_is_the_words_that_it_copied(videos, monkeypatch
 
     class Run(model.QuestionModel):
         def __init__(self, open_model):
-            pass
+            self.name = "run"
 
         def answer_with_tracks(self, path, questions):
             return [TrainedAnswer("gate 12", 0.75, reading.tracks[1:])]

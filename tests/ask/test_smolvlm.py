@@ -12,6 +12,7 @@ from tests.ask import tiny_smolvlm
 from videotext.errors import InputError
 from videotext.pretrained.smolvlm import programs, settings
 from videotext.pretrained.smolvlm.chat import Chat
+from videotext.pretrained.vision import vit
 
 WORDS = tiny_smolvlm.tokenizer()
 
@@ -142,7 +143,7 @@ def test_what_a_config_leaves_out_has_transformers_defaults(tmp_path):
     theirs = transformers.AutoConfig.from_pretrained(tmp_path)
     text = vars(theirs.text_config) | theirs.text_config.rope_parameters
     assert vars(ours.decoder).items() <= text.items()
-    assert vars(ours.vision).items() <= vars(theirs.vision_config).items()
+    assert vit.sizes_in(vars(theirs.vision_config)).items() <= vars(ours.vision).items()
     assert ours.scale_factor == theirs.scale_factor
 
 

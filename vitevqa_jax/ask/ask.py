@@ -9,9 +9,9 @@ from typing import Any, Protocol
 
 from tfds_builders import fingerprints
 from tfds_builders.m4_vitevqa.source.annotations import Question, clean_text, read_questions
-from videotext.errors import InputError, listing
+from videotext.errors import InputError
 from videotext.features import ids
-from videotext.io import files, tables
+from videotext.io import files, own_files, tables
 from videotext.io.video import VIDEO_SUFFIXES, content_hash, find_videos, probe, video_of
 from vitevqa_jax.ask.answers import LANGUAGE, Answer, clean_question
 from vitevqa_jax.ask.report import Report
@@ -35,13 +35,21 @@ class Answerer(Protocol):
     def answer_all(self, video: files.PathLike, questions: Sequence[str]) -> Iterable[Answer]: ...
 
 
-class _Progress:
+class _Job:
     """Keeps each answer in the cache until all are delivered, so that a stopped command goes on."""
 
-    def __init__(self, answerer: Answerer) -> None:
-        self._answerer, self._kept = answerer, list[Path]()
+    def __init__(self, answerer: Answerer, report: files.PathLike | None, resumes: bool) -> None:
+        self._answerer, self._report, self._resumes = answerer, report, resumes
+        self._page, self._kept = Report(answerer.name), list[Path]()
 
     def answers(self, video: files.PathLike, questions: Sequence[str]) -> list[Answer]:
+        answer_all = self._resumed if self._resumes else self._answerer.answer_all
+        answers = list(answer_all(video, questions))
+        if self._report is not None:
+            self._page.add(Path(video), read_video(video, LANGUAGE), questions, answers)
+        return answers
+
+    def _resumed(self, video: files.PathLike, questions: Sequence[str]) -> list[Answer]:
         made_with = [_PROGRESS_VERSION, self._answerer.identity, content_hash(video)]
         folder, found = files.cache_dir("answers"), {}
         paths = {text: folder / fingerprints.of_values([*made_with, text]) for text in questions}
@@ -58,8 +66,12 @@ class _Progress:
                     files.write_text(paths[text], json.dumps(vars(answer), default=float))
         return [found[text] for text in questions]
 
-    def clear(self) -> None:
-        for path in self._kept:
+    def deliver(self, rows: Any, output: files.PathLike | None, faults: Sequence[str] = ()) -> None:
+        if output is not None:
+            files.write_json(output, rows)
+        if self._report is not None:
+            self._page.write(self._report, faults)
+        for path in () if faults else self._kept:
             with contextlib.suppress(OSError):
                 path.unlink()
 
@@ -90,18 +102,11 @@ def ask(
             texts = [clean_question(text, "--question") for text in given]
             keys = [{"question": text} for text in texts]
         probe(video)  # A bad file is refused before a model is loaded.
-        answerer = _opened(open_model)
-        progress = _Progress(answerer)
-        answers = list((progress.answers if len(texts) > 1 else answerer.answer_all)(video, texts))
+        job = _Job(_opened(open_model), report, resumes=len(texts) > 1)
+        answers = job.answers(video, texts)
         rows = [key | answer.to_json() for key, answer in zip(keys, answers, strict=True)]
         result = answers[0].to_json() if isinstance(question, str) else rows
-        if output is not None:
-            files.write_json(output, result)
-        if report is not None:
-            page = Report(answerer.name)
-            page.add(Path(video), read_video(video, LANGUAGE), texts, answers)
-            page.write(report)
-        progress.clear()
+        job.deliver(result, output)
         return result
     if videos is not None and questions is not None and video is None and question is None:
         if output is None:
@@ -126,16 +131,10 @@ def _check_targets(
             raise InputError(
                 f"--{flag}={path} is a folder, a video or another flag's file. Give a new file."
             )
-        if (
-            target.is_file()
-            and (content := target.read_bytes())
-            and _OUR_MARKS[flag] not in content
-        ):
+        if own_files.is_foreign(target, mark=_OUR_MARKS[flag]):
             raise InputError(
                 f"--{flag}={path} exists, and `ask` did not write it. Give a new file."
             )
-        if not (parent := next(one for one in target.parents if one.exists())).is_dir():
-            raise InputError(f"--{flag}={path} cannot be written: {parent} is not a folder.")
         tables.check_output(path, [target.suffix.lower()])  # any name will do
         taken.append(target)
 
@@ -185,28 +184,16 @@ def _ask_all(
     for one in asked:
         by_video.setdefault(one.video_id, []).append(one)
     find_videos(videos)  # A wrong folder is one fault, not one for each video.
-    answerer = _opened(open_model)
-    page, progress, answers = Report(answerer.name), _Progress(answerer), dict[Question, Answer]()
+    job, answers = _Job(_opened(open_model), report, resumes=True), dict[Question, Answer]()
 
     def answer(video_id: str, group: list[Question]) -> None:
-        path, texts = video_of(videos, video_id), [one.question for one in group]
-        probe(path)
-        found = progress.answers(path, texts)
-        if report is not None:
-            page.add(path, read_video(path, LANGUAGE), texts, found)
-        answers.update(zip(group, found, strict=True))
+        probe(path := video_of(videos, video_id))
+        answers.update(zip(group, job.answers(path, [one.question for one in group]), strict=True))
 
     _, faults = folders.each(by_video, answer)
-    rows = [_keys(one) | answers[one].to_json() for one in asked if one in answers]
-    if rows:
-        files.write_json(output, rows)
-        if report is not None:
-            page.write(report, faults)
-    done = f"Wrote {len(rows):,} answers to {output}." if rows else "Nothing was written."
-    if faults:
-        raise InputError(
-            f"{len(faults):,} of {len(by_video):,} videos could not be read, so "
-            f"{len(asked) - len(rows):,} questions have no answer. {done}\n{listing(faults)}"
-        )
-    progress.clear()
+    if rows := [_keys(one) | answers[one].to_json() for one in asked if one in answers]:
+        job.deliver(rows, output, faults)
+    done = f"Wrote {len(rows):,} answers to {output}."
+    lost = f"Their {len(asked) - len(rows):,} question(s) have no answer."
+    folders.raise_faults(faults, len(by_video), f"{lost} {done}")
     return done

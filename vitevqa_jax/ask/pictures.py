@@ -56,7 +56,7 @@ class Viewer:
         stored = files.cache_dir("asking") / f"{digest.hexdigest()[:32]}.npy"
         with contextlib.suppress(OSError, ValueError, EOFError):  # absent or damaged
             return np.load(stored)
-        side = self._chat.model.settings.vision.image_size
+        side = self._chat.model.settings.vision.image_side
         encoding = self._chat.encode(np.frombuffer(square, np.uint8).reshape(side, side, 3))
         with contextlib.suppress(OSError), files.atomic_writer(stored) as file:
             np.save(file, encoding)

@@ -1,6 +1,5 @@
 """The text on show at one time, as words, lines and blocks."""
 
-import bisect
 import dataclasses
 import functools
 import re
@@ -46,12 +45,6 @@ class Word:
     number: int
     track: Track = dataclasses.field(compare=False, repr=False)
     sighting: Sighting = dataclasses.field(compare=False)
-
-    @classmethod
-    def at(cls, number: int, track: Track, time_s: float) -> "Word":
-        """The track as it was last sighted by `time_s`."""
-        seen = bisect.bisect_right(track.sightings, time_s, key=lambda one: one.time_s)
-        return cls(number, track, track.sightings[max(0, seen - 1)])
 
     @property
     def height(self) -> float:
@@ -118,18 +111,13 @@ def lines_of(words: Iterable[Word]) -> list[Span]:
             lines.append(piece)
         else:
             lines[at] = Span.joining([lines[at], piece])
-    return [line for row in rows_of(lines) for line in row]
-
-
-def rows_of(lines: Iterable[Span]) -> list[list[Span]]:
-    """The lines grouped by height on the screen, from the top and from the left."""
     rows: list[list[Span]] = []
     for line in sorted(lines, key=lambda line: centre(line.box)[1]):
         if rows and are_level(rows[-1][0], line):
             rows[-1].append(line)
         else:
             rows.append([line])
-    return [sorted(row, key=lambda line: line.box) for row in rows]
+    return [line for row in rows for line in sorted(row, key=lambda line: line.box)]
 
 
 def blocks_of(lines: Sequence[Span], most_growth: float) -> list[Span]:

@@ -42,11 +42,16 @@ _TABLE_6 = {
     "no_video": ("No video features", ("video",), 22.36),
 }
 
+_TITLES = {
+    4: "the comparison, accuracy in percent and ANLS",
+    5: "validation accuracy by kind of question, in percent",
+    6: "ablations of T5-ViteVQA, validation accuracy in percent",
+}
 _REMARKS = {
-    ("vitevqa4", "human"): "The paper's figures alone.",
-    ("vitevqa4", "question_only"): "A control that sees no video; the paper has no such row.",
-    ("vitevqa5", "m4c"): "The paper's total is Table 4's test figure; validation there is 18.66.",
-    ("vitevqa6", "no_visual"): "The boxes stay; the paper does not say whether they are visual.",
+    (4, "human"): "The paper's figures alone.",
+    (4, "question_only"): "A control that sees no video; the paper has no such row.",
+    (5, "m4c"): "The paper's total is Table 4's test figure; validation there is 18.66.",
+    (6, "no_visual"): "The boxes stay; the paper does not say whether they are visual.",
 }
 
 
@@ -71,60 +76,44 @@ def scores(counts: Counts) -> dict[str, float]:
     }
 
 
-@dataclasses.dataclass(frozen=True)
-class _Options:
-    settings: list[str]  # none on the demo; unlike a config, a table takes several
-    small: str
+def _parse(options: str) -> tuple[list[str], str]:
+    """The settings, of which a table takes several and the demo has only ""; and "small" or ""."""
+    *named, small = parse_options(options, *([word] for word in (*configs.REAL_DATA, "small")))
+    return list(filter(None, named)) or [""], small
 
-    @classmethod
-    def parse(cls, options: str) -> "_Options":
-        *named, small = parse_options(options, *([word] for word in (*configs.REAL_DATA, "small")))
-        return cls(list(filter(None, named)), small)
 
-    @property
-    def first(self) -> str:
-        return next(iter(self.settings), "")
+def _run(name: str, setting: str, small: str, keys: Mapping[str, Any] | None = None) -> Run:
+    options = ",".join(filter(None, (setting, small)))
+    if name not in bounds.BOUNDS:
+        return Run(f"configs/{name}.py:{options}", keys or {})
+    # The config only names the data, and a fixed answer needs no videos.
+    model = "t5_vitevqa" if bounds.BOUNDS[name].pick else "question_only"
+    rule = Rule(name, lambda c, _, split: bounds.bound_predictions(name, c, split, c.seed))
+    return Run(f"configs/{model}.py:{options}", rule=rule)
 
-    def run(self, name: str, setting: str, keys: Mapping[str, Any] | None = None) -> Run:
-        options = ",".join(filter(None, (setting, self.small)))
-        if name not in bounds.BOUNDS:
-            return Run(f"configs/{name}.py:{options}", keys or {})
-        # The config only names the data, and a fixed answer needs no videos.
-        model = "t5_vitevqa" if bounds.BOUNDS[name].pick else "question_only"
-        rule = Rule(name, lambda c, _, split: bounds.bound_predictions(name, c, split, c.seed))
-        return Run(f"configs/{model}.py:{options}", rule=rule)
 
-    def table(
-        self,
-        name: str,
-        title: str,
-        columns: list[Column],
-        rows: list[Row],
-        baseline: str,
-        for_split1: str,
-    ) -> Table:
-        warnings = ["The models are smaller than the paper's."] if self.small else []
-        if for_split1 not in ("", "task1split1"):
-            warnings.append(f"The data is {for_split1}, where the paper's is Task1Split1.")
-        rows = [
-            dataclasses.replace(row, remarks=[_REMARKS[name, row.name]])
-            if (name, row.name) in _REMARKS
-            else row
-            for row in rows
-        ]
-        scorer, warning = Scorer(tally, scores), " ".join(warnings)
-        return Table(name, f"ViteVQA's {title}", columns, rows, baseline, scorer, warning=warning)
+def _table(number: int, columns: list[Column], rows: list[Row], data: str, small: str) -> Table:
+    """`data` is what stands for Task1Split1."""
+    warnings = ["The models are smaller than the paper's."] if small else []
+    if data not in ("", "task1split1"):
+        warnings.append(f"The data is {data}, where the paper's is Task1Split1.")
+    for at, row in enumerate(rows):
+        if remark := _REMARKS.get((number, row.name)):
+            rows[at] = dataclasses.replace(row, remarks=[remark])
+    name, title = f"vitevqa{number}", f"ViteVQA's Table {number}: {_TITLES[number]}"
+    baseline, warning = "t5_vitevqa" if number == 6 else "m4c", " ".join(warnings)
+    return Table(name, title, columns, rows, baseline, Scorer(tally, scores), warning=warning)
 
 
 def table_4(options: str) -> Table:
-    given = _Options.parse(options)
-    data = {part: part for part in SETTINGS if part in given.settings}
-    if "custom" in given.settings:
+    settings, small = _parse(options)
+    data = {part: part for part in SETTINGS if part in settings}
+    if "custom" in settings:
         if "task1split1" in data:
             raise InputError("The options task1split1 and custom fill the same columns. Keep one.")
         data["task1split1"] = "custom"
     notes = [f"Not run: add {part} to --options." for part in SETTINGS if part not in data]
-    if not given.settings:
+    if settings == [""]:
         data = dict.fromkeys(SETTINGS, "")
         notes = ["The demo has one split, so the three settings' columns repeat the same runs."]
     columns = [
@@ -133,42 +122,34 @@ def table_4(options: str) -> Table:
         for split, split_name in (("validation", "val"), ("test", "test"))
         for metric, name in (("accuracy", "acc"), ("anls", "ANLS"))
     ]
-    rows = [
-        Row(
-            name,
-            _LABELS[name],
-            {part: given.run(name, setting) for part, setting in data.items() if name != "human"},
-            published,
-        )
-        for name, published in TABLE_4.items()
-    ]
-    title = "Table 4: the comparison, accuracy in percent and ANLS"
-    table = given.table("vitevqa4", title, columns, rows, "m4c", data.get("task1split1", ""))
+    rows = []
+    for name, published in TABLE_4.items():
+        runs = {} if name == "human" else {part: _run(name, data[part], small) for part in data}
+        rows.append(Row(name, _LABELS[name], runs, published))
+    table = _table(4, columns, rows, data.get("task1split1", ""), small)
     return dataclasses.replace(table, notes=notes)
 
 
 def table_5(options: str) -> Table:
-    given = _Options.parse(options)
+    (data, *_), small = _parse(options)
     columns = [
         *(Column(name.capitalize(), f"{name}_accuracy", "validation") for name in _SUBSETS[1:5]),
         Column("Total", "all_accuracy", "validation"),
     ]
     rows = [
-        Row(name, _LABELS[name], {"": given.run(name, given.first)}, published)
+        Row(name, _LABELS[name], {"": _run(name, data, small)}, published)
         for name, published in _TABLE_5.items()
     ]
-    title = "Table 5: validation accuracy by kind of question, in percent"
-    return given.table("vitevqa5", title, columns, rows, "m4c", given.first)
+    return _table(5, columns, rows, data, small)
 
 
 def table_6(options: str) -> Table:
-    given, rows = _Options.parse(options), []
+    (data, *_), small = _parse(options)
+    rows = []
     for name, (label, off, accuracy) in _TABLE_6.items():
         keys = {f"model.use_{switch}": switch not in off for switch in _SWITCHES}
-        rows.append(Row(name, label, {"": given.run("t5_vitevqa", given.first, keys)}, [accuracy]))
-    columns = [Column("Accuracy", "all_accuracy", "validation")]
-    title = "Table 6: ablations of T5-ViteVQA, validation accuracy in percent"
-    return given.table("vitevqa6", title, columns, rows, "t5_vitevqa", given.first)
+        rows.append(Row(name, label, {"": _run("t5_vitevqa", data, small, keys)}, [accuracy]))
+    return _table(6, [Column("Accuracy", "all_accuracy", "validation")], rows, data, small)
 
 
 TABLES = {"vitevqa4": table_4, "vitevqa5": table_5, "vitevqa6": table_6}

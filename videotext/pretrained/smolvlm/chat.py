@@ -10,7 +10,7 @@ from PIL import Image
 from videotext.errors import InputError
 from videotext.pretrained import hub
 from videotext.pretrained.smolvlm import weights
-from videotext.pretrained.smolvlm.sequences import Embeddings, Prefix
+from videotext.pretrained.smolvlm.sequences import SLOTS, Embeddings, Prefix
 from videotext.pretrained.smolvlm.settings import DEFAULT_MODEL
 
 _MARKERS = ("<|im_start|>", "<fake_token_around_image>", "<end_of_utterance>")
@@ -37,11 +37,11 @@ class Chat:
             raise InputError(f"{path} is not this model's tokenizer. Save the two together.")
         self._start, self._around, self._end = (ids[name] for name in _MARKERS)
         self._whole = [ids[_WHOLE]] if _WHOLE in ids else self.ids(_WHOLE)
-        self._empty = Prefix.empty(self.model.decoder)
+        self._empty = Prefix(self.model.decoder, self.model.decoder.empty_memory(SLOTS))
 
     def square(self, picture: UInt8[np.ndarray, "height width 3"]) -> UInt8[np.ndarray, "s s 3"]:
         """The picture stretched to the model's size. It is not split into tiles."""
-        side = self.model.settings.vision.image_size
+        side = self.model.settings.vision.image_side
         return np.asarray(Image.fromarray(picture).resize((side, side), Image.Resampling.LANCZOS))
 
     def encode(self, picture: UInt8[np.ndarray, "height width 3"]) -> Embeddings:

@@ -16,6 +16,7 @@ SLOTS = 256
 """The memory grows by this many tokens at a time."""
 
 Embeddings = Float[np.ndarray, "tokens width"]
+Ids = tuple[int, ...]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,10 +27,6 @@ class Prefix:
     memories: list[Memory]
     length: int = 0
     last: Float[np.ndarray, "1 width"] | None = None
-
-    @classmethod
-    def empty(cls, decoder: Decoder) -> "Prefix":
-        return cls(decoder, decoder.empty_memory(SLOTS))
 
     def embed(self, ids: Sequence[int]) -> Embeddings:
         # In NumPy, which shares the table on a CPU, and compiles nothing for a new length.
@@ -64,10 +61,10 @@ class Prefix:
         """
         cut = [tuple(ending[: CHUNKS[-1]]) for ending in endings]
         first = self.next_token()
-        scores: dict[tuple[int, ...], float] = {ending[:1]: first[ending[0]] for ending in cut}
+        scores: dict[Ids, float] = {ending[:1]: first[ending[0]] for ending in cut}
         waiting = sorted({ending for ending in cut if len(ending) > 1})
         while waiting:
-            nodes: dict[tuple[int, ...], None] = {}
+            nodes: dict[Ids, None] = {}
             taken = []
             while waiting and len(grown := nodes | _stems(waiting[-1])) <= CHUNKS[-1]:
                 nodes = grown
@@ -78,7 +75,7 @@ class Prefix:
                     scores[ending[: len(stem) + 1]] = following[stem][ending[len(stem)]]
         return [np.array([scores[one[: n + 1]] for n in range(len(one))]) for one in cut]
 
-    def _read_tree(self, nodes: list[tuple[int, ...]]) -> Float[np.ndarray, "padded vocabulary"]:
+    def _read_tree(self, nodes: list[Ids]) -> Float[np.ndarray, "padded vocabulary"]:
         sees = np.array([[node[: len(other)] == other for other in nodes] for node in nodes])
         depths = np.array([len(node) - 1 for node in nodes])
         hidden, _ = self._run(self.embed([node[-1] for node in nodes]), depths, sees)
@@ -109,6 +106,6 @@ class Prefix:
         return memories
 
 
-def _stems(ending: tuple[int, ...]) -> dict[tuple[int, ...], None]:
+def _stems(ending: Ids) -> dict[Ids, None]:
     """What must be read to score an ending: all that it starts with, short of itself."""
     return dict.fromkeys(ending[:length] for length in range(1, len(ending)))

@@ -1,30 +1,22 @@
 """A SmolVLM's architecture, read from its config.json."""
 
 import dataclasses
-from typing import Any
 
 from videotext.errors import InputError
-from videotext.io import files
 from videotext.pretrained import hub
+from videotext.pretrained.vision import vit
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 
-
 # The defaults below are transformers', because a config.json leaves out what equals them.
-@dataclasses.dataclass(frozen=True)
-class VisionSettings:
-    hidden_size: int = 1152
-    intermediate_size: int = 3072
-    num_hidden_layers: int = 12
-    num_attention_heads: int = 16
-    image_size: int = 224
-    patch_size: int = 32
-    layer_norm_eps: float = 1e-6
-
-    @property
-    def grid(self) -> int:
-        """Patches along a side. Pixels that do not fill a patch are dropped."""
-        return self.image_size // self.patch_size
+_VISION = {
+    "hidden_size": 1152,
+    "intermediate_size": 3072,
+    "num_hidden_layers": 12,
+    "num_attention_heads": 16,
+    "image_size": 224,
+    "patch_size": 32,
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,15 +34,14 @@ class DecoderSettings:
 
 @dataclasses.dataclass(frozen=True)
 class Settings:
-    vision: VisionSettings
+    vision: vit.ViTSettings
     decoder: DecoderSettings
     scale_factor: int
 
 
 def read_settings(model: str) -> Settings:
-    path = hub.model_file(model, "config.json")
-    config = files.read_json(path)
-    family = config.get("model_type") if isinstance(config, dict) else None
+    config = hub.read_config(model)
+    family = config.get("model_type")
     if family not in ("idefics3", "smolvlm"):
         raise InputError(f"{model} is a {family} model. Choose a SmolVLM, such as {DEFAULT_MODEL}.")
     vision, text = config.get("vision_config") or {}, config.get("text_config") or {}
@@ -71,14 +62,8 @@ def read_settings(model: str) -> Settings:
             )
     heads = text.get("num_attention_heads", DecoderSettings.num_attention_heads)
     width = text.get("hidden_size", DecoderSettings.hidden_size)
-    derived = {"num_key_value_heads": heads, "head_dim": width // heads}
-    return Settings(
-        VisionSettings(**_fields(VisionSettings, vision)),
-        DecoderSettings(**derived | _fields(DecoderSettings, text | rope)),
-        config.get("scale_factor", 2),
-    )
-
-
-def _fields(settings: Any, config: dict[str, Any]) -> dict[str, Any]:
-    names = (field.name for field in dataclasses.fields(settings))
-    return {name: config[name] for name in names if config.get(name) is not None}
+    sizes = {"num_key_value_heads": heads, "head_dim": width // heads}
+    names = {field.name for field in dataclasses.fields(DecoderSettings)}
+    sizes |= {name: x for name, x in (text | rope).items() if name in names and x is not None}
+    tower = vit.ViTSettings(**vit.sizes_in(_VISION | vision, epsilon=1e-6))
+    return Settings(tower, DecoderSettings(**sizes), config.get("scale_factor", 2))

@@ -37,11 +37,11 @@ def _renamed(source: hub.Weights, settings: Settings, origin: str) -> hub.Weight
     def matrix(ours: str, theirs: str) -> None:
         renamer.copy(f"{ours}.kernel", f"{theirs}.weight", (1, 0))
 
-    tower, patches = "model.vision_model", "vision.embedding.patches"
+    tower, patches = "model.vision_model", "vision.patches"
     renamer.copy(f"{patches}.kernel", f"{tower}.embeddings.patch_embedding.weight", (2, 3, 1, 0))
     renamer.copy(f"{patches}.bias", f"{tower}.embeddings.patch_embedding.bias")
-    renamer.embedding("vision.embedding.positions", f"{tower}.embeddings.position_embedding")
-    for layer in range(settings.vision.num_hidden_layers):
+    renamer.embedding("vision.positions", f"{tower}.embeddings.position_embedding")
+    for layer in range(settings.vision.layers):
         ours, theirs = f"vision.blocks.{layer}", f"{tower}.encoder.layers.{layer}"
         renamer.norm(f"{ours}.attention_norm", f"{theirs}.layer_norm1")
         for part, name in (_PROJECTIONS | {"output": "out_proj"}).items():
@@ -49,8 +49,8 @@ def _renamed(source: hub.Weights, settings: Settings, origin: str) -> hub.Weight
         renamer.norm(f"{ours}.mlp_norm", f"{theirs}.layer_norm2")
         renamer.linear(f"{ours}.expand", f"{theirs}.mlp.fc1")
         renamer.linear(f"{ours}.contract", f"{theirs}.mlp.fc2")
-    renamer.norm("vision.connector.norm", f"{tower}.post_layernorm")
-    matrix("vision.connector.projection", "model.connector.modality_projection.proj")
+    renamer.norm("vision.norm", f"{tower}.post_layernorm")
+    matrix("vision.projection", "model.connector.modality_projection.proj")
 
     words = "model.text_model.embed_tokens"
     renamer.embedding("decoder.words", words)

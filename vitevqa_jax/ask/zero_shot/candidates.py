@@ -121,9 +121,7 @@ def _of_mentions(
     for other, weight in mentioned.items():
         if other is line:
             continue
-        together = not set(other.span.words).isdisjoint(line.scene.words) or not set(
-            span.words
-        ).isdisjoint(other.scene.words)
+        together = line.scene.shows(other.span) or other.scene.shows(span)
         gaps = [max(0.0, -spans.overlap(span.box, other.span.box, axis)) for axis in (0, 1)]
         near = math.exp(-math.hypot(*gaps) / (2 * other.span.height))
         steps = onward * (lines.index(line) - lines.index(other))

@@ -20,6 +20,8 @@ from vitevqa_jax.ask.zero_shot.views import View
 MOST_SPANS = 6
 _ALIKE = 0.7
 _LEAST = -12.0  # Below this log-probability, a model's scores tell little more.
+# The facts that a finalist takes over from its span.
+_KEPT = "is a line", "is a paragraph", "is part of a word", "nearness in meaning", "reader's logit"
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -102,15 +104,6 @@ def finalists(
             }
         found.append(Finalist(text, source, views[scores.argmax()], facts))
     return found
-
-
-_KEPT = (
-    "is a line",
-    "is a paragraph",
-    "is part of a word",
-    "nearness in meaning",
-    "reader's logit",
-)
 
 
 def of_winner(

@@ -23,7 +23,7 @@ from vitevqa_jax.ask.spans import Word
 from vitevqa_jax.ask.zero_shot import candidates, cues, finalists, ranking, transcript, views
 from vitevqa_jax.ask.zero_shot.candidates import Candidate
 from vitevqa_jax.ask.zero_shot.finalists import Finalist
-from vitevqa_jax.ask.zero_shot.ranking import Facts, Ranker
+from vitevqa_jax.ask.zero_shot.ranking import Ranker
 from vitevqa_jax.ask.zero_shot.readers import Readers
 from vitevqa_jax.ask.zero_shot.scenes import Timeline
 from vitevqa_jax.ocr import read_video
@@ -54,16 +54,12 @@ class Clip:
     def __init__(self, path: files.PathLike) -> None:
         self.path, self.timeline = path, Timeline(read_video(path, LANGUAGE))
         self.lines = transcript.lines_of(self.timeline)
-        self._frames: dict[float, tuple[int, float, Image.Image]] = {}
+        self.frame = functools.lru_cache(_KEPT_FRAMES)(self._frame)
 
-    def frames(self, times: Sequence[float]) -> dict[float, tuple[int, float, Image.Image]]:
-        """For each time, the number, the time and the picture of the frame that is on show."""
-        if missing := set(times) - self._frames.keys():
-            kept = [*list(self._frames)[-_KEPT_FRAMES:], *set(times) - missing]
-            self._frames = {time_s: self._frames[time_s] for time_s in kept}
-            for time_s, frame in frames_at(self.path, missing):
-                self._frames[time_s] = frame.index, frame.time_s, Image.fromarray(frame.rgb())
-        return self._frames
+    def _frame(self, time_s: float) -> tuple[int, float, Image.Image]:
+        """The number, the time and the picture of the frame that is on show."""
+        [(_, frame)] = frames_at(self.path, [time_s])
+        return frame.index, frame.time_s, Image.fromarray(frame.rgb())
 
 
 @dataclasses.dataclass(frozen=True)
@@ -125,7 +121,7 @@ class Answerer:
             _log.info(_UNSEEN, Path(clip.path).name, question)
         text = best.text.translate(_NARROWED).strip(" ,;:•·") if answers else ""
         at_s = best.read.line.scene.time_s if best.read else best.view.scene.time_s
-        frame, time_s, _ = clip.frames([at_s])[at_s]
+        frame, time_s, _ = clip.frame(at_s)
         box = best.read.span.box if best.read else best.view.crop
         return Answer(text, confidence, time_s, box, frame)
 
@@ -155,21 +151,16 @@ class Answerer:
 
     def examine(self, clip: Clip, proposals: Proposals, weights: ranking.Weights) -> list[Finalist]:
         """Looks where the likeliest candidates are, by `weights`, and scores them."""
-        rows: list[Facts] = [one.facts for one in proposals.candidates]
-        likely = np.exp(ranking.log_chances(weights, rows)).tolist()
-        chances = dict(zip(proposals.candidates, likely, strict=True))
+        likely = np.exp(ranking.log_chances(weights, [one.facts for one in proposals.candidates]))
+        chances = dict(zip(proposals.candidates, likely.tolist(), strict=True))
+        weighted = [(one.span, chance) for one, chance in chances.items()]
+        weighted += [(line.span, weight / 4) for line, weight in proposals.mentioned.items()]
         by_word: dict[Word, float] = {}
-        for span, chance in (
-            *((one.span, chance) for one, chance in chances.items()),
-            *((line.span, weight / 4) for line, weight in proposals.mentioned.items()),
-        ):
+        for span, chance in weighted:
             for word in span.words:
                 by_word[word] = by_word.get(word, 0.0) + chance / len(span.words)
-        chosen = views.choose(proposals.asked, clip.timeline, by_word, self._recipe.views)
-        frames = clip.frames([view.scene.time_s for view in chosen])
-        prompts = [views.prompt(proposals.asked.question, view, by_word) for view in chosen]
-        shown = {
-            view: (frames[view.scene.time_s][2].crop(view.crop), prompt)
-            for view, prompt in zip(chosen, prompts, strict=True)
-        }
+        shown = {}
+        for view in views.choose(proposals.asked, clip.timeline, by_word, self._recipe.views):
+            picture = clip.frame(view.scene.time_s)[2].crop(view.crop)
+            shown[view] = picture, views.prompt(proposals.asked.question, view, by_word)
         return finalists.finalists(proposals.asked, chances, shown, self._viewer)

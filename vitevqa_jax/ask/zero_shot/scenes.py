@@ -1,8 +1,8 @@
 """A few moments that between them show all of a video's text clearly."""
 
+import bisect
 import dataclasses
 import functools
-from collections.abc import Iterable
 
 import numpy as np
 
@@ -19,6 +19,9 @@ class Scene:
 
     time_s: float
     words: tuple[Word, ...] = dataclasses.field(compare=False)
+
+    def shows(self, span: Span) -> bool:
+        return not set(span.words).isdisjoint(self.words)
 
     @functools.cached_property
     def lines(self) -> list[Span]:
@@ -47,9 +50,14 @@ class Timeline:
         """In order of time. They do not depend on the question, so questions share pictures."""
 
     def at(self, time_s: float) -> Scene:
+        """The words on show, each as it was last sighted by then."""
         shown = np.flatnonzero((self._starts <= time_s) & (time_s <= self._ends))
-        words = (Word.at(int(n), self.reading.tracks[n], time_s) for n in shown)
-        return Scene(time_s, tuple(word for word in words if word.number not in self._doubles))
+        words = []
+        for number in sorted(set(shown.tolist()) - self._doubles):
+            track = self.reading.tracks[number]
+            seen = bisect.bisect_right(track.sightings, time_s, key=lambda one: one.time_s)
+            words.append(Word(number, track, track.sightings[max(0, seen - 1)]))
+        return Scene(time_s, tuple(words))
 
     def worth(self, word: Word) -> float:
         """More for a word that is long, large, surely read, and more than a flicker."""
@@ -58,23 +66,10 @@ class Timeline:
         letters = min(len(spans.bare(track.text)), 6)
         return letters * track.confidence**4 * min(size, 0.15) ** 0.5 * lasting
 
-    def total(self, words: Iterable[Word]) -> float:
-        """The summed `worth` of the words."""
-        return sum(map(self.worth, words))
-
     def is_constant(self, word: Word) -> bool:
         """Whether it stays all through, as a channel's logo does."""
         slack_s = min(0.5, 0.1 * self.reading.duration_s)
         return word.track.start_s < slack_s and word.track.end_s > self.reading.duration_s - slack_s
-
-    def samples(self, count: int) -> list[float]:
-        """Times spread over the video. A time that is near a scene is moved to that scene."""
-        step = self.reading.duration_s / count
-        times = []
-        for time_s in step * (np.arange(count) + 0.5):
-            near = (one.time_s for one in self.scenes if abs(one.time_s - time_s) < step / 2)
-            times.append(next(near, float(time_s)))
-        return times
 
     def _is_double(self, number: int) -> bool:
         """Whether it is a passing second reading, with other spaces, of a word that stays."""

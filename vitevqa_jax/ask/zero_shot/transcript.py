@@ -53,13 +53,10 @@ def mentions(keys: Sequence[str], lines: Sequence[Line]) -> dict[Line, float]:
 
 def excerpt(lines: Sequence[Line], worth: Sequence[float]) -> list[Line]:
     """Up to MOST_WORDS words: the worthiest lines with their neighbours, in their own order."""
-    around = [
-        max(
-            worth[other] * 0.9 ** abs(other - at)
-            for other in range(len(lines))[max(0, at - 8) : at + 9]
-        )
-        for at in range(len(lines))
-    ]
+    around = []
+    for at in range(len(lines)):
+        near = range(max(0, at - 8), min(len(lines), at + 9))
+        around.append(max(worth[other] * 0.9 ** abs(other - at) for other in near))
     kept, words = [], 0
     for at in sorted(range(len(lines)), key=lambda at: -around[at]):
         if words < MOST_WORDS:
@@ -76,13 +73,11 @@ class Passage:
         self._words: list[tuple[Word, Line]] = []
         self._scene_ends: dict[Scene, int] = {}
         for before, line in zip([None, *lines], lines, strict=False):
-            if before:
-                self.text += _between(before, line)
-            for at, word in enumerate(line.span.words):
-                self.text += " " * bool(at)
-                self._starts.append(len(self.text))
+            gap = _between(before, line) if before else ""
+            for word in line.span.words:
+                self._starts.append(len(self.text) + len(gap))
                 self._words.append((word, line))
-                self.text += word.track.text
+                self.text, gap = self.text + gap + word.track.text, " "
             self._scene_ends[line.scene] = len(self.text)
 
     def at(self, start: int, end: int) -> tuple[Span, Line]:

@@ -22,7 +22,6 @@ Crop = tuple[int, int, int, int]
 class View:
     scene: Scene
     crop: Crop
-    is_close_up: bool = False
 
     def holds(self, span: Span) -> bool:
         here = {word: word for word in self.scene.words}
@@ -55,7 +54,7 @@ def choose(
             line = max(best.lines, key=lambda one: sum(chances.get(w, 0.0) for w in one.words))
             left, top, right, bottom = crop = _around(line, reading.width, reading.height)
             if (right - left) * (bottom - top) <= _LARGEST_CLOSE_UP * whole[2] * whole[3]:
-                views.append(View(best, crop, is_close_up=True))
+                views.append(View(best, crop))
     return views
 
 
