@@ -113,7 +113,7 @@ EXPORTS = {
         "code": 0,
         "message": "0",
         "data": {"page": {}, "replies": [bilibili("1", "first", [bilibili("2", "reply")])]}
-        | {"top_replies": [bilibili("3", "second")]},
+        | {"top_replies": [bilibili("1", "first")], "hots": [bilibili("3", "second")]},
     },
     "two names": [
         {"id": "1", "video": "v", "text": "first", "children": [{"comment": "reply"}]},
@@ -357,6 +357,9 @@ def test_a_column_of_counts_is_not_the_text(read, write):
     with pytest.raises(InputError, match=r"'Comments' holds numbers.*--column=comment="):
         read(counts, **ANY_VIDEO)
     assert read(counts, **ANY_VIDEO, headers={"comment": "Comments"}).rows[0]["comment"] == "12"
+    for name, cells in (("comment", (12, 100, 3)), ("comments", (12, "N/A", "disabled", 5))):
+        with pytest.raises(InputError, match="holds numbers"):
+            read(write([{"video_id": "v", "share": 1, name: cell} for cell in cells]))
     assert len(read(write([{"comments": x} for x in ("100", "so good")]), **ANY_VIDEO).rows) == 2
 
 
@@ -438,9 +441,25 @@ def test_quotes_that_may_join_rows_are_refused(read):
     for rest in ("", 'v,"well, yes"\n', 'v,"say ""hi"""\n'):
         with pytest.raises(InputError, match="line 3: a quote joins several lines"):
             read(stray + rest)
+    for content in (
+        'video_id,comment\nv1,"so good\nv22, he is 6 foot 2"\nv4,ok\n',
+        'video_id,comment\nsoup,"so good\nbread,he is 6 foot 2"\n',
+        'comment,video_id\n"so good,v1\nhe is 6 foot 2",v2\n',
+    ):
+        with pytest.raises(InputError, match="line 2: a quote joins several lines"):
+            read(content)
 
 
-@pytest.mark.parametrize("comment", ["nice\nthanks, man", "a\n\nb", 'say "hi"\nto 1,000 of us'])
+@pytest.mark.parametrize(
+    "comment",
+    [
+        "nice\nthanks, man",
+        "a\n\nb",
+        "1,000 likes\nand 2,000 views",
+        "好看\n真的,好看",
+        'say "hi"\nto 1,000 of us',
+    ],
+)
 def test_a_quoted_comment_of_several_lines_is_one_row(read, comment):
     rows = [{"video_id": "v", "comment": comment}]
     assert read(delimited(rows, rows[0], lineterminator="\n")).rows == rows

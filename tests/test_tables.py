@@ -421,7 +421,7 @@ def test_a_title_is_passed_over(read, title, rest):
     assert [row["comment"] for row in read(title + rest, required=["comment"]).rows] == ["hi"]
 
 
-@pytest.mark.parametrize("last", ["sum,,", "sum,,4", "Total,,0", "total,hi,3"])
+@pytest.mark.parametrize("last", ["sum,,", "sum,,4", "Total,,0", "total,hi,3", "a,total,3"])
 def test_a_row_is_a_total_only_if_it_adds_up(read, last):
     rows = read(f"video_id,comment,likes\na,x,1\nb,y,2\n{last}\n").rows
     assert [",".join(row.values()) for row in rows] == ["a,x,1", "b,y,2", last]
@@ -438,6 +438,9 @@ SHOWN = [
     (-5, "0.0;[Red](0.0)", "(5.0)"),
     (1.5, "# ?/?", "1 1/2"),
     (True, "General", "TRUE"),
+    (5551234567, "(###) ###-####", "5551234567"),
+    (1500000, '#,##0,"K"', "1500000"),
+    (datetime.date(2024, 3, 5), "[$-x-sysdate]dddd, mmmm dd, yyyy", "2024-03-05"),
     (datetime.time(9, 30), "h:mm", "9:30"),
     (datetime.time(21, 5), "h:mm AM/PM", "9:05 PM"),
     (datetime.time(0, 2, 35), "mm:ss", "02:35"),
@@ -457,6 +460,21 @@ def test_cells_are_read_as_they_are_shown(read):
     book.save(file := io.BytesIO())
     rows = read(file.getvalue(), required=["comment"]).rows
     assert [row["comment"] for row in rows] == [shown for _, _, shown in SHOWN]
+
+
+def test_verbatim_keeps_what_stored_runs_were_trained_on(read):
+    address = "https://m.tiktok.com/v/71"
+    sheet = (book := openpyxl.Workbook()).active
+    sheet.append(["video_url", "textDisplay", "score", "spam"])
+    sheet.append([address, "a<br>b", 4.9, True])
+    sheet.append(["https://www.tiktok.com/@me/video/72", "c", 1, False])
+    sheet["C2"].number_format = "0.00"
+    book.save(file := io.BytesIO())
+    first, second = read(file.getvalue(), verbatim=True).rows
+    assert [*first.values()] == [address, address, "a<br>b", "4.9", "True"]
+    assert second["video_id"] == "72"
+    assert video_id_of(address, "here", verbatim=True) == address
+    assert [*read(file.getvalue()).rows[0].values()] == ["71", address, "a\nb", "4.90", "TRUE"]
 
 
 @pytest.mark.parametrize("corner", ["XFD1", "A1048576"])

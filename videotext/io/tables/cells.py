@@ -8,29 +8,33 @@ from typing import Any
 
 from videotext.errors import InputError
 
-COUNT = re.compile(r"(?i)(view )?(\d[\d.,\s]*[km]?\+?|no) ?(repl\w+|comments?|[^ -~]{1,4})?")
+COUNT = re.compile(
+    r"(?i)(view )?(\d[\d.,\s]*[km]?\+?|no) ?(repl\w+|comments?|[^ -~]{1,4})?|n/a|disabled"
+)
 _VIDEO_URL = re.compile(
     r"(?:https?://)?(?:\w+\.)?(?:youtu\.be/|youtube\.com/(?:watch\?(?:\S*&)?v=|shorts/|live/|embed/)"
     r"|tiktokv?\.com/(?:[^\s?]*/)?(?:video/|photo/|(?:embed|v\d?)/(?=\d))"
     r"|instagram\.com/(?:[\w.]+/)?(?:p|reels?|tv)/)([\w-]+)\S*"
 )
+# Addresses that stayed whole in the rows of runs that are read `verbatim`.
+_KEPT_URL = re.compile(r"(https?://)?[\w.]*(tiktokv?\.com/(?!@[^/]*/(video|photo)/)|\.com/embed/)")
 # A spreadsheet keeps 15 digits. Made-up ids, as 7000000000000010000, are round by design.
 _ROUNDED = re.compile(r"\d([.,]\d+[eE]\+?|[eE]\+)\d+|(?!\d0{8})\d{15}0{3,}")
 
 
-def id_in_url(cell: Any) -> Any:
+def id_in_url(cell: Any, verbatim: bool = False) -> Any:
     """The id in the address of a video on YouTube, TikTok or Instagram; any other cell as it is."""
     match = _VIDEO_URL.fullmatch(cell.strip()) if isinstance(cell, str) else None
-    return match[1] if match else cell
+    return cell if not match or (verbatim and _KEPT_URL.match(match[0])) else match[1]
 
 
-def video_id_of(value: Any, where: str) -> str:
+def video_id_of(value: Any, where: str, verbatim: bool = False) -> str:
     """The id in a cell, as text and without `.mp4`. `where` names the cell in a message."""
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
         value = int(value)
     if isinstance(value, bool) or not isinstance(value, str | int | float | None):
         raise InputError(f"{where}: video_id is {value!r}. It must be text.")
-    text = "" if value is None or value != value else id_in_url(str(value).strip())
+    text = "" if value is None or value != value else id_in_url(str(value).strip(), verbatim)
     # 123.0 has been through a float, unless it has digits that no float holds.
     if whole := re.fullmatch(r"(\d{16,40})[.,]0+", text):
         text = whole[1] if int(float(whole[1])) != int(whole[1]) else f"{float(whole[1]):E}"
@@ -49,11 +53,11 @@ def video_id_of(value: Any, where: str) -> str:
     return text
 
 
-def as_typed(key: str, cell: Any) -> Any:
+def as_typed(key: str, cell: Any, verbatim: bool) -> Any:
     """A comment without the markup that the export with this key puts in it."""
     if not isinstance(cell, str):
         return cell
-    if key.endswith("textdisplay"):  # YouTube's HTML. It may be plain too, so "<3" must stay.
+    if key.endswith("textdisplay") and not verbatim:  # HTML or plain, so "<3" must stay
         cell = re.sub(r"</?(a|b|i|s|del|em|img|span|strike|strong)(\s[^<>]*)?>", "", cell)
         return re.sub(r"&#?\w+;", lambda x: html.unescape(x[0]), re.sub(r"<br ?/?>", "\n", cell))
     if key == "commenttext" and cell.startswith(('{"text":', '{"takeoutSegments":')):

@@ -81,6 +81,7 @@ class Columns:
     required: Sequence[str]
     optional: Sequence[str]
     headers: Mapping[str, str] = dataclasses.field(default_factory=dict, hash=False)
+    verbatim: bool = False  # as for `read_table`
 
     @property
     def known(self) -> list[str]:

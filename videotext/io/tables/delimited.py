@@ -127,9 +127,6 @@ class _File:
 
     def _signs(self) -> tuple[str, bool, bool]:
         """Where quotes first join lines that could be rows; and who seems to have put quotes in."""
-        # In prose a space follows a comma, and in CSV none does.
-        may_be_prose = self._separator != "\t" and not self._is_spaced
-        gap = re.escape(self._separator) + ("(?! )" if may_be_prose else "")
         joined, by_program, by_hand = "", False, False
         for place, cells, lines in self.rows(is_quoted=True):
             if '"' not in (raw := "".join(lines)):
@@ -139,15 +136,25 @@ class _File:
                     by_hand |= '"' in cell
                 elif '"' in cell or ("," in cell and not self._gaps and len(lines) == 1):
                     by_program = True
-            parts = [re.split(gap, line) for line in lines if line.strip()]
+            parts = [line.rstrip("\r\n").split(self._separator) for line in lines if line.strip()]
             # Excel ends a row with CR LF, and a line inside a cell with LF.
             if raw.endswith("\r\n") and not lines[0].endswith("\r\n"):
                 by_program = True
             elif len(parts) > 1 and min(map(len, parts)) >= len(cells):
-                joined = joined or place
-                by_hand |= self._gaps > 0 and _look_like_ids([part[0] for part in parts])
+                # The column at the far end from the joined cell shows whether they are rows.
+                end = -1 if "\n" in cells[0] else 0
+                if self._separator == "\t" or not self._gaps or self._match(cells[end], parts, end):
+                    joined = joined or place
+                    by_hand |= self._gaps > 0 and len({len(part[end]) for part in parts}) == 1
         return joined, by_program, by_hand
 
-
-def _look_like_ids(cells: list[str]) -> bool:
-    return len(set(map(len, cells))) == 1 and not re.search(r'[\s"]', "".join(cells))
+    def _match(self, own: str, lines: list[list[str]], end: int) -> bool:
+        """Whether each line has a cell like `own` at that end, as v22 is like v1."""
+        for parts in lines:
+            cell = parts[end].lstrip() if self._is_spaced else parts[end]
+            is_prose = parts[1].startswith(" ") and not (self._is_spaced or re.search(r"\d", cell))
+            is_same_kind = (" " in cell, cell.isascii()) == (" " in own, own.isascii())
+            is_same_size = len(own) <= 2 * len(cell) and len(cell) <= 2 * len(own)
+            if cell != own and (is_prose or not is_same_kind or not is_same_size):
+                return False
+        return True

@@ -28,7 +28,7 @@ _EXPORTS = {
     },
     "Facebook": {"rows": "data|commentsv2", "text": "comment"},
     "Reddit": {"rows": r"data\.children", "text": "data"},
-    "Bilibili": {"rows": r"data\.(top)?replies", "text": "content"},
+    "Bilibili": {"rows": r"data\.(replies|topreplies|hots)", "text": "content"},
 }
 _IDS = ("commentid", "cid", "rpid", "id", "pk")
 _STATUS = {"code", "status", "statuscode", "success", "errno", "error"}
@@ -50,6 +50,7 @@ class Finder:
     def __init__(self, columns: Columns, file: str) -> None:
         self._columns, self._file, self._text = columns, file, columns.text
         self._candidates = functools.lru_cache(maxsize=1024)(columns.candidates)
+        self._rpids: set[str] = set()
 
     def rows(self, value: Any, path: str, inherited: Row) -> Found:
         """Of an object, or of a list of objects or texts. Replies follow their parent."""
@@ -74,7 +75,7 @@ class Finder:
         for name in _SHARED:
             if (key := self._key(name, value)) and value[key] not in (None, ""):
                 is_renamed = name in ("video_id", *self._columns.known)
-                shared[name if is_renamed else key] = id_in_url(value[key])
+                shared[name if is_renamed else key] = id_in_url(value[key], self._columns.verbatim)
         return shared
 
     def _as_row(self, value: Row, path: str) -> Row | None:
@@ -111,7 +112,7 @@ class Finder:
         keyed = {k: x for k, x in value.items() if not re.fullmatch("errors?|meta(data)?", k)}
         if known or "extractor" in value:  # yt-dlp's video may have no comments
             video = value["video"] if isinstance(value.get("video"), dict) else value
-            name = video.get("id") or id_in_url(video.get("url"))
+            name = video.get("id") or id_in_url(video.get("url"), self._columns.verbatim)
             is_video = any(re.search("comments$|questions", key_of(key)) for key in known)
             if is_video and name and not self._key("video_id", value):
                 inherited = inherited | {"video_id": name}
@@ -120,9 +121,7 @@ class Finder:
         elif keyed and all(isinstance(x, dict) and self._as_row(x, "") for x in keyed.values()):
             yield from self.rows([{"id": key} | x for key, x in keyed.items()], path, inherited)
         elif tables := self._tables(keyed):
-            is_alone = len(tables) == sum(map(bool, keyed.values()))
-            has_ids = is_alone and tables.keys().isdisjoint(("train", "replies"))
-            has_ids &= len(tables) > 1 or self._columns.headers.get("video_id") != ""
+            has_ids = self._are_videos(tables, keyed)
             for key, table in tables.items():
                 below = {"video_id": key} | inherited if has_ids else inherited
                 for row, above in self.rows(table, ".rows", below):
@@ -148,14 +147,25 @@ class Finder:
         is_named = any(self._columns.is_text(key) for x in tables.values() for key in _keys_in(x))
         return tables if is_named else {}
 
+    def _are_videos(self, tables: Row, value: Row) -> bool:
+        """Whether the tables' keys are ids, and not the names of a wrapper or of splits."""
+        if tables.keys() & {"train", "replies"} or any(value[k] for k in value.keys() - tables):
+            return False
+        wants_none = self._columns.verbatim or self._columns.headers.get("video_id") == ""
+        return len(tables) > 1 or not wants_none
+
     def _thread(self, row: Row, inherited: Row) -> Found:
+        if "rpid" in row:  # Bilibili lists a pinned or popular comment twice.
+            if str(row["rpid"]) in self._rpids:
+                return
+            self._rpids.add(str(row["rpid"]))
         replies = {}
         for key, held in row.items() if self._columns.reads_replies else ():
             if is_nested(held) and self._are_replies(key, held, text := self._key("comment", row)):
                 below = {k: x for k, x in inherited.items() if k not in PARENT} | self._shared(row)
                 if ids := [x for name in _IDS for k, x in row.items() if key_of(k) == name]:
                     below["parent_id"] = ids[0]
-                below["parent_comment"] = as_typed(key_of(text), row[text])
+                below["parent_comment"] = as_typed(key_of(text), row[text], self._columns.verbatim)
                 replies[key] = list(self.rows(held, ".replies", below))
         yield row | {key: len(found) for key, found in replies.items()}, inherited
         for found in replies.values():

@@ -29,7 +29,11 @@ class _Layout:
         usable = [key for key in record if key in own or not cells.is_nested(record[key])]
         found = columns.find(usable, where)
         self.guessed = {known: key for known, key in found.items() if key not in own}
-        self._comment = found.get("comment")
+        # Among a video's statistics, even `comment` is a count.
+        has_statistics = {"share", "view", "play"} & set(map(key_of, record))
+        is_doubted = columns.text in self.guessed or (has_statistics and not columns.headers)
+        self.doubted = found.get(columns.text) if is_doubted else None
+        self._comment, self._verbatim = found.get("comment"), columns.verbatim
         # A column such as post_url says more than the id, so it stays beside it.
         is_id = key_of(found.get("video_id", "video_id")) == "videoid"
         self._video = None if is_id else found.pop("video_id")
@@ -40,10 +44,12 @@ class _Layout:
         self.replies = replies if columns.reads_replies else []
 
     def row(self, record: Row) -> Row:
-        row = {"video_id": cells.id_in_url(record[self._video])} if self._video else {}
+        row = {}
+        if self._video:
+            row["video_id"] = cells.id_in_url(record[self._video], self._verbatim)
         row.update(zip(self._names, record.values(), strict=True))
         if self._comment:
-            row["comment"] = cells.as_typed(key_of(self._comment), row["comment"])
+            row["comment"] = cells.as_typed(key_of(self._comment), row["comment"], self._verbatim)
         return row
 
 
@@ -72,8 +78,8 @@ def fill(table: SpooledTable, columns: Columns, records: Iterable[Record], check
                 f"{where}: the {columns.text} has {len(text):,} characters, and the limit is "
                 f"{MAX_CHARACTERS:,}. Shorten or remove it."
             )
-        if text and (header := layout.guessed.get(columns.text)):
-            counts_over_texts[header] += 1 if cells.COUNT.fullmatch(text) else -1
+        if text and layout.doubted:
+            counts_over_texts[layout.doubted] += 1 if cells.COUNT.fullmatch(text) else -1
         if unread := [key for key in layout.replies if cells.holds_prose(row[key])]:
             raise InputError(
                 f"{where}: {unread[0]!r} holds replies, which would get no labels. Give each a "
@@ -84,13 +90,14 @@ def fill(table: SpooledTable, columns: Columns, records: Iterable[Record], check
     table.columns = [name for name in names or columns.required if name not in table.hidden]
     if counts := list(+counts_over_texts):
         raise InputError(
-            f"{table.path}: the column {counts[0]!r} holds numbers, and seems to count them. Name "
+            f"{table.path}: the column {counts[0]!r} holds numbers, which may be counts. Name "
             f"the column of {columns.text}s, even if it is this one, with {flag(columns.text)}."
         )
     for known, header in columns.headers.items():
         if header and names and known not in names:
             raise columns.error(known, names, table.path)
-    for known, key in {k: x for one in layouts.values() for k, x in one.guessed.items()}.items():
+    guessed = {known: key for one in layouts.values() for known, key in one.guessed.items()}
+    for known, key in guessed.items():
         logger.info("%s: the column %s is read as %s.", table.path, key, known)
 
 

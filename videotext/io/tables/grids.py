@@ -130,14 +130,15 @@ def records(rows: Rows, table: SpooledTable, columns: Columns) -> Iterator[Recor
 
 
 def _is_totals(last: Row, table: SpooledTable, text: str) -> bool:
-    """Whether the row says that it is a total, has no other text, and has a column's sum."""
+    """Whether the row says "total", has no other text or video, and has a column's sum."""
 
     def number(cell: str) -> float:
         digits = re.fullmatch(r"\W*?(-?\d+(\.\d+)?)\W*", cell.replace(",", ""))
         return float(digits[1]) if digits else 0
 
     last = {name: cell.strip(" :").lower() for name, cell in last.items()}
-    if _TOTALS.isdisjoint(last.values()) or last.get(text, "") not in ("", *_TOTALS):
+    own = {last.get(text, ""), last.get("video_id", "")} - {""}
+    if _TOTALS.isdisjoint(last.values()) or own - _TOTALS:
         return False
     # The table still has this row, so a column that adds up comes to twice its total.
     sums = {x: sum(number(row[x]) for row in table.rows) for x in last if number(last[x])}

@@ -31,20 +31,21 @@ def read_table(
     *,
     encoding: str | None = None,
     headers: Mapping[str, str] | None = None,
+    verbatim: bool = False,
 ) -> Table:
     """Reads CSV, TSV, JSON, JSON Lines or xlsx.
 
     The `required` and `optional` columns take those names however the file spells them, and the
     required ones always hold text. A table with no rows is refused. Text with no byte order mark
     is in `encoding`, or else in UTF-8. `headers` says which header is which column, where the
-    file's is not a usual one: `{"comment": "Kommentar"}`.
+    file's is not a usual one: `{"comment": "Kommentar"}`. `verbatim` is for a stored run whose
+    rows kept a workbook's stored values, YouTube's HTML and TikTok's share addresses.
     """
-    with spool_table(path, required, optional, encoding=encoding, headers=headers) as table:
+    with _spooled(path, Columns(required, optional, headers or {}, verbatim), encoding) as table:
         places, rows = zip(*table, strict=True)
         return Table(table.columns, list(rows), table.path, list(places))
 
 
-@contextlib.contextmanager
 def spool_table(
     path: files.PathLike,
     required: Sequence[str] = ("video_id", "comment"),
@@ -52,13 +53,20 @@ def spool_table(
     *,
     encoding: str | None = None,
     headers: Mapping[str, str] | None = None,
-) -> Iterator[SpooledTable]:
+) -> contextlib.AbstractContextManager[SpooledTable]:
     """`read_table` for a table of any length: all rows are checked, and kept on disk.
 
     Only a workbook, or one JSON object such as yt-dlp's, is in memory whole while it is read.
     """
+    return _spooled(path, Columns(required, optional, headers or {}), encoding)
+
+
+@contextlib.contextmanager
+def _spooled(
+    path: files.PathLike, columns: Columns, encoding: str | None
+) -> Iterator[SpooledTable]:
     with SpooledTable(os.fspath(path)) as table:
-        _read(table, Columns(required, optional, headers or {}), encoding)
+        _read(table, columns, encoding)
         if not len(table):
             raise InputError(f"{path} has no rows. (yt-dlp writes comments with --write-comments.)")
         yield table
@@ -70,6 +78,7 @@ def read_unchecked(
     encoding: str | None = None,
     headers: Mapping[str, str] | None = None,
     allows_lines: bool = False,
+    verbatim: bool = False,
     **options: Any,
 ) -> tuple[list[tuple[str, Any]], bool]:
     """Rows with their places, for a caller that checks them itself; and whether they are JSON's.
@@ -77,7 +86,7 @@ def read_unchecked(
     With `allows_lines`, a text with no header has a row on each line. `options` are for JSON.
     """
     with SpooledTable(os.fspath(path)) as table:
-        columns = Columns([column], (), headers or {})
+        columns = Columns([column], (), headers or {}, verbatim)
         is_json = _read(table, columns, encoding, False, allows_lines, **options)
         return list(table), is_json
 
@@ -124,7 +133,9 @@ def _read(
         if start == b"PK\x03\x04":
             from videotext.io.tables import workbooks
 
-            rows = grids.sheet_rows(workbooks.read_sheets(file, path), columns, path)
+            rows = grids.sheet_rows(
+                workbooks.read_sheets(file, path, columns.verbatim), columns, path
+            )
             fill(table, columns, grids.records(rows, table, columns), checks)
             return False
         marked = json.detect_encoding(start)

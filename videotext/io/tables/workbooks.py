@@ -17,9 +17,11 @@ from videotext.errors import InputError
 _ESCAPED = re.compile("_x(00[01][0-9A-F]|FFF[EF])_")  # how xlsx holds a control character
 # These dates vary with the reader's country.
 _AS_STORED = ("General", "@", "mm-dd-yy", "m/d/yy h:mm")
+# xlsx2html garbles conditions, the system's dates, telephone numbers, thousands as K, and powers.
+_UNREAD = re.compile(r"(?i)general|\[[<=>]|\[\$-x-|[#0][-)\\ ]+[#0]|[#0],(?![#0])|0e[+-]")
 
 
-def read_sheets(file: IO[bytes], path: str) -> dict[str, dict[int, list[str]]]:
+def read_sheets(file: IO[bytes], path: str, verbatim: bool) -> dict[str, dict[int, list[str]]]:
     """The filled rows of the visible sheets, by title and number, all of one width."""
     sheets: dict[str, dict[int, dict[int, str]]] = {}
     try:
@@ -28,7 +30,8 @@ def read_sheets(file: IO[bytes], path: str) -> dict[str, dict[int, list[str]]]:
             for has_results in (False, True):
                 for title, row, column, cell in _cells(file, has_results):
                     if not has_results or cell.value != "#NAME?":
-                        sheets.setdefault(title, {}).setdefault(row, {})[column] = _shown(cell)
+                        text = _shown(cell, verbatim)
+                        sheets.setdefault(title, {}).setdefault(row, {})[column] = text
     except Exception as error:  # openpyxl lets the errors of zipfile and of XML through
         raise InputError(
             f"{path} is not a whole xlsx workbook ({error}). Save it again as xlsx or CSV."
@@ -49,14 +52,14 @@ def _cells(file: IO[bytes], has_results: bool) -> Iterator[tuple[str, int, int, 
                 yield from ((sheet.title, row, at, cell) for at, cell in filled)
 
 
-def _shown(cell: Any) -> str:
+def _shown(cell: Any, verbatim: bool) -> str:
     value = cell.value
     if isinstance(value, bool):
-        return str(value).upper()
+        return str(value) if verbatim else str(value).upper()
     if isinstance(value, str) or cell.data_type == "f":
         return _ESCAPED.sub(lambda match: chr(int(match[1], 16)), str(value))
     code = cell.number_format
-    if code in _AS_STORED or re.search(r"(?i)general|\[[<=>]", code):  # conditions are not read
+    if verbatim or code in _AS_STORED or _UNREAD.search(code):
         is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 1e15
         return str(int(value) if is_whole else value).removesuffix(" 00:00:00")
     if not isinstance(value, int | float):
