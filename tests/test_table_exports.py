@@ -340,7 +340,7 @@ def test_named_headers_win_and_no_column_is_lost(read, write):
     assert table.rows == [{"video_id": "v", "comment": "hi", **kept}]
     assert "video_id" not in read(content, **ANY_VIDEO, headers={"video_id": ""}).columns
     for name in ("comment", "video_id", "hashtag"):
-        with pytest.raises(InputError, match=r"no column Tags .*--column"):
+        with pytest.raises(InputError, match=r"no column Tags .*to Tags, .*--column"):
             read(content, **ANY_VIDEO, headers={name: "Tags"})
 
 

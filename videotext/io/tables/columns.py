@@ -137,9 +137,10 @@ class Columns:
 
     def error(self, known: str, names: Iterable[str], where: str) -> InputError:
         seen = ", ".join([repr(name[:30]) for name in names if name][:12]) or "none"
+        wanted = self.headers.get(known) or known
         return InputError(
-            f"{where} has no column {self.headers.get(known) or known} (it has {seen}). "
-            f"Rename one to {known}, or name it with {flag(known)}."
+            f"{where} has no column {wanted} (it has {seen}). "
+            f"Rename one to {wanted}, or name it with {flag(known)}."
         )
 
 
