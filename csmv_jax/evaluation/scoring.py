@@ -108,13 +108,16 @@ def scores(
     for label, true in labels.items():
         if not (known := true >= 0).any():
             continue
-        confusions[label] = _confusion(chances[label], true)
+        count = chances[label].shape[1]
+        confusions[label] = metrics.confusion_matrix(true, chances[label].argmax(1), count)
         own = metrics.averaged_scores(confusions[label])
         own["ece"] = calibration.calibration_error(chances[label][known], true[known])
-        if label in neighboured:
-            own |= _f1_scores("alone", found[label], true)
+        variants = {"alone": found[label]} if label in neighboured else {}
         if calibration.AIDED in found:
-            own |= _f1_scores("unaided", found[calibration.unaided(label)], true)
+            variants["unaided"] = found[calibration.unaided(label)]
+        for kind, other in variants.items():
+            theirs = metrics.averaged_scores(metrics.confusion_matrix(true, other.argmax(1), count))
+            own |= {f"{kind}_{name}": theirs[name] for name in ("micro_f1", "macro_f1")}
         scored |= {f"{label}_{name}": score for name, score in own.items()}
     return scored, confusions
 
@@ -122,14 +125,3 @@ def scores(
 def key_of(label: str) -> str:
     """A label's key in a row of predictions, where `id` is the comment's."""
     return "id_label" if label == "id" else label
-
-
-def _confusion(chances: calibration.Chances, true: Int[np.ndarray, " rows"]) -> metrics.Confusion:
-    return metrics.confusion_matrix(true, chances.argmax(1), chances.shape[1])
-
-
-def _f1_scores(
-    kind: str, chances: calibration.Chances, true: Int[np.ndarray, " rows"]
-) -> dict[str, float]:
-    averaged = metrics.averaged_scores(_confusion(chances, true))
-    return {f"{kind}_{name}": averaged[name] for name in ("micro_f1", "macro_f1")}

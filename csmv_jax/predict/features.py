@@ -16,7 +16,7 @@ from csmv_jax.inputs import Inputs
 from tfds_builders import csmv
 from tfds_builders.csmv.storage.features import file_names
 from videotext.errors import InputError, listing
-from videotext.features import ids
+from videotext.features import ids, records
 from videotext.features.backbone import Backbone
 from videotext.io import tables
 from videotext.io.files import PathLike
@@ -118,6 +118,9 @@ class VideoSource:
         _log.info(message, where, len(absent), listing(absent, limit=5))
         return present
 
+    def _check(self, given: records.Extractor) -> None:
+        sources.check_features(self.task.config, self.task.assets, given.width, given, warns=True)
+
     def _from_arrays(self, given: dict[str, Any], wanted: Collection[str], width: int) -> Seen:
         if absent := [i for i in self._needed(wanted, given, "features") if i not in given]:
             raise InputError(f"features has no array for these videos:\n{listing(absent)}")
@@ -127,8 +130,8 @@ class VideoSource:
     def _from_folder(self, folder: PathLike, wanted: Collection[str], width: int) -> Seen:
         # First, since a wrong extractor would otherwise show as many files of a wrong width.
         opened = csmv.FeatureFolder(folder, ())
-        if made_by := opened.extractor:
-            sources.check_features(self.task.config, self.task.assets, made_by.width, made_by, True)
+        if opened.extractor:
+            self._check(opened.extractor)
         names = file_names({entry.name for entry in opened.path.iterdir()}, wanted)
         needed = self._needed(wanted, {video_id for video_id in names if names[video_id]}, folder)
         return Seen.of(csmv.FeatureFolder(folder, needed, width), needed)
@@ -142,8 +145,7 @@ class VideoSource:
         files = {i: Path(found[i]).expanduser() for i in wanted if i in found}
         task, is_recorded = self.task, sources.extractor_in(self.task.assets) is not None
         backbone = self.open_backbone(_backbone_name(task, self.backbone), is_recorded)
-        made_by = backbone.extractor
-        sources.check_features(task.config, task.assets, made_by.width, made_by, True)
+        self._check(backbone.extractor)
         most_steps = task.limits.max_steps + 1 if task.limits.cuts else None  # one more shows a cut
         features = csmv.ExtractedFeatures(backbone, files, most_steps)
         faults = {

@@ -67,7 +67,7 @@ class Summary:
         findings = []
         for label, own in chances.items():
             names, persons = self._task.classes[label], persons_labels.get(label, "")
-            best, sure = names[own.argmax()], float(own.max())
+            best, sure = names[int(own.argmax())], float(own.max())
             counted = persons if persons in names else _OTHER if persons else best
             self._total[label][counted] = self._total[label].get(counted, 0) + 1
             if video in self._tallies:
