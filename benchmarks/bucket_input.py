@@ -83,7 +83,7 @@ def _examples(task_name: str, folder: epath.Path) -> Examples:
     keys = {"model.text_encoder": "scratch", "model.video_encoder": "scratch"}
     task = Task.with_synthetic_data(load_config("configs/t5_vitevqa.py:task1split1", keys))
     builder: Any = types.SimpleNamespace(
-        videos_path=folder, fasttext_path=None, info=types.SimpleNamespace(splits=())
+        videos_path=folder, fasttext_path=None, subset="", info=types.SimpleNamespace(splits=())
     )
     videos = m4_vitevqa.Dataset("made up", builder)
     vars(task.data).update({name: getattr(videos, name) for name in _SIZES})

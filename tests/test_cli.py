@@ -6,6 +6,7 @@ import tomllib
 from unittest import mock
 
 import pytest
+import tensorflow_datasets as tfds
 
 from tests.support import ROOT, launch
 from videotext import api, cli
@@ -118,7 +119,7 @@ def test_the_keys_of_every_config_have_the_meanings_in_the_source():
         assert keys["seed"].value == load_config(name).seed
         assert keys["optimizer.warmup"].meaning == "the share of the run's steps"
     meanings = {key.name: key.meaning for key in reference.config_keys("configs/vc_csa.py")}
-    assert meanings["model.max_steps"] == "a video's first steps are kept"  # of a base class
+    assert meanings["model.max_steps"] == "the most steps that the model takes of a video"
     assert meanings["init_from"] == "a workdir whose best weights the run starts from"
 
 
@@ -162,7 +163,9 @@ def test_a_repeated_setting_takes_its_last_value(monkeypatch, capsys):
     words = "predict --comments=a --column=comment=Text --comments=a --column video_id=Clip"
     cli.main([*words.split(), "--output=o", "--precision=int8", "--precision=auto"])
     columns = ["comment=Text", "video_id=Clip"]
-    api.predict.assert_called_once_with(comments="a", output="o", precision="auto", column=columns)
+    api.predict.assert_called_once_with(
+        comments="a", output="o", overwrite=False, precision="auto", column=columns
+    )
     cli.main(["controls", VC_CSA, "--config.seed=1", "--config.seed=2"])
     assert api.controls.call_args.kwargs["overrides"] == {"seed": "2"}
     assert not capsys.readouterr().err
@@ -214,3 +217,21 @@ def test_a_mistake_in_a_config_file_names_its_line(line, message, tmp_path):
     (tmp_path / "mine.py").write_text(f"{start}\n {line}\n return c")
     with pytest.raises(InputError, match=message):
         load_config(str(tmp_path / "mine.py"))
+
+
+def test_prepare_takes_a_tables_encoding_and_columns(tmp_path, capsys):
+    rows = "".join(f"v{n},чудо {n},positive\n" for n in range(30))
+    (tmp_path / "t.csv").write_text(f"video_id,Текст,opinion\n{rows}", "koi8-r")
+    words = ["prepare", "--dataset=csmv_custom/comments", f"--source={tmp_path}/t.csv"]
+    cli.main([*words, f"--data_dir={tmp_path}/data", "--encoding=koi8-r", "--column=comment=Текст"])
+    data = tfds.builder_from_directory(capsys.readouterr().out.strip()).as_data_source()
+    texts = {row["comment"].decode() for split in data.values() for row in split}
+    assert texts == {f"чудо {n}" for n in range(30)}
+
+
+def test_a_run_ends_by_naming_a_split_that_is_empty(monkeypatch, capsys):
+    result = {"data": "mine", "validation": {"examples": 3, "accuracy": 1.0, "step": 2}}
+    monkeypatch.setattr(api, "train", lambda **_: result)
+    cli.main([VC_CSA])
+    shown = capsys.readouterr().err
+    assert "No row is in test" in shown and "No row is in validation" not in shown

@@ -221,8 +221,8 @@ def test_tables_under_keys_are_videos_or_are_refused(read):
     assert rows == [{"video_id": "a", "comment": "x"}, {"video_id": "b", "comment": "y"}]
     assert read('{"a": [{"text": "x"}], "b": []}').rows == read('{"a": [{"text": "x"}]}').rows
     assert read('{"a": [{"text": "x"}]}').rows == rows[:1]
-    assert read('{"data": [{"text": "x"}]}', **ANY_VIDEO).rows == [{"comment": "x"}]
-    no_video = read('{"a": [{"text": "x"}]}', **ANY_VIDEO, headers={"video_id": ""})
+    assert read('{"scraped": [{"text": "x"}]}', **ANY_VIDEO).rows == [{"comment": "x"}]
+    no_video = read('{"a": [{"text": "x"}], "b": []}', **ANY_VIDEO, headers={"video_id": ""})
     assert no_video.rows == [{"comment": "x"}]
     table = [{"video_id": "a", "comment": "x"}]
     with pytest.raises(InputError, match="a table under each of train, test"):

@@ -6,9 +6,6 @@
 import os
 from typing import Any
 
-# Before Arrow is imported, since its thread would undo `engine.cpu.keep_freed_memory`.
-os.environ.setdefault("JE_ARROW_MALLOC_CONF", "background_thread:false")
-
 
 def load(workdir: str | os.PathLike[str] | None = None, precision: str = "float32") -> Any:
     """The trained model in a workdir or an export; with no argument, the built-in one.

@@ -137,6 +137,8 @@ def prepare(
     """Prepares `NAME[/CONFIG]` if need be, and returns its folder. `options` go to its builder."""
     import tfds_builders
 
+    if column := options.pop("column", None):
+        options["columns"] = ",".join(column)
     return str(tfds_builders.prepare(dataset, source, data_dir, **options).data_dir)
 
 
@@ -151,13 +153,15 @@ def predict(
     encoding: str | None = None,
     precision: str = "float32",
     column: Sequence[str] | Mapping[str, str] | None = None,
+    overwrite: bool = False,
 ) -> int:
     """Writes the table of `comments` to `output` with their labels added, and returns its length.
 
     With no `workdir`, the built-in model labels them, and a report is written beside the output.
     `encoding` names the text encoding of `comments`, such as `cp1252`.
     `column` says which header is which column, as `{"comment": "Text"}` or `["comment=Text"]`.
-    `precision` is as in `videotext.load`.
+    `precision` is as in `videotext.load`. A file that `predict` did not write, or that was edited
+    since, is replaced only with `overwrite`.
     """
     from csmv_jax.predict import table_files
     from csmv_jax.predict.model import CommentModel
@@ -167,7 +171,7 @@ def predict(
         raise TypeError("predict() needs comments and output.")
     if workdir is None:
         report = report or table_files.report_beside(output)
-    table_files.check_targets(comments, output, report)
+    table_files.check_targets(comments, output, report, overwrite)
     runtime.configure()
     model = CommentModel(*_open_run(workdir), precision)
     return table_files.predict(

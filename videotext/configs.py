@@ -13,6 +13,7 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from videotext.errors import InputError
+from videotext.extras import spare_arrows_thread
 from videotext.settings import scale_batch, suggestion
 
 _INCLUDED = "ml_collections_configs"
@@ -71,6 +72,7 @@ def _forget_models(folder: Path) -> None:
 def load_config(spec: str, overrides: Mapping[str, Any] | None = None) -> ConfigDict:
     """The config `FILE.py[:OPTION,...]`, with `overrides` such as `{"train.steps": 100}`."""
     path, options = file_of(spec), _split(spec)[1]
+    spare_arrows_thread()  # now, since a config imports Arrow
     folder = path.resolve().parent
     if folder.name != _INCLUDED and str(folder) not in sys.path:
         sys.path.append(str(folder))  # as for a script, so that it can import a model beside it

@@ -55,3 +55,8 @@ def openvino() -> ModuleType:
     sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
     require("openvino.opset13", "int8")
     return require("openvino", "int8")
+
+
+def spare_arrows_thread() -> None:
+    """Before Arrow is imported, since its thread would undo `engine.cpu.keep_freed_memory`."""
+    os.environ.setdefault("JE_ARROW_MALLOC_CONF", "background_thread:false")

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from videotext import api
+from videotext import api, extras
 from videotext.cli import flags, scores
 from videotext.errors import InputError, Interrupted, RunError
 from videotext.io import files, terminal
@@ -119,6 +119,9 @@ def _show_scores(result: dict[str, Any], splits: dict[str, Any], workdir: str) -
     """A person gets a table. A program that reads standard output gets the JSON there."""
     folder = files.absolute(workdir)
     summary = f"\n{scores.score_table(splits)}\n" if splits else ""
+    for split in ("validation", "test") if "data" in result else ():
+        if split not in splits:
+            summary += f"\nNo row is in {split}. For its scores, label more videos or give a split."
     summary += f"\nAll scores: {folder / 'results.json'}\nReport: {folder / 'report.html'}"
     if sys.stdout.isatty():
         print(summary)
@@ -164,6 +167,7 @@ def _fail(message: str, status: int) -> NoReturn:
 
 def main(words: Sequence[str] | None = None) -> None:
     """Runs the command in `words` or `sys.argv`. A foreseen error exits with no traceback."""
+    extras.spare_arrows_thread()
     _show_logs(logging.INFO)
     try:
         _run(list(sys.argv[1:] if words is None else words))

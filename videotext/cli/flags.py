@@ -214,12 +214,13 @@ def make_parser(about_configs: str = "") -> argparse.ArgumentParser:
         help="with --videos: json, srt, vtt, csv or txt, for one such file a video; "
         "default: M4-ViteVQA's OCR layout, for training",
     )
-    for sub in (read, search):
+    for sub in (predict, read, search):
         sub.add_argument(
             "--overwrite",
             action="store_true",
             help="replace files that this command did not write, or that were edited since",
         )
+    for sub in (read, search):
         sub.add_argument(
             "--language",
             help="the text's language as an ISO 639-1 code, such as vi, ru or ko; "
@@ -276,7 +277,8 @@ def make_parser(about_configs: str = "") -> argparse.ArgumentParser:
         annotations="the questions and their right answers, as a table or M4-ViteVQA's JSON",
         predictions='the answers to score, as a JSON list of {"question_id", "answer"}',
     )
-    for sub, table in ((predict, "comments"), (ask, "questions"), (score, "annotations")):
+    tables = {predict: "comments", ask: "questions", score: "annotations", prepare: "source"}
+    for sub, table in tables.items():
         sub.add_argument(
             "--encoding", help=f"the text encoding of --{table}, such as cp1252 or gbk"
         )

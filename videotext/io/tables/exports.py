@@ -152,7 +152,9 @@ class Finder:
         if tables.keys() & {"train", "replies"} or any(value[k] for k in value.keys() - tables):
             return False
         wants_none = self._columns.verbatim or self._columns.headers.get("video_id") == ""
-        return len(tables) > 1 or not wants_none
+        # A lone key may be any wrapper's name, so it counts only where rows must have a video.
+        is_id = len(value) > 1 or "video_id" in self._columns.required
+        return len(tables) > 1 or (is_id and not wants_none)
 
     def _thread(self, row: Row, inherited: Row) -> Found:
         if "rpid" in row:  # Bilibili lists a pinned or popular comment twice.
