@@ -201,6 +201,15 @@ def test_a_stored_run_keeps_rows_that_are_read_otherwise(tmp_path, monkeypatch, 
     assert sources.load(stored(sheet, options), own).fingerprint != own
 
 
+def test_a_stored_run_is_not_scored_on_trained_videos_that_a_new_ranking_holds_out(tmp_path):
+    own = csmv.load("csmv_custom/comments", write_sheet(tmp_path / "a.csv", 11), first_rules=True)
+    grown, trained = write_sheet(tmp_path / "b.csv", 60), set(own.comments("train").texts)
+    ranked = texts_of(csmv.load("csmv_custom/comments", grown, first_rules=True))
+    assert trained & {*ranked[1], *ranked[2]}
+    scored = texts_of(sources.load(stored(grown), own.fingerprint))
+    assert scored[1:] == [sorted(set(texts) - trained) for texts in ranked[1:]]
+
+
 def test_a_stored_runs_code_page_is_found_by_its_fingerprint(tmp_path, data_dir):
     sheet = write_sheet(tmp_path / "a.csv", encoding="mac-roman")
     own = csmv.load("csmv_custom/comments", sheet, encoding="mac-roman", first_rules=True)

@@ -13,7 +13,6 @@ from tests.release import uses
 from tests.release.comparing import assert_holds
 from tests.support import flags, launch
 from videotext import api
-from videotext.errors import InputError
 from vitevqa_jax.ocr import Reading
 
 slow, long = pytest.mark.slow, pytest.mark.long
@@ -137,10 +136,9 @@ def test_a_run_gets_its_rows_and_split_from_the_source_again(expected, name):
 
 @pytest.mark.parametrize("gone", ["prepared"])
 @named("workbook")
-def test_a_run_is_not_scored_on_another_reading_of_its_source(expected, name):
-    """Its release ignored the cells' formats, so only its prepared data holds its rows."""
-    with pytest.raises(InputError, match="trained on"):
-        uses.evaluate(name)
+def test_a_run_reads_its_source_as_its_release_did(expected, name):
+    """Its release ignored the cells' formats."""
+    assert_holds(expected["evaluate"][name], uses.evaluate(name))
 
 
 @named(*uses.SOURCES)

@@ -27,7 +27,8 @@ class CsmvCustom(builder.Csmv):
     `encoding` and `columns` are the config keys of those names.
 
     `first_rules` and `rows_of` are for stored runs whose config has no `data.columns`. The first
-    gives their split. The second names prepared rows, which stand for their table until it changes.
+    gives their split, and cells as they read them. The second names prepared rows, which stand for
+    their table until it changes.
     """
 
     BUILDER_CONFIGS: ClassVar = builder.with_splits_by_video(

@@ -16,7 +16,7 @@ from tfds_builders.m4_vitevqa.source import alignment, annotations, fasttext, re
 from tfds_builders.m4_vitevqa.source.folder import Source
 from tfds_builders.m4_vitevqa.storage import staging, store
 from videotext.errors import InputError
-from videotext.io import files, locks, tables
+from videotext.io import files, locks
 
 logger = logging.getLogger(__name__)
 
@@ -41,8 +41,9 @@ _CITATION = """\
 class M4Vitevqa(base.SourcedBuilder):
     """M4-ViteVQA, or with the config `custom` any set that is laid out like it.
 
-    `first_rules` makes again what some stored runs were trained on: it splits by rank, and does not
-    doubt the OCR's fit. `beside` keeps the data apart from a copy that has only 200 tracks a video.
+    `first_rules` makes again what some stored runs were trained on: it reads cells verbatim, splits
+    by rank, and does not doubt the OCR's fit. `beside` keeps the data apart from a copy that has
+    only 200 tracks a video.
     """
 
     VERSION = tfds.core.Version("1.0.0")
@@ -67,11 +68,7 @@ class M4Vitevqa(base.SourcedBuilder):
         beside: bool = False,
         **kwargs: Any,
     ) -> None:
-        self._read = functools.partial(
-            annotations.read_questions,
-            encoding=encoding or None,
-            headers=tables.parse_headers(columns),
-        )
+        self._read = annotations.reader(encoding, columns, first_rules)
         self._first_rules, self._beside = first_rules, beside
         self._fasttext = files.absolute(fasttext) if fasttext else None
         self._workers, self._beam_options = workers, beam_options

@@ -1,7 +1,6 @@
 """Opens a config's data: with its videos, or as questions alone for what reads no video."""
 
 import dataclasses
-import functools
 import logging
 from collections.abc import Mapping, Sequence
 
@@ -9,11 +8,11 @@ from ml_collections import ConfigDict
 
 import tfds_builders
 from tfds_builders import fingerprints
-from tfds_builders.m4_vitevqa import Dataset, Question, Video, opening, read_questions
+from tfds_builders.m4_vitevqa import Dataset, Question, Video, opening
 from tfds_builders.m4_vitevqa.dataset import stored_questions
-from tfds_builders.m4_vitevqa.source import release
+from tfds_builders.m4_vitevqa.source import annotations, release
 from videotext.errors import InputError
-from videotext.io import files, tables
+from videotext.io import files
 from videotext.settings import suggestion
 
 _log = logging.getLogger(__name__)
@@ -44,8 +43,7 @@ class QuestionsOnly:
         known = task in release.SPLIT_FILES
         paths = release.find(folder, task) if known and folder and folder.is_dir() else {}
         if paths and release.UNSPLIT not in paths:
-            encoding, headers = keys.get("encoding"), tables.parse_headers(keys.get("columns"))
-            read = functools.partial(read_questions, encoding=encoding or None, headers=headers)
+            read = annotations.reader(keys.get("encoding"), keys.get("columns"), run.first_rules)
             return cls(name, {split: read(path) for split, path in paths.items()})
         try:
             return cls.of(with_videos(keys, run))

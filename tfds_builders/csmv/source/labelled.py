@@ -57,7 +57,8 @@ def read(
                 for name, column in cells.items()
             ]
             video = row.get("video_id") if has_videos else splitting.UNNAMED
-            record = _record(row, tables.video_id_of(video, where), found, copies)
+            video_id = tables.video_id_of(video, where, verbatim=options.first_rules)
+            record = _record(row, video_id, found, copies)
             if max(found) == NO_LABEL:
                 continue
             if not (has_videos or needs_videos or options.first_rules):
@@ -97,8 +98,14 @@ def _table_and_labels(
     names = options.labels or tuple(LABELS)
     headers = tables.parse_headers(options.columns, [*columns.OTHER_COLUMNS, *names])
     of_labels = {name: headers.pop(name) for name in names if name in headers}
+    encoding, verbatim = options.encoding or None, options.first_rules
     table = tables.read_table(
-        path, ["comment"], columns.OTHER_COLUMNS, encoding=options.encoding or None, headers=headers
+        path,
+        ["comment"],
+        columns.OTHER_COLUMNS,
+        encoding=encoding,
+        headers=headers,
+        verbatim=verbatim,
     )
     found = [
         columns.LabelColumns.find(name, table.columns, table.rows, of_labels.get(name))

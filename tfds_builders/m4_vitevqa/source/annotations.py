@@ -7,7 +7,7 @@ import os
 import re
 import unicodedata
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from rapidfuzz import process
@@ -59,17 +59,18 @@ def read_questions(
     video_id: str | None = None,
     encoding: str | None = None,
     headers: Mapping[str, str] | None = None,
+    verbatim: bool = False,
 ) -> list[Question]:
     """The questions of a JSON, JSON Lines, CSV or xlsx file, in its order.
 
     `video_id` is the video of questions that name none. With it, a .txt file may also just have a
-    question on each line. If no question has an id, they are numbered from 1. `encoding` and
-    `headers` are as for `tables.read_table`. All faulty rows are reported together.
+    question on each line. If no question has an id, they are numbered from 1. The other
+    options are as for `tables.read_table`. All faulty rows are reported together.
     """
     allows_lines = video_id is not None and os.fspath(path).lower().endswith(".txt")
     headers = tables.parse_headers(headers, COLUMNS)
     placed, is_json = tables.read_unchecked(
-        path, "question", encoding, headers, allows_lines, parse_float=_Decimal
+        path, "question", encoding, headers, allows_lines, verbatim, parse_float=_Decimal
     )
     # A column that the user has named, or has said is absent, leaves no room for its usual names.
     video_keys = ("videoid",) if "video_id" in headers else _VIDEO_KEYS
@@ -94,7 +95,9 @@ def read_questions(
         fields = row if is_json else _from_cells(row)
         video = next((fields[key] for key in video_keys if key in fields), None)
         try:
-            video = video_id if video is None and video_id is not None else _video_id(video)
+            video = (
+                video_id if video is None and video_id is not None else _video_id(video, verbatim)
+            )
             question = _parse_row(fields, fields.get(id_key) if id_key else number, video)
         except ValueError as error:
             faults.append(f"{place}: {str(error).removeprefix(': ')}")
@@ -105,6 +108,16 @@ def read_questions(
     if faults:
         raise InputError(f"Correct or remove these rows of {path}:\n{listing(faults)}")
     return questions
+
+
+def reader(
+    encoding: str | None, columns: Mapping[str, str] | str | None, verbatim: bool
+) -> Callable[[files.PathLike], list[Question]]:
+    """`read_questions`, as the config keys `data.encoding` and `data.columns` ask."""
+    headers = tables.parse_headers(columns)
+    return lambda path: read_questions(
+        path, encoding=encoding or None, headers=headers, verbatim=verbatim
+    )
 
 
 def _from_cells(cells: dict[str, str]) -> dict[str, Any]:
@@ -170,11 +183,11 @@ def identifier(value: Any, key: str) -> str:
     return clean_text(value)
 
 
-def _video_id(value: Any) -> str:
+def _video_id(value: Any, verbatim: bool) -> str:
     name = identifier(value, "video_id")
     stem, dot, suffix = name.rpartition(".")
     is_file = stem and dot + suffix.lower() in VIDEO_SUFFIXES
-    name = stem if is_file else tables.video_id_of(name, "")
+    name = stem if is_file else tables.video_id_of(name, "", verbatim)
     if name in (".", "..") or re.search(r"[/\\\0]", name):
         raise ValueError(f"video_id {name!r} must be a file's name, without a folder")
     return name
