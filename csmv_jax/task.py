@@ -1,5 +1,6 @@
 """Labelling comments as a task of the training loop."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from flax import nnx
@@ -130,15 +131,24 @@ class Task(Inputs):
         for label, names in self.classes.items():
             for row, best in zip(predictions, chances[label].argmax(1), strict=True):
                 row[scoring.key_of(label)] = names[best]
-        note = f" The data is a subset: {self.subset()}." if self.subset() else ""
-        note += f" {self.limits.describe_cuts(examples.cut)}"
         return task.Evaluation(
             scores,
             sum(scores[f"{label}_micro_f1"] for label in confusions),
             predictions,
-            lambda: report.sections(self.config, scores, confusions, self.classes, note),
+            lambda: report.sections(
+                self.config, scores, confusions, self.classes, self._note(split, examples.cut)
+            ),
             calibration=dict(fits),
         )
+
+    def _note(self, split: str, cut: Mapping[str, int]) -> str:
+        """What a reader of the split's scores must know."""
+        note = f" The data is a subset: {self.subset()}." if self.subset() else ""
+        if split != "train" and csmv.is_custom(self.config.data.name):
+            trained = set(self.data.comments("train").video_ids)
+            if count := sum(video in trained for video in self.data.comments(split).video_ids):
+                note += f" {count:,} of these comments are on videos that training saw."
+        return f"{note} {self.limits.describe_cuts(cut)}"
 
     def _calibrates(self, rows: int) -> bool:
         """A workdir of format 1 has no `classes`, and only its context models were calibrated."""

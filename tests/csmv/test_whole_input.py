@@ -157,3 +157,16 @@ def test_a_run_learns_from_the_ends_of_comments_or_says_that_it_cut_them(tmp_pat
     assert api.train(config, tmp_path / "cut")["test"]["opinion_micro_f1"] == 0.5
     assert "only the first 6 tokens of the comment in 8 row(s)" in caplog.text
     assert "comment in 8 row(s)" in (tmp_path / "cut/report.html").read_text()
+
+
+def test_the_report_counts_held_out_comments_on_videos_that_training_saw(tmp_path):
+    places = [("a", "train"), ("b", "train"), ("a", "test"), ("c", "test")]
+    rows = [
+        {"video_id": video, "comment": f"word {n}", "opinion": "positive", "split": split}
+        for n, (video, split) in enumerate(places)
+    ]
+    tables.write_table(tmp_path / "labels.csv", rows)
+    changes = {"data.source": tmp_path, "model.text_encoder": "scratch"}
+    task = Task(load_config("configs/text_only.py:custom,small", changes))
+    test, train = (task.evaluate(lambda _: (), x).report()[0].note for x in ("test", "train"))
+    assert "1 of these comments are on videos that training saw" in test and "saw" not in train
