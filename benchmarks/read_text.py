@@ -70,9 +70,7 @@ def scene_text(folder: str, pictures: int) -> None:
 def _plain_engine() -> Any:
     """RapidOCR as it comes, with the same models."""
     models = {"Det": recognition.DETECTOR, "Rec": recognition.RECOGNISER}
-    params = {
-        f"{part}.model_path": str(recognition.model_path(name)) for part, name in models.items()
-    }
+    params = {f"{part}.model_path": str(path) for part, path in models.items()}
     # `read` does not turn upside-down lines, so this does not pay for that either.
     params_of_run = {"Global.use_cls": False, "Global.log_level": "error"}
     return extras.require("rapidocr", "video").RapidOCR(params=params | params_of_run)

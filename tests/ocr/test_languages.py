@@ -30,7 +30,7 @@ def served(tmp_path_factory, monkeypatch):
     """The folder from which a loopback server gives RapidOCR's recognisers. It starts empty."""
     folder = tmp_path_factory.mktemp("served")
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
-    digest = hashlib.sha256(recognition.model_path(recognition.RECOGNISER).read_bytes()).hexdigest()
+    digest = hashlib.sha256(recognition.RECOGNISER.read_bytes()).hexdigest()
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         address = f"http://127.0.0.1:{server.server_port}"
@@ -105,7 +105,7 @@ def test_tesseract_reads_in_reading_order_and_leaves_english_alone(tmp_path, cap
 def test_a_recogniser_is_downloaded_once_and_used(tmp_path, served, monkeypatch):
     """The default recogniser stands in for it, since its real host is out of the tests' reach."""
     name, models = languages.RAPIDOCR["ru"], set()
-    stand_in = shutil.copy(recognition.model_path(recognition.RECOGNISER), served / name)
+    stand_in = shutil.copy(recognition.RECOGNISER, served / name)
     line_readers.line_reader("ru")
     line_readers.line_reader.cache_clear()
     stand_in.unlink()

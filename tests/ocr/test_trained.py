@@ -96,17 +96,15 @@ def test_the_trained_model_answers_about_videos_that_it_has_not_seen(videos, wor
         videotext.load(workdir),
         render(tmp_path / "new.mp4", captions, 0.4, (160, 96)),
     )
-    answers = answerer.answer_with_tracks(path, list(QUESTIONS.values()))
+    answers = answerer.answer_all(path, list(QUESTIONS.values()))
     assert [answer.text for answer in answers] == ["coffee", "police"]
-    assert [answer.tracks for answer in answers] == [
-        (one,) for one in read_video(path).tracks[::-1]
-    ]
+    assert [one.box for one in answers] == [one.best.box for one in read_video(path).tracks[::-1]]
     asked = api.ask(path, QUESTIONS["gold"], workdir=workdir, report=tmp_path / "report.html")
     assert asked["answer"] == "coffee" and "coffee" in (tmp_path / "report.html").read_text()
     assert answerer.answer(path, QUESTIONS["gold"]) == asked
-    assert asked["evidence"]["box"] == pytest.approx(answers[0].tracks[0].box, abs=1)
-    [answer] = answerer.answer_with_tracks(videos[0] / "blank.mp4", [QUESTIONS["gold"]])
-    assert (answer.text, answer.tracks) == ("", ())
+    assert asked["evidence"]["box"] == pytest.approx(answers[0].box, abs=1)
+    [answer] = answerer.answer_all(videos[0] / "blank.mp4", [QUESTIONS["gold"]])
+    assert (answer.text, answer.box) == ("", (0, 0, 160, 96))
 
 
 @pytest.mark.parametrize(
@@ -133,9 +131,9 @@ def test_a_model_that_reads_no_appearance_takes_any_workdir_and_its_word_vectors
     keys |= {"model.use_video": True, "train.steps": 1}
     api.train(load_config("configs/t5_vitevqa.py", TINY | keys), tmp_path / "run")
     answerer, path = videotext.load(tmp_path / "run"), videos[0] / "clip 0.mp4"
-    [before] = answerer.answer_with_tracks(path, ["What is the price?"])
+    [before] = answerer.answer_all(path, ["What is the price?"])
     (tmp_path / "words.vec").write_text("2 3\nbakery 0 0 1\ncastle 1 0 0\n")
-    [after] = answerer.answer_with_tracks(path, ["What is the price?"])
+    [after] = answerer.answer_all(path, ["What is the price?"])
     assert before.confidence != after.confidence
 
 

@@ -49,6 +49,7 @@ def record_path(path: epath.Path, root: epath.Path | None = None) -> epath.Path:
 
 def _digest(path: epath.Path) -> str:
     if not path.is_dir():
-        return hashlib.sha256(path.read_bytes()).hexdigest()
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
     parts = sorted(part.name + _digest(part) for part in path.iterdir() if part.name[0] != ".")
     return hashlib.sha256(os.fsencode("".join(parts))).hexdigest()

@@ -1,5 +1,7 @@
 """Rectangles of a picture, as left, top, right and bottom."""
 
+import math
+
 import numpy as np
 from jaxtyping import UInt8
 
@@ -27,6 +29,12 @@ def cut(picture: np.ndarray, rect: Rect) -> np.ndarray:
 
 def area(box: Box) -> float:
     return max(0, box[2] - box[0]) * max(0, box[3] - box[1])
+
+
+def apart(one: Box, other: Box) -> float:
+    """The distance between the centres, less what a difference in length explains."""
+    across = min(abs(one[0] - other[0]), abs(one[2] - other[2]))
+    return math.hypot(across, (one[1] + one[3] - other[1] - other[3]) / 2)
 
 
 def overlap(one: Box, other: Box) -> float:

@@ -13,6 +13,7 @@ FORMAT = 1
 _A_WHILE_S = 0.6
 
 Box = tuple[float, float, float, float]
+start_of = operator.attrgetter("start_s")
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -88,7 +89,9 @@ class Reading:
             indices, sightings = zip(*members, strict=True)
             variants[indices].append(_joined(sightings))
         lines, lines_of = [], collections.defaultdict[int, list[Track]](list)
-        for indices in sorted(variants, key=lambda key: -len(key) - _share(variants[key])):
+        # The longest come first, and then those that were seen oftener and more surely.
+        support = {key: sum(one.confidence for one in some) for key, some in variants.items()}
+        for indices in sorted(variants, key=lambda key: (-len(key), -support[key])):
             line = _line([self.tracks[index] for index in indices], variants[indices])
             if any(_adds_to(lines_of[index], line) for index in indices):
                 line = _between([one for index in indices for one in lines_of[index]], line)
@@ -98,13 +101,10 @@ class Reading:
         return in_order(lines)
 
     def to_json(self) -> dict[str, Any]:
-        def plain(track: Track) -> dict[str, Any]:
-            fields = vars(track).items()
-            kept = {name: value for name, value in fields if name not in ("sightings", "words")}
-            return kept | {"box": list(track.box)}
-
-        def sightings(track: Track) -> list[dict[str, Any]]:
-            return [dataclasses.asdict(one) | {"box": list(one.box)} for one in track.sightings]
+        def plain(item: Track | Sighting) -> dict[str, Any]:
+            names = (field.name for field in dataclasses.fields(item))
+            kept = {n: getattr(item, n) for n in names if n not in ("sightings", "words")}
+            return kept | {"box": list(item.box)}
 
         return {
             "format": FORMAT,
@@ -114,7 +114,9 @@ class Reading:
             "frame_count": self.frame_count,
             "unread_s": list(self.unread_s),
             "lines": [plain(line) for line in self.lines],
-            "tracks": [plain(track) | {"sightings": sightings(track)} for track in self.tracks],
+            "tracks": [
+                plain(t) | {"sightings": list(map(plain, t.sightings))} for t in self.tracks
+            ],
         }
 
     @classmethod
@@ -133,7 +135,6 @@ class Reading:
 
 def in_order(tracks: Iterable[Track]) -> tuple[Track, ...]:
     """By first appearance, then row by row from the top, then along the row."""
-    start_of = operator.attrgetter("start_s")
     return tuple(
         track
         for _, together in itertools.groupby(sorted(tracks, key=start_of), start_of)
@@ -195,12 +196,6 @@ def _between(longer: Sequence[Track], line: Track) -> Track:
             end_s = round(one.start_s - 0.001, 3)
             line = dataclasses.replace(line, end_s=end_s, last_frame=one.first_frame - 1)
     return line
-
-
-def _share(sightings: Sequence[Sighting]) -> float:
-    """Under 1, and more for a line that was seen oftener and more surely."""
-    total = sum(one.confidence for one in sightings)
-    return total / (1 + total)
 
 
 def union(boxes: Iterable[Box]) -> tuple[Any, Any, Any, Any]:

@@ -5,17 +5,8 @@ import itertools
 from collections.abc import Sequence
 
 from vitevqa_jax.ocr.captions import reading_order, subtitles
-from vitevqa_jax.ocr.captions.blocks import (
-    BRIEFEST_S,
-    Block,
-    beside,
-    blocks_of,
-    is_tiled,
-    joined,
-    letters_in,
-    telling,
-)
-from vitevqa_jax.ocr.captions.shared_words import SLACK_S
+from vitevqa_jax.ocr.captions.blocks import Block, blocks_of, joined, letters_in, telling
+from vitevqa_jax.ocr.captions.shared_words import BRIEFEST_S, SLACK_S
 from vitevqa_jax.ocr.tracks import Box, Reading, Track, union
 
 _LOGO_LETTERS = 30
@@ -62,18 +53,18 @@ def _slides(blocks: Sequence[Block], reading: Reading) -> list[Block]:
     """What comes and goes together is one slide, wherever it stands. Logos are left out."""
     steps = joined((block for block in blocks if block.is_still), Block.is_in_step)
     said = telling(steps)
-    staying = {
-        step: None
+    staying = dict.fromkeys(
+        step
         for step in steps
-        if step.letters <= max(_LOGO_LETTERS, letters_in(parts := beside(step, said)))
+        if step.letters <= max(_LOGO_LETTERS, letters_in(parts := step.beside(said)))
         and any(part.end_s < step.end_s - SLACK_S for part in parts)
-    }
+    )
     slides = joined((step for step in steps if step not in staying), _is_next_step)
     said, headings = telling(slides), dict[Block, tuple[Track, ...]]()
     for block in staying:
         if block.seconds >= 0.75 * reading.duration_s:
             continue  # a logo
-        if is_tiled(block, parts := beside(block, said)):
+        if block.is_tiled_by(parts := block.beside(said)):
             headings |= {part: headings.get(part, ()) + block.lines for part in parts}
         else:
             slides.append(block)

@@ -3,15 +3,12 @@
 import bisect
 import dataclasses
 import functools
-import math
 import statistics
 from collections.abc import Callable, Iterable, Sequence
 
 from vitevqa_jax.ocr.captions.shared_words import SLACK_S, untangled
-from vitevqa_jax.ocr.tracks import Box, Reading, Track, union
-
-BRIEFEST_S = 0.15
-"""What shows for less is a passing misreading."""
+from vitevqa_jax.ocr.regions import apart
+from vitevqa_jax.ocr.tracks import Box, Reading, Track, start_of, union
 
 _LINE_GAP, _WORD_GAP = 0.8, 1.5  # in line heights
 _MOST_UNLIKE = 2  # the ratio of two neighbours' heights
@@ -68,31 +65,43 @@ class Block:
         apart_s = max(abs(self.start_s - other.start_s), abs(self.end_s - other.end_s))
         return apart_s <= SLACK_S and self.shared_s(other) >= max(self.seconds, other.seconds) / 2
 
+    def beside(self, others: Sequence["Block"]) -> list["Block"]:
+        """The briefer ones that show while it does. `others` are in order of appearance."""
+        first = bisect.bisect_left(others, self.start_s - self.seconds, key=start_of)
+        return [
+            other
+            for other in others[first : bisect.bisect_left(others, self.end_s, key=start_of)]
+            if other.seconds < self.seconds
+            and other.shared_s(self) > min(SLACK_S, other.seconds / 2)
+            and not other.is_in_step(self)
+        ]
+
+    def is_tiled_by(self, parts: Sequence["Block"]) -> bool:
+        """Whether they follow each other from its start to its end, as lines under a heading do."""
+        ends = [self.start_s, *(part.end_s for part in parts)]
+        starts = [*(part.start_s for part in parts), self.end_s]
+        gaps = (abs(start_s - end_s) for start_s, end_s in zip(starts, ends, strict=True))
+        return len(parts) > 1 and max(gaps) <= SLACK_S
+
 
 def blocks_of(reading: Reading) -> list[Block]:
     """Every line is in one block. They are in order of appearance."""
     blocks: list[Block] = []
     for group in groups((Block.of([line]) for line in untangled(reading.lines)), _are_one):
         pages: list[list[Track]] = []  # Text that scrolls is cut where its first line has gone.
-        for line in sorted((block.lines[0] for block in group), key=lambda line: line.start_s):
+        for line in sorted((block.lines[0] for block in group), key=start_of):
             if not pages or line.start_s > pages[-1][0].end_s:
                 pages.append([])
             pages[-1].append(line)
         blocks += map(Block.of, pages)
-    return sorted(blocks, key=lambda block: block.start_s)
-
-
-def joined(blocks: Iterable[Block], belong: Callable[[Block, Block], bool]) -> list[Block]:
-    """A block for each of `groups`."""
-    found = groups(blocks, belong)
-    return [Block.of(line for block in group for line in block.lines) for group in found]
+    return sorted(blocks, key=start_of)
 
 
 def groups(blocks: Iterable[Block], belong: Callable[[Block, Block], bool]) -> list[list[Block]]:
     """The blocks that `belong` together, directly or through others. Both must be on show."""
     group_of: dict[Block, list[Block]] = {}
     shown: list[Block] = []
-    for block in sorted(blocks, key=lambda block: block.start_s):
+    for block in sorted(blocks, key=start_of):
         shown = [other for other in shown if other.end_s >= block.start_s]
         group_of[block] = [block]
         for other in shown:
@@ -103,6 +112,12 @@ def groups(blocks: Iterable[Block], belong: Callable[[Block, Block], bool]) -> l
     return list({id(group): group for group in group_of.values()}.values())
 
 
+def joined(blocks: Iterable[Block], belong: Callable[[Block, Block], bool]) -> list[Block]:
+    """A block for each of `groups`."""
+    found = groups(blocks, belong)
+    return [Block.of(line for block in group for line in block.lines) for group in found]
+
+
 def letters_in(blocks: Iterable[Block]) -> int:
     return sum(block.letters for block in blocks)
 
@@ -110,29 +125,7 @@ def letters_in(blocks: Iterable[Block]) -> int:
 def telling(blocks: Iterable[Block]) -> list[Block]:
     """Those that are no passing misreading, clock or score, in order of appearance."""
     kept = (block for block in blocks if block.letters > 2 and block.seconds > SLACK_S)
-    return sorted(kept, key=lambda block: block.start_s)
-
-
-def beside(block: Block, others: Sequence[Block]) -> list[Block]:
-    """The briefer ones that show while it does. `others` are in order of appearance."""
-    first, last = (
-        bisect.bisect_left(others, time_s, key=lambda other: other.start_s)
-        for time_s in (block.start_s - block.seconds, block.end_s)
-    )
-    return [
-        other
-        for other in others[first:last]
-        if other.seconds < block.seconds
-        and other.shared_s(block) > min(SLACK_S, other.seconds / 2)
-        and not other.is_in_step(block)
-    ]
-
-
-def is_tiled(block: Block, parts: Sequence[Block]) -> bool:
-    """Whether they follow each other from its start to its end, as lines under one heading do."""
-    ends = [block.start_s, *(part.end_s for part in parts)]
-    starts = [*(part.start_s for part in parts), block.end_s]
-    return len(parts) > 1 and all(abs(a - b) <= SLACK_S for a, b in zip(ends, starts, strict=True))
+    return sorted(kept, key=start_of)
 
 
 def _are_one(one: Block, other: Block) -> bool:
@@ -157,10 +150,4 @@ def _height(box: Box) -> float:
 
 def _drift(line: Track) -> float:
     """How far it usually is from its box. A stray character at one end does not count."""
-    left, top, right, bottom = line.box
-    return statistics.median(
-        math.hypot(
-            min(abs(box[0] - left), abs(box[2] - right)), (box[1] + box[3] - top - bottom) / 2
-        )
-        for box in (one.box for one in line.sightings)
-    )
+    return statistics.median(apart(seen.box, line.box) for seen in line.sightings)

@@ -23,39 +23,30 @@ def of(path: files.PathLike) -> str:
 
 
 def write(path: files.PathLike, captions: Sequence[Caption]) -> None:
-    if (kind := of(path)) != "csv":
-        files.write_text(path, {"srt": as_srt, "vtt": as_vtt, "txt": as_text}[kind](captions))
+    kind, front = of(path), [one for one in captions if not one.is_background]
+    if kind == "srt":
+        files.write_text(path, "".join(_subrip(number, one) for number, one in enumerate(front, 1)))
+    elif kind == "vtt":
+        cues = (f"{_times(one, '.')}\n{html.escape(one.text, quote=False)}\n\n" for one in front)
+        files.write_text(path, "WEBVTT\n\n" + "".join(cues))
+    elif kind == "txt":
+        paragraphs = list(map(_paragraph, front))
+        if behind := [_paragraph(one) for one in captions if one.is_background]:
+            paragraphs += ["[Background]\n", *behind]
+        files.write_text(path, "\n".join(paragraphs))
     elif captions:
         tables.write_table(path, map(_row, captions))
     else:
         files.write_text(path, ",".join(_COLUMNS) + "\r\n")
 
 
-def as_srt(captions: Sequence[Caption]) -> str:
-    def escaped(text: str) -> str:
-        return _SUBRIP_MARKUP.sub(lambda mark: mark[0] + _WORD_JOINER, text)
-
-    cues = enumerate((one for one in captions if not one.is_background), start=1)
-    return "".join(f"{number}\n{_times(one, ',')}\n{escaped(one.text)}\n\n" for number, one in cues)
+def _subrip(number: int, caption: Caption) -> str:
+    text = _SUBRIP_MARKUP.sub(lambda mark: mark[0] + _WORD_JOINER, caption.text)
+    return f"{number}\n{_times(caption, ',')}\n{text}\n\n"
 
 
-def as_vtt(captions: Sequence[Caption]) -> str:
-    cues = (one for one in captions if not one.is_background)
-    body = "".join(f"{_times(one, '.')}\n{html.escape(one.text, quote=False)}\n\n" for one in cues)
-    return f"WEBVTT\n\n{body}"
-
-
-def as_text(captions: Sequence[Caption]) -> str:
-    """A paragraph for each caption under its times, and then those of the background."""
-    front, behind = (
-        [
-            f"[{_times(one, '.', '-')}]\n{one.text}\n"
-            for one in captions
-            if one.is_background == kind
-        ]
-        for kind in (False, True)
-    )
-    return "\n".join(front + ["[Background]\n"] * bool(behind) + behind)
+def _paragraph(caption: Caption) -> str:
+    return f"[{_times(caption, '.', '-')}]\n{caption.text}\n"
 
 
 def clock(time_s: float, point: str = ".") -> str:

@@ -9,6 +9,8 @@ from vitevqa_jax.ocr.tracks import Track, clarity, union
 
 SLACK_S = 0.45
 """Times this close may be one moment, since the reader does not look at every frame."""
+BRIEFEST_S = 0.15
+"""What shows for less is a passing misreading."""
 
 Holders = dict[int, list[Track]]
 """The lines that each word is in, by its `id`."""

@@ -3,21 +3,13 @@
 import bisect
 import dataclasses
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+import math
+from collections.abc import Iterable, Sequence
 
 from vitevqa_jax.ocr.captions import reading_order
-from vitevqa_jax.ocr.captions.blocks import (
-    BRIEFEST_S,
-    Block,
-    beside,
-    groups,
-    is_tiled,
-    joined,
-    letters_in,
-    telling,
-)
-from vitevqa_jax.ocr.captions.shared_words import SLACK_S
-from vitevqa_jax.ocr.tracks import Reading
+from vitevqa_jax.ocr.captions.blocks import Block, groups, joined, letters_in, telling
+from vitevqa_jax.ocr.captions.shared_words import BRIEFEST_S, SLACK_S
+from vitevqa_jax.ocr.tracks import Reading, start_of
 
 _TALLEST_SUBTITLE = 4  # in line heights
 _MOST_ANCHORS = 100
@@ -32,7 +24,7 @@ def find(blocks: Sequence[Block], reading: Reading) -> list[Block]:
 
 def _lane(still: Sequence[Block], reading: Reading) -> list[Block]:
     """The blocks that follow each other in one place, if the video has such a place."""
-    cores = sorted((_less_stray_rows(block, reading) for block in still), key=lambda b: b.start_s)
+    cores = sorted((_less_stray_rows(block, reading) for block in still), key=start_of)
     short = [b for b in cores if b.box[3] - b.box[1] <= _TALLEST_SUBTITLE * b.line_height]
     usual = [b for b in short if _is_centred(b, reading) and b.box[3] > 0.65 * reading.height]
     said = letters_in(block for block in still if block.seconds < 0.9 * reading.duration_s)
@@ -41,7 +33,9 @@ def _lane(still: Sequence[Block], reading: Reading) -> list[Block]:
         return [block for block in short if _are_aligned(anchor, block)]
 
     def less_signs(lane: Sequence[Block]) -> list[Block]:
-        marks = {mark for block in lane for mark in beside(block, lane) if _is_mark(mark)}
+        # A character or two on their own add nothing to a subtitle.
+        briefer = (other for block in lane for other in block.beside(lane))
+        marks = {one for one in briefer if sum(len(line.text) for line in one.lines) <= 2}
         lane = [block for block in lane if block not in marks]
         return [block for block in lane if not _is_sign(block, lane, reading)]
 
@@ -74,7 +68,7 @@ def _less_stray_rows(block: Block, reading: Reading) -> Block:
     return Block.of(line for row in rows if differences(row) < 2 for line in row.lines)
 
 
-def _besides(blocks: Iterable[Block], lane: Iterable[Block]) -> list[Block]:
+def _outside(blocks: Iterable[Block], lane: Iterable[Block]) -> list[Block]:
     """Those that have no line in the lane."""
     taken = {id(line) for block in lane for line in block.lines}
     return [block for block in blocks if taken.isdisjoint(map(id, block.lines))]
@@ -105,22 +99,17 @@ def _offset(one: Block, other: Block) -> float:
     return min(abs(a[0] + a[2] - b[0] - b[2]) / 2, 2 * abs(a[0] - b[0]))
 
 
-def _is_mark(block: Block) -> bool:
-    """Whether it is a character or two, which on their own add nothing to a subtitle."""
-    return sum(len(line.text) for line in block.lines) <= 2
-
-
 def _is_sign(block: Block, lane: Sequence[Block], reading: Reading) -> bool:
     """Whether it stays amid the subtitles, and is not a speaker's name that they share."""
-    parts = beside(block, lane)
+    parts = block.beside(lane)
     if parts and block.seconds >= 0.9 * reading.duration_s:
         return True
-    return len(parts) > 1 and not is_tiled(block, parts)
+    return len(parts) > 1 and not block.is_tiled_by(parts)
 
 
 def _are_on_slides(lane: Sequence[Block], still: Sequence[Block]) -> bool:
     """Titles and footers follow each other too, but much other text goes whenever they go."""
-    others = sorted(_besides(telling(still), lane), key=lambda block: block.end_s)
+    others = sorted(_outside(telling(still), lane), key=lambda block: block.end_s)
     ends = [block.end_s for block in others]
     with_others = 0
     for block in lane[:-1]:  # All text goes when the video ends.
@@ -142,16 +131,13 @@ def _one_at_a_time(lane: Sequence[Block]) -> list[Block]:
             shown = [b for b in run if b.start_s <= (start_s + end_s) / 2 <= b.end_s]
             if lines := tuple(line for block in shown for line in block.lines):
                 states.append(Block(lines, start_s, end_s))
-    states.sort(key=lambda state: state.start_s)
-    return list(_cut_short(states))
-
-
-def _cut_short(states: Sequence[Block]) -> Iterator[Block]:
-    for state, following in itertools.zip_longest(states, states[1:]):
-        if following is None or state.end_s <= following.start_s:
-            yield state
-        elif state.start_s < following.start_s:
-            yield dataclasses.replace(state, end_s=following.start_s)
+    states.sort(key=start_of)
+    next_starts = [state.start_s for state in states[1:]] + [math.inf]
+    return [
+        dataclasses.replace(state, end_s=min(state.end_s, next_s))
+        for state, next_s in zip(states, next_starts, strict=True)
+        if state.start_s < next_s
+    ]
 
 
 def _titles(still: Sequence[Block], lane: Sequence[Block], reading: Reading) -> list[Block]:
@@ -172,4 +158,4 @@ def _titles(still: Sequence[Block], lane: Sequence[Block], reading: Reading) -> 
             )
         )
 
-    return joined(filter(is_title, _besides(still, lane)), Block.is_in_step)
+    return joined(filter(is_title, _outside(still, lane)), Block.is_in_step)

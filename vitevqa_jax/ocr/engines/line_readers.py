@@ -15,7 +15,7 @@ from videotext.io import files
 from videotext.io.video import Pixels
 from vitevqa_jax.ocr import tracks
 from vitevqa_jax.ocr.engines import languages, missing_letters, recognition, tesseract
-from vitevqa_jax.ocr.engines.recognition import LineReader, Quad, Word
+from vitevqa_jax.ocr.engines.recognition import LineReader, Quad, Words
 
 _log = logging.getLogger(__name__)
 
@@ -23,6 +23,7 @@ _TIMEOUT_S = 15
 _SURE_OF_OWN = 0.8
 
 _LOOK_ALIKES = re.compile(r"[\W\dABCEHKMOPTXYaceopxy]*")  # Cyrillic has their shapes.
+_PIECES = re.compile(r"[A-Za-z\d]+(?:[.,:/'-][A-Za-z\d]+)*|.")  # Each runs from the left.
 
 
 @functools.cache
@@ -31,8 +32,7 @@ def line_reader(language: str) -> LineReader:
     cause = ""
     if name := languages.RAPIDOCR.get(language):
         try:
-            own_reader = functools.partial(_by_rapidocr, _download(name))
-            return functools.partial(_read, language, own_reader)
+            return functools.partial(_read, language, _downloaded(name))
         except (OSError, ValueError) as error:  # A wrong checksum is a ValueError.
             cause = f"RapidOCR's {name} could not be downloaded ({type(error).__name__}). "
     name = languages.TESSERACT[language]
@@ -53,35 +53,29 @@ def _source(name: str) -> tuple[str, str]:
     return listed["model_dir"], listed["SHA256"]
 
 
-def _download(name: str) -> Path:
+def _downloaded(name: str) -> LineReader:
     folder, downloader = files.cache_dir("recognisers"), pooch.HTTPDownloader(timeout=_TIMEOUT_S)
-    return Path(pooch.retrieve(*_source(name), f"{name}.onnx", folder, downloader=downloader))
+    model = Path(pooch.retrieve(*_source(name), f"{name}.onnx", folder, downloader=downloader))
+    return lambda picture, quad: in_reading_order(recognition.read_line(picture, quad, model))
 
 
-def _by_rapidocr(model: Path, picture: Pixels, quad: Quad) -> tuple[Word, ...]:
-    return in_reading_order(recognition.read_line(picture, quad, model))
-
-
-def in_reading_order(words: tuple[Word, ...]) -> tuple[Word, ...]:
+def in_reading_order(words: Words) -> Words:
     """A recogniser goes from the left, which is right only for numbers and Latin amid Arabic."""
     if not any(tracks.is_right_to_left(word.text) for word in words):
         return words
-    ordered = []
-    for is_latin, run in itertools.groupby(
-        words[::-1], lambda w: bool(re.search("[A-Za-z]", w.text))
-    ):
-        ordered += list(run)[:: -1 if is_latin else 1]
-    pieces = re.compile(r"[A-Za-z\d]+(?:[.,:/'-][A-Za-z\d]+)*|.")
+    runs = itertools.groupby(words[::-1], lambda word: bool(re.search("[A-Za-z]", word.text)))
     return tuple(
-        dataclasses.replace(word, text="".join(pieces.findall(word.text)[::-1])) for word in ordered
+        dataclasses.replace(word, text="".join(_PIECES.findall(word.text)[::-1]))
+        for is_latin, run in runs
+        for word in list(run)[:: -1 if is_latin else 1]
     )
 
 
-def _read(language: str, own_reader: LineReader, picture: Pixels, quad: Quad) -> tuple[Word, ...]:
+def _read(language: str, own_reader: LineReader, picture: Pixels, quad: Quad) -> Words:
     """A video in any language has English and numbers too, which the default reads better."""
     usual = recognition.read_line(picture, quad)
     text = "".join(word.text for word in usual)
-    if recognition.is_doubtful(quad, usual) or missing_letters.may_be_vietnamese(usual):
+    if recognition.is_doubtful(quad, usual) or missing_letters.is_misspelt(picture, quad, usual):
         return own_reader(picture, quad) or usual
     if language not in languages.LATIN and text.isascii() and not _LOOK_ALIKES.fullmatch(text):
         return usual

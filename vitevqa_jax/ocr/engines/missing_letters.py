@@ -8,9 +8,9 @@ from rapidfuzz.distance import Levenshtein
 
 from videotext.io.video import Pixels
 from vitevqa_jax.ocr.engines import recognition
-from vitevqa_jax.ocr.engines.recognition import Quad, Word
+from vitevqa_jax.ocr.engines.recognition import Quad, Words
 
-_UNSURE, _SURE = 0.7, 0.85
+_SURE = 0.85
 _LEAST_HEIGHT, _LEAST_LENGTH = 14, 50
 _LEAST_SQUARES, _LONG = 2.5, 6
 _MOST_READ, _MOST_LETTERS = 0.5, 0.25  # in a length of the line that equals its height
@@ -19,11 +19,10 @@ _BODY = (0.28, 0.74)  # of a line's height: the part between the accents above a
 
 _SYLLABLE = re.compile(r"[b-dđghk-np-tvx]{0,3}[aeiouy]{0,3}[cghmnpt]{0,2}")
 _GREEK, _LEAST_GREEK = re.compile("[\u03b1-\u03c9]{2,}"), 6  # letters; a formula has fewer in a row
-_ONLY_VIETNAMESE = re.compile(r"[ơưạồđă]")
 _HORN_AS_ACCENT = re.compile(r"u[òóõ](ng|[cimnpt])\b")  # as in "truòng" for "trường"
 
 
-def is_blank(picture: Pixels, quad: Quad, words: tuple[Word, ...]) -> bool:
+def is_blank(picture: Pixels, quad: Quad, words: Words) -> bool:
     """Whether a clear line gives next to no letters, as one in an unknown script does."""
     length, height = recognition.sides(quad)
     if height < _LEAST_HEIGHT or length < max(_LEAST_LENGTH, _LEAST_SQUARES * height):
@@ -35,50 +34,32 @@ def is_blank(picture: Pixels, quad: Quad, words: tuple[Word, ...]) -> bool:
     return is_empty and recognition.text_score(picture, quad) >= _SURELY_TEXT
 
 
-def is_misspelt(picture: Pixels, quad: Quad, words: tuple[Word, ...]) -> bool:
+def is_misspelt(picture: Pixels, quad: Quad, words: Words) -> bool:
     """Whether a line is read surely but wrongly, as Greek is, and Vietnamese.
 
     A Vietnamese vowel with two accents is skipped, but it is read once they are cut off. That tells
     it from a short line of Czech or Romanian, which has the same kind of syllables.
     """
-    text = _text(words)
+    text = recognition.text_of(words).casefold()
     if recognition.confidence(words) < _SURE:
         return False
-    if not _syllables(text):
+    if not _has_vietnamese_syllables(text):
         return len("".join(_GREEK.findall(text))) >= _LEAST_GREEK
     if _HORN_AS_ACCENT.search(text):
         return True
     top, bottom = (quad[[0, 1]] + share * (quad[[3, 2]] - quad[[0, 1]]) for share in _BODY)
-    bare = _bare(_text(recognition.read_line(picture, np.concatenate([top, bottom[::-1]]))))
+    body = recognition.read_line(picture, np.concatenate([top, bottom[::-1]]))
+    bare = _bare(recognition.text_of(body).casefold())
     edits = Levenshtein.editops(_bare(text), bare)
     gained = sum(edit.tag == "insert" and bare[edit.dest_pos] in "aeou" for edit in edits)
     return recognition.sides(quad)[1] >= _LEAST_HEIGHT and gained >= (2 if text.isascii() else 1)
-
-
-def may_be_vietnamese(words: tuple[Word, ...]) -> bool:
-    """It is read as syllables with accents, some of them unsure or with no vowel left."""
-    text = _text(words)
-    if not (syllables := _syllables(text)) or not re.search("[à-ư]", text):
-        return False
-    has_no_vowel = any(not re.search("[aeiouy]", one) for one in syllables)
-    is_unsure = len(syllables) == len(_plain(text)) > 2 and min(w.weakest for w in words) < _UNSURE
-    return has_no_vowel or is_unsure or bool(_ONLY_VIETNAMESE.search(text))
-
-
-def _text(words: tuple[Word, ...]) -> str:
-    return " ".join(word.text for word in words).casefold()
 
 
 def _bare(text: str) -> str:
     return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text))
 
 
-def _plain(text: str) -> list[str]:
-    """Its words, but for numbers and their units."""
-    return re.findall(r"(?<![\w'])(?<!\d )[^\W\d][\w']*", _bare(text))
-
-
-def _syllables(text: str) -> list[str]:
-    """Its words that Vietnamese could have, if most are such."""
-    syllables = [one for one in _plain(text) if _SYLLABLE.fullmatch(one)]
-    return syllables if len(syllables) >= max(2, 0.75 * len(_plain(text))) else []
+def _has_vietnamese_syllables(text: str) -> bool:
+    """Whether Vietnamese could have most of its words, but for numbers and their units."""
+    words = re.findall(r"(?<![\w'])(?<!\d )[^\W\d][\w']*", _bare(text))
+    return sum(bool(_SYLLABLE.fullmatch(word)) for word in words) >= max(2, 0.75 * len(words))

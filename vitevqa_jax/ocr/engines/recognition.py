@@ -7,7 +7,7 @@ import dataclasses
 import functools
 import itertools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import cv2
@@ -19,14 +19,14 @@ from rapidfuzz.fuzz import ratio
 from rapidocr.ch_ppocr_det.utils import DBPostProcess
 
 from videotext import extras
-from videotext.errors import InputError
 from videotext.io.video import Pixels
 from vitevqa_jax.ocr.engines.languages import SETTINGS
 
 Quad = Float32[np.ndarray, "4 2"]
 """Corners as (x, y), clockwise from where the text starts."""
 
-DETECTOR, RECOGNISER = SETTINGS["detector"], SETTINGS["recogniser"]
+_MODELS = Path(rapidocr.__file__).parent / "models"
+DETECTOR, RECOGNISER = _MODELS / SETTINGS["detector"], _MODELS / SETTINGS["recogniser"]
 
 _SURE_ZERO = 0.95
 _SLIPS = (
@@ -60,44 +60,44 @@ class Word:
     """Where along its line it starts and ends, from 0 to 1."""
 
 
-LineReader = Callable[[Pixels, Quad], tuple[Word, ...]]
+Words = tuple[Word, ...]
+LineReader = Callable[[Pixels, Quad], Words]
 
 
-def confidence(words: tuple[Word, ...]) -> float:
+def confidence(words: Words) -> float:
     """The mean probability of the words' characters."""
     characters = sum(len(word.text) for word in words)
     return sum(word.confidence * len(word.text) for word in words) / max(1, characters)
 
 
-def worth(words: tuple[Word, ...]) -> float:
+def worth(words: Words) -> float:
     """Roughly, how many characters have been read surely."""
     return sum(word.confidence**4 * len(word.text) for word in words)
 
 
-def model_path(name: str) -> Path:
-    path = Path(rapidocr.__file__).parent / "models" / name
-    if not path.is_file():
-        raise InputError(
-            f"{path} is missing. Run: pip install --force-reinstall 'rapidocr~=3.10.0'"
-        )
-    return path
+def text_of(words: Words) -> str:
+    return " ".join(word.text for word in words)
+
+
+def weakest(words: Iterable[Word]) -> float:
+    return min((word.weakest for word in words), default=0)
 
 
 @functools.cache
-def _session(model: str | Path) -> onnxruntime.InferenceSession:
+def _session(model: Path) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
     options.enable_mem_pattern = False  # It would hold memory for every size of picture.
-    return extras.onnx_session(model if isinstance(model, Path) else model_path(model), options)
+    return extras.onnx_session(model, options)
 
 
 @functools.cache
-def _alphabet(model: str | Path) -> list[str]:
+def _alphabet(model: Path) -> list[str]:
     listed = _session(model).get_modelmeta().custom_metadata_map["character"]
     return ["", *listed.splitlines(), " "]
 
 
-def _run(model: str | Path, picture: Pixels) -> np.ndarray:
+def _run(model: Path, picture: Pixels) -> np.ndarray:
     """Both models take BGR from -1 to 1."""
     batch = cv2.dnn.blobFromImage(picture, 1 / 127.5, mean=(127.5,) * 3, swapRB=True)
     session = _session(model)
@@ -123,64 +123,6 @@ def sides(quad: Quad) -> tuple[float, float]:
     return float(np.linalg.norm(quad[1] - quad[0])), float(np.linalg.norm(quad[3] - quad[0]))
 
 
-def is_mirrored(quad: Quad) -> bool:
-    return cv2.contourArea(quad, oriented=True) < 0
-
-
-def is_doubtful(quad: Quad, words: tuple[Word, ...]) -> bool:
-    """Whether a reading is unsure, or has too few characters for the line's length."""
-    length, height = sides(quad)
-    return confidence(words) < _CLEAR or worth(words) < _SPARSE * length / max(1, height)
-
-
-def recognise(
-    picture: Pixels, quad: Quad, expects_mirror: bool = False, read: LineReader | None = None
-) -> list[tuple[Quad, tuple[Word, ...]]]:
-    """The line in a detection, with its corners from where it starts, and its words.
-
-    A tall one may run up or down, and one that reads badly may be mirrored. And the detector takes
-    the close rows of a title or a logo for one line, so a squat one is tried as two and three.
-    """
-    read = read or read_line
-    length, height = sides(quad)
-    turned = [np.roll(quad, -turn, 0) for turn in ([0, 1, -1] if height > _TALL * length else [0])]
-    whole = max(((one, read(picture, one)) for one in turned), key=lambda line: worth(line[1]))
-    is_line = length > _TALL * height >= _TALL * _LEAST_MIRRORED
-    if expects_mirror or (is_line and is_doubtful(*whole)):
-        flipped = whole[0][[1, 0, 3, 2]]
-        words = read(picture, flipped)
-        least = 0.9 * worth(whole[1]) if expects_mirror else max(2.5, 1.2 * worth(whole[1]))
-        if confidence(words) >= _CLEAR and worth(words) > least:
-            return [(flipped, words)]
-    is_sure = whole[1] and min(word.weakest for word in whole[1]) >= _SURE
-    for count in (2, 3):
-        if is_sure or height < count * _LEAST_ROW or not _TALL < length / height < _SQUAT:
-            break
-        rows = _rows(picture, quad, count, read)
-        if sum(worth(words) for _, words in rows) > 1.5 * worth(whole[1]):
-            return rows
-    return [whole]
-
-
-def _rows(
-    picture: Pixels, quad: Quad, count: int, read: LineReader
-) -> list[tuple[Quad, tuple[Word, ...]]]:
-    """The detection read as equal rows, or nothing unless each is clear and a text of its own."""
-    rows, texts = [], list[str]()
-    for row in range(count):
-        down = np.array([[row - 0.05], [row + 1.05]], np.float32).clip(0, count) / count
-        left, right = ((1 - down) * quad[top] + down * quad[low] for top, low in ((0, 3), (1, 2)))
-        corners = np.stack([left[0], right[0], right[1], left[1]])
-        words = read(picture, corners)
-        text = "".join(word.text for word in words).casefold()
-        # The upper and lower halves of one line can each be read as that line.
-        if confidence(words) < _SURE or len(text) < 2 or any(ratio(text, t) > 50 for t in texts):
-            return []
-        rows.append((corners, words))
-        texts.append(text)
-    return rows
-
-
 def straightened(picture: Pixels, quad: Quad) -> Pixels:
     length, height = (max(1, round(side)) for side in sides(quad))
     corners = np.array([(0, 0), (length, 0), (length, height), (0, height)], np.float32)
@@ -198,7 +140,7 @@ def text_score(picture: Pixels, quad: Quad) -> float:
     return float(heat[_STRIDE - 4 : _STRIDE + 4, 12:-12].max(0).mean())
 
 
-def read_line(picture: Pixels, quad: Quad, model: str | Path = RECOGNISER) -> tuple[Word, ...]:
+def read_line(picture: Pixels, quad: Quad, model: Path = RECOGNISER) -> Words:
     """The words between these corners, from the left."""
     length, height = sides(quad)
     is_sentence = length > _SENTENCE * height >= _SENTENCE * _LEAST_ROW
@@ -216,11 +158,11 @@ def read_line(picture: Pixels, quad: Quad, model: str | Path = RECOGNISER) -> tu
 
 def decode(
     columns: Float32[np.ndarray, "columns characters"], alphabet: list[str], step: float
-) -> tuple[Word, ...]:
-    """Greedy CTC decoding into words. Each column is `step` of the line's length."""
+) -> Words:
+    """Greedy CTC decoding. The `alphabet` ends in a space, and a column is `step` of the line."""
     chosen, probabilities = columns.argmax(1), columns.max(1)
     characters, last = list[tuple[str, float, float]](), 0
-    has_words = alphabet[-1] == " " and (chosen == len(alphabet) - 1).any()
+    has_words = (chosen == len(alphabet) - 1).any()
     for index, run in itertools.groupby(range(len(chosen)), chosen.__getitem__):
         at = list(run)
         place = (np.mean(at) + 0.5) * step
@@ -252,3 +194,54 @@ def _mended(letters: Sequence[str], sureness: Sequence[float]) -> str:
         return word
     pairs = zip(letters, sureness, strict=True)
     return "".join("O" if one == "0" and sure < _SURE_ZERO else one for one, sure in pairs)
+
+
+def is_doubtful(quad: Quad, words: Words) -> bool:
+    """Whether a reading is unsure, or has too few characters for the line's length."""
+    length, height = sides(quad)
+    return confidence(words) < _CLEAR or worth(words) < _SPARSE * length / max(1, height)
+
+
+def recognise(
+    picture: Pixels, quad: Quad, expects_mirror: bool = False, read: LineReader = read_line
+) -> list[tuple[Quad, Words]]:
+    """The line in a detection, with its corners from where it starts, and its words.
+
+    A tall one may run up or down, and one that reads badly may be mirrored. And the detector takes
+    the close rows of a title or a logo for one line, so a squat one is tried as two and three.
+    """
+    length, height = sides(quad)
+    turned = [np.roll(quad, -turn, 0) for turn in ([0, 1, -1] if height > _TALL * length else [0])]
+    whole = max(((one, read(picture, one)) for one in turned), key=lambda line: worth(line[1]))
+    is_line = length > _TALL * height >= _TALL * _LEAST_MIRRORED
+    if expects_mirror or (is_line and is_doubtful(*whole)):
+        flipped = whole[0][[1, 0, 3, 2]]
+        words = read(picture, flipped)
+        least = 0.9 * worth(whole[1]) if expects_mirror else max(2.5, 1.2 * worth(whole[1]))
+        if confidence(words) >= _CLEAR and worth(words) > least:
+            return [(flipped, words)]
+    for count in (2, 3):
+        is_squat = height >= count * _LEAST_ROW and _TALL < length / height < _SQUAT
+        if not is_squat or weakest(whole[1]) >= _SURE:
+            break
+        rows = _rows(picture, quad, count, read)
+        if sum(worth(words) for _, words in rows) > 1.5 * worth(whole[1]):
+            return rows
+    return [whole]
+
+
+def _rows(picture: Pixels, quad: Quad, count: int, read: LineReader) -> list[tuple[Quad, Words]]:
+    """The detection read as equal rows, or nothing unless each is clear and a text of its own."""
+    rows, texts = [], list[str]()
+    for row in range(count):
+        down = np.array([[row - 0.05], [row + 1.05]], np.float32).clip(0, count) / count
+        left, right = ((1 - down) * quad[top] + down * quad[low] for top, low in ((0, 3), (1, 2)))
+        corners = np.stack([left[0], right[0], right[1], left[1]])
+        words = read(picture, corners)
+        text = "".join(word.text for word in words).casefold()
+        # The upper and lower halves of one line can each be read as that line.
+        if confidence(words) < _SURE or len(text) < 2 or any(ratio(text, t) > 50 for t in texts):
+            return []
+        rows.append((corners, words))
+        texts.append(text)
+    return rows

@@ -17,7 +17,7 @@ from videotext.errors import InputError
 from videotext.io.video import Pixels
 from vitevqa_jax.ocr import regions
 from vitevqa_jax.ocr.engines import recognition
-from vitevqa_jax.ocr.engines.recognition import Quad, Word
+from vitevqa_jax.ocr.engines.recognition import Quad, Word, Words, text_of
 from vitevqa_jax.ocr.regions import Grey
 
 _HEIGHT, _WIDEST, _LONG = 64, 4000, 2.5
@@ -36,7 +36,7 @@ def languages() -> list[str]:
     return _run("--list-langs").splitlines()[1:] if shutil.which("tesseract") else []
 
 
-def read(name: str, picture: Pixels, quad: Quad) -> tuple[Word, ...]:
+def read(name: str, picture: Pixels, quad: Quad) -> Words:
     """The words of a line, in reading order. `name` is Tesseract's for the language."""
     down = _MARGIN * (quad[[3, 2]] - quad[[0, 1]])
     line = recognition.straightened(picture, quad + np.concatenate([-down, down[::-1]]))
@@ -48,7 +48,7 @@ def read(name: str, picture: Pixels, quad: Quad) -> tuple[Word, ...]:
     if width > _LONG * _HEIGHT and recognition.worth(words) < _DOUBTFUL * width / _HEIGHT:
         # Its search for the line fails on some clear ones. Without it, it reads any blot.
         return max(words, _best(pages, name, is_raw=True), key=recognition.worth)
-    if words and min(word.weakest for word in words) < _DOUBTFUL and "eng" in languages():
+    if words and recognition.weakest(words) < _DOUBTFUL and "eng" in languages():
         # With English it also turns hard words into Latin nonsense, so that is the second try.
         mixed = _best(pages, f"{name}+eng")
         latin = [word for word in mixed if re.search("[A-Za-z]", word.text)]
@@ -57,7 +57,7 @@ def read(name: str, picture: Pixels, quad: Quad) -> tuple[Word, ...]:
     return words
 
 
-def _best(pages: list[Grey], names: str, is_raw: bool = False) -> tuple[Word, ...]:
+def _best(pages: list[Grey], names: str, is_raw: bool = False) -> Words:
     """The reading that is surest, and most like those of the other pages."""
     width = pages[0].shape[1]
     rects, border = [_inked(page) for page in pages], _RAW_BORDER if is_raw else _BORDER
@@ -74,15 +74,13 @@ def _best(pages: list[Grey], names: str, is_raw: bool = False) -> tuple[Word, ..
         texts = Path(f"{base}.txt").read_text("utf-8").split("\f")
         table = Path(f"{base}.tsv").read_text("utf-8").splitlines()
     rows = list(csv.DictReader(table, delimiter="\t", quoting=csv.QUOTE_NONE))
-    readings = [
-        _words(
-            text, [row for row in rows if int(row["page_num"]) == number], rect[0] - border, width
-        )
-        for number, (text, rect) in enumerate(zip(texts, rects, strict=False), 1)
-    ]
+    readings = []
+    for number, (text, rect) in enumerate(zip(texts, rects, strict=False), start=1):
+        of_page = [row for row in rows if int(row["page_num"]) == number]
+        readings.append(_words(text, of_page, rect[0] - border, width))
 
-    def support(words: tuple[Word, ...]) -> float:
-        likeness = (ratio(_text(words), _text(other)) / 100 for other in readings)
+    def support(words: Words) -> float:
+        likeness = (ratio(text_of(words), text_of(other)) / 100 for other in readings)
         return recognition.worth(words) * (_INDEPENDENT + sum(one**4 for one in likeness))
 
     return max(readings, key=support)
@@ -91,10 +89,6 @@ def _best(pages: list[Grey], names: str, is_raw: bool = False) -> tuple[Word, ..
 def _inked(page: Grey) -> regions.Rect:
     left, top, width, height = cv2.boundingRect((page < 128).view(np.uint8))
     return regions.grown((left, top, left + width, top + height), 2, (page.shape[1], _HEIGHT))
-
-
-def _text(words: tuple[Word, ...]) -> str:
-    return " ".join(word.text for word in words)
 
 
 def _pages(grey: Grey) -> list[Grey]:
@@ -111,7 +105,7 @@ def _pages(grey: Grey) -> list[Grey]:
     return pages
 
 
-def _words(text: str, rows: list[dict[str, str]], shift: int, width: int) -> tuple[Word, ...]:
+def _words(text: str, rows: list[dict[str, str]], shift: int, width: int) -> Words:
     """The table has the places, but splits Korean and Thai at letters. The text has the spaces."""
     found = [(re.sub(_BLANK, "", row["text"] or ""), row) for row in rows]
     letters = [row for part, row in found for _ in part]

@@ -45,22 +45,8 @@ def presence(patches: Sequence[Grey]) -> Float32[np.ndarray, " patches"]:
     return shared / max(1e-6, shared[0])
 
 
-def nearer_to_first(patches: Sequence[Grey]) -> list[bool]:
-    """Whether each patch is more like the first than like the last."""
-    marks = strokes(patches)
-    first, last = (np.square(marks - end).sum((1, 2)) for end in (marks[0], marks[-1]))
-    return (first < last).tolist()
-
-
-def shows(patch: Grey, picture: Grey, rect: Rect) -> bool:
-    """Whether the picture has the patch there, with not even one character changed."""
-    return _are_alike(patch, cut(picture, rect))
-
-
 def follow(patch: Grey, picture: Grey, rect: Rect) -> tuple[int, int] | None:
     """How far the patch has moved from `rect`, or None if it has changed or gone."""
-    if shows(patch, picture, rect):
-        return 0, 0
     if not patch.size:
         return None
     size = picture.shape[1], picture.shape[0]
@@ -78,7 +64,7 @@ def follow(patch: Grey, picture: Grey, rect: Rect) -> tuple[int, int] | None:
     left, top = window[0] + _peak(scores[y], x), window[1] + _peak(scores[:, x], y)
     height, width = patch.shape
     centre = left + (width - 1) / 2, top + (height - 1) / 2
-    if not _are_alike(patch, cv2.getRectSubPix(picture, (width, height), centre)):
+    if not are_alike(patch, cv2.getRectSubPix(picture, (width, height), centre)):
         return None
     return round(left) - rect[0], round(top) - rect[1]
 
@@ -91,7 +77,8 @@ def _peak(scores: np.ndarray, at: int) -> float:
     return at + (after - before) / max(1e-6, 2 * (2 * best - before - after))
 
 
-def _are_alike(patch: Grey, other: Grey) -> bool:
+def are_alike(patch: Grey, other: Grey) -> bool:
+    """Whether not even one character has changed."""
     if other.shape != patch.shape or not patch.size:
         return False
     difference, contrast = cv2.absdiff(patch, other), int(np.ptp(patch))

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from videotext.io import video
-from vitevqa_jax.ocr.regions import Grey
+from vitevqa_jax.ocr.regions import Grey, Rect, around
 from vitevqa_jax.ocr.tracks import Box
 
 LONGEST_GAP_S = 0.36
@@ -47,12 +47,13 @@ class View:
         self.size = width, height
         self.skipped: View | None = None
         """A frame between this and the glimpse or keyframe before it."""
-        self.caption: tuple[int, int, int, int] | None = None
+        self.caption: Rect | None = None
         """Where it seems to have a brief caption, if it was chosen for that."""
 
-    def in_frame(self, points: np.ndarray) -> np.ndarray:
-        """These (x, y) of the view in pixels of the whole frame."""
-        return (points + self._corner) * self._to_frame
+    def in_frame(self, points: np.ndarray) -> Rect:
+        """The box round these (x, y) of the view, in pixels of the whole frame."""
+        size = self.frame.width, self.frame.height
+        return around((points + self._corner) * self._to_frame, size)
 
     @functools.cached_property
     def rgb(self) -> video.Pixels:
@@ -122,6 +123,5 @@ def _brief_caption(before: View, glimpses: Sequence[View], after: View) -> int |
 
 
 def _differs(sketch: Grey, others: Sequence[View]) -> np.ndarray:
-    return (
-        functools.reduce(cv2.max, (cv2.absdiff(sketch, one.sketch) for one in others)) > _CONTRAST
-    )
+    differences = (cv2.absdiff(sketch, one.sketch) for one in others)
+    return functools.reduce(cv2.max, differences) > _CONTRAST

@@ -25,8 +25,9 @@ class LineFinder:
     def __init__(self, language: str | None = None) -> None:
         self.unread_s = set[float]()
         """The times at which a line has letters that the default recogniser lacks."""
-        self._blank_since_s: float | None = None
-        self._line_reader = line_readers.line_reader(language) if language else None
+        self._blank_since_s = np.inf
+        self._language = language
+        self._read_line = line_readers.line_reader(language) if language else recognition.read_line
         self._lines: list[Line] = []
         self._grey: Grey = np.zeros((0, 0), np.uint8)  # the last keyframe
         self._planner = Planner()
@@ -71,13 +72,13 @@ class LineFinder:
     def _read(self, view: View, quad: Quad) -> list[Line]:
         """What is not text is a line too, so that it is not read again."""
         lines = []
-        rows = recognition.recognise(view.rgb, quad, self._mirrored > 0, self._line_reader)
+        rows = recognition.recognise(view.rgb, quad, self._mirrored > 0, self._read_line)
         for row, words in rows:
-            is_blank = not self._line_reader and missing_letters.is_blank(view.rgb, row, words)
+            is_blank = not self._language and missing_letters.is_blank(view.rgb, row, words)
             if recognition.worth(words) > _TELLING:
-                step = 1 if recognition.is_mirrored(row) else -1
+                step = 1 if cv2.contourArea(row, oriented=True) < 0 else -1  # anticlockwise
                 self._mirrored = int(np.clip(self._mirrored + step, -_PATIENCE, _PATIENCE))
-            if not self._line_reader and missing_letters.is_misspelt(view.rgb, row, words):
+            if not self._language and missing_letters.is_misspelt(view.rgb, row, words):
                 self.unread_s.add(view.moment.time_s)
                 words = ()
             # Less its margin, where the background may move otherwise.
@@ -88,25 +89,21 @@ class LineFinder:
 
     def _note_blank_lines(self, now: Moment, is_last: bool) -> None:
         """A pattern in the scene may pass for a blank line, but seldom for long."""
-        if not any(line.is_blank for line in self._lines):
-            self._blank_since_s = None
-            return
-        since_s = self._blank_since_s = (
-            now.time_s if self._blank_since_s is None else self._blank_since_s
-        )
+        is_blank = any(line.is_blank for line in self._lines)
+        since_s = self._blank_since_s = min(self._blank_since_s, now.time_s) if is_blank else np.inf
         if now.until_s - since_s >= _LASTING_S or (is_last and since_s == 0):
             self.unread_s.add(since_s)
 
     def _follow(self, view: View, rects: Sequence[Rect]) -> list[Line]:
         found = []
         for line in self._lines:
-            line.has_moved = False
+            line.moved_from = None
             if not any(regions.overlap(line.rect, r) for r in rects) or line.follow(view.grey):
                 found.append(line)
         # A line that has gone may be "found" where its twin is.
-        kept = [line for line in found if not line.has_moved]
+        kept = [line for line in found if not line.moved_from]
         for line in found:
-            if line.has_moved and not any(_coincide(line.quad, one.quad) for one in kept):
+            if line.moved_from and not any(_coincide(line.quad, one.quad) for one in kept):
                 kept.append(line)
         return kept
 

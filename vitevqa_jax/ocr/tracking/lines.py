@@ -31,14 +31,15 @@ class Line:
     """One reading of a line, which lives on while the same pixels can be found."""
 
     quad: Quad
-    words: tuple[recognition.Word, ...]
+    words: recognition.Words
     patch: Grey
     rect: Rect
     """Where the patch is now."""
     is_blank: bool = False
     """Whether it looks like text of an unknown script."""
     tries: int = 1
-    has_moved: bool = False
+    moved_from: Rect | None = None
+    """Where it was at the last keyframe, if that is elsewhere."""
     is_overlay: bool = False
     """Whether its background has changed, so that each frame gives a new chance to read it."""
     votes: dict[str, float] = dataclasses.field(default_factory=dict)
@@ -48,30 +49,33 @@ class Line:
 
     @property
     def text(self) -> str:
-        return " ".join(word.text for word in self.words)
+        return recognition.text_of(self.words)
 
     def presence(self, picture: Grey) -> float:
         """How much of its strokes the picture has in its place."""
         there = regions.cut(picture, self.rect)
         return float(ink.presence([self.patch, there])[1]) if there.shape == self.patch.shape else 0
 
+    def shows_in(self, picture: Grey) -> bool:
+        return ink.are_alike(self.patch, regions.cut(picture, self.rect))
+
+    def outlasts_background(self, picture: Grey) -> bool:
+        return ink.change(self.patch, regions.cut(picture, self.rect)) < ink.SAME
+
     def follow(self, picture: Grey) -> bool:
         """Moves the line to where its pixels are in `picture`; false if they have gone."""
-        if ink.shows(self.patch, picture, self.rect):
+        if self.shows_in(picture):
             return True
         # One stroke of a small digit is no more than a moving background may add.
-        may_hold = self.words and not voting.digits_of(self.text)
-        if may_hold and ink.change(self.patch, regions.cut(picture, self.rect)) < ink.SAME:
+        if self.words and not voting.digits_of(self.text) and self.outlasts_background(picture):
             self.is_overlay = True
             return True
         shift = ink.follow(self.patch, picture, self.rect)
-        if shift is None:
-            return False
-        x, y = shift
-        left, top, right, bottom = self.rect
-        self.quad = self.quad + np.array(shift, np.float32)
-        self.rect, self.has_moved = (left + x, top + y, right + x, bottom + y), any(shift)
-        return True
+        if shift and any(shift):
+            (x, y), (left, top, right, bottom) = shift, self.rect
+            self.quad = self.quad + np.array(shift, np.float32)
+            self.moved_from, self.rect = self.rect, (left + x, top + y, right + x, bottom + y)
+        return shift is not None
 
     @property
     def is_settled(self) -> bool:
@@ -84,15 +88,15 @@ class Line:
 
 def is_same_text(new: Sequence[Line], known: Sequence[Line], before: Grey, now: Grey) -> bool:
     """Whether the lines read `now` are those known `before`, in place and with nothing added."""
-    if not known or any(line.has_moved for line in known):
+    if not known or any(line.moved_from for line in known):
         return False
     one, other = _key(new), _key(known)
-    weakest = min((word.weakest for line in (*new, *known) for word in line.words), default=0)
+    weakest = recognition.weakest(word for line in (*new, *known) for word in line.words)
     has_same_digits = voting.digits_of(one) == voting.digits_of(other)
     is_altered = weakest >= (voting.SURE if has_same_digits else voting.SURE_OF_DIGITS)
-    if all(ink.shows(line.patch, now, line.rect) for line in known) or not is_altered:
+    if all(line.shows_in(now) for line in known) or not is_altered:
         pairs = [(line, before) for line in new] + [(line, now) for line in known]
-        if all(ink.change(line.patch, regions.cut(g, line.rect)) < ink.SAME for line, g in pairs):
+        if all(line.outlasts_background(picture) for line, picture in pairs):
             return True
     here, there = (tracks.union(line.rect for line in lines) for lines in (new, known))
     shift = np.subtract(here, there).reshape(2, 2).mean(0)
@@ -137,7 +141,7 @@ def worth(lines: Sequence[Line]) -> float:
 
 def _weight(line: Line, rival: Line) -> float:
     """About 1. A sure reading has more, and so has a longer one: marks are lost more than added."""
-    weakest = min((word.weakest for word in line.words), default=0)
+    weakest = recognition.weakest(line.words)
     lead = np.sign(len(line.text) - len(rival.text))
     return recognition.confidence(line.words) * weakest**0.25 + _LONGER * float(lead)
 

@@ -4,6 +4,8 @@ import collections
 import dataclasses
 from collections.abc import Sequence
 
+import numpy as np
+
 from vitevqa_jax.ocr import regions
 from vitevqa_jax.ocr.regions import Grey, Rect
 from vitevqa_jax.ocr.tracking import ink
@@ -58,7 +60,7 @@ class Film:
     def has_pause(self, rect: Rect) -> bool:
         """Whether text that both keyframes show there is missing between them."""
         first, *others = (regions.cut(grey, rect) for _, grey in self._step)
-        if all(ink.shows(first, grey, rect) for _, grey in self._step[1:-1]):
+        if all(ink.are_alike(first, patch) for patch in others[:-1]):
             return False
         presence = ink.presence([first, *others])
         return bool(presence.min() < _GONE and presence[-1] > _THERE)
@@ -69,7 +71,7 @@ class Film:
         if len(frames) < len(self._step):
             return None
         presence = ink.presence([regions.cut(grey, rect) for _, grey in frames])
-        count = _leading((presence > _THERE).tolist())
+        count = _leading(presence > _THERE)
         is_earlier = count >= len(self._step) and presence[len(self._step) - 1] > _WHOLE
         return frames[count - 1][0] if is_earlier else None
 
@@ -81,9 +83,11 @@ def _stay(
     presence = ink.presence(patches)
     shows = presence > _THERE
     if shows.all():  # The other keyframe has much the same text, such as a clock's next second.
-        shows &= ink.nearer_to_first(patches)
-    count = max(1, _leading(shows[:-1].tolist()))
-    still = [moment for moment, _ in frames[: _leading((presence > _WHOLE).tolist())]]
+        marks = ink.strokes(patches)
+        to_first, to_last = (np.square(marks - end).sum((1, 2)) for end in (marks[0], marks[-1]))
+        shows = to_first < to_last
+    count = max(1, _leading(shows[:-1]))
+    still = [moment for moment, _ in frames[: _leading(presence > _WHOLE)]]
     still_s = max(m.until_s for m in still) - min(m.time_s for m in still) if still else 0
     moment = frames[count - 1][0]
     is_sudden = count < len(frames) and presence[count - 1] - presence[count] > _SUDDEN
@@ -103,5 +107,5 @@ def _stay(
     )
 
 
-def _leading(flags: list[bool]) -> int:
+def _leading(flags: np.ndarray) -> int:
     return [*flags, False].index(False)

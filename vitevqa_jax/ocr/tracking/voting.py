@@ -77,16 +77,13 @@ def likeness(one: Vote, other: Vote) -> float:
         if whole.key.startswith(part.key[:count]) or whole.key.endswith(part.key[-count:]):
             return 0.8
     weakest = min(one.weakest, other.weakest)
+    is_slip = len(one.key) == len(other.key) >= 5 and Levenshtein.distance(one.key, other.key) == 1
     if one.digits != other.digits:  # Clocks and scores change.
         if weakest >= SURE_OF_DIGITS:
             return 0.0
-    elif weakest >= SURE and not _is_slip(one.key, other.key):
+    elif weakest >= SURE and not is_slip:
         return 0.0
     return Levenshtein.normalized_similarity(one.key, other.key, score_cutoff=_LEAST_LIKENESS)
-
-
-def _is_slip(one: str, other: str) -> bool:
-    return len(one) == len(other) >= 5 and Levenshtein.distance(one, other) == 1
 
 
 @dataclasses.dataclass(eq=False)
