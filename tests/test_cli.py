@@ -225,7 +225,7 @@ def test_prepare_takes_a_tables_encoding_and_columns(tmp_path, capsys):
     words = ["prepare", "--dataset=csmv_custom/comments", f"--source={tmp_path}/t.csv"]
     cli.main([*words, f"--data_dir={tmp_path}/data", "--encoding=koi8-r", "--column=comment=Текст"])
     data = tfds.builder_from_directory(capsys.readouterr().out.strip()).as_data_source()
-    texts = {row["comment"].decode() for split in data.values() for row in split}
+    texts = {row["text"].decode() for split in data.values() for row in split}
     assert texts == {f"чудо {n}" for n in range(30)}
 
 

@@ -80,7 +80,8 @@ def test_one_video_cannot_be_shuffled():
 
 def seen(small_csmv, control, split):
     """The labels, and the features that the model gets, for each comment; and the real ones."""
-    config = load_config("configs/vc_csa.py", small_csmv | {"task": f"csmv_jax{control}"})
+    keys = {"task": f"csmv_jax{control}", "model.cuts": True}  # so that no steps are pooled
+    config = load_config("configs/vc_csa.py", small_csmv | keys)
     task = loading.task_class(config)(config)
     examples, rows = task.examples(split), np.arange(32)
     pack = examples.pack(rows, examples.shapes_that_fit(rows[None, None])[-1][0])
