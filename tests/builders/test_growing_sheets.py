@@ -84,20 +84,15 @@ def test_near_copies_share_a_split(tmp_path, video):
     assert all(numbers) and sum(map(len, numbers)) == 60 and sum(map(len, splits)) == 300
 
 
-def test_copies_under_other_videos_are_not_scored(tmp_path):
+def test_the_same_words_under_other_videos_move_and_lose_no_row(tmp_path):
     rows = [
-        {"video_id": f"v{n}", "comment": text, "opinion": opinion}
+        {"video_id": f"v{n}", "comment": "follow me for more", "opinion": "neutral"}
         for n in range(40)
-        for text, opinion in (
-            ("Follow me  for more!" if n % 2 else "follow me for more", "neutral"),
-            ("did you see the ending", csmv.OPINIONS[n % 3]),  # which depends on the video
-            ("lol", "positive"),
-        )
     ]
     tables.write_table(tmp_path / "a.jsonl", rows)
-    train, *held_out = texts_of(csmv.load("csmv_custom/comments", tmp_path / "a.jsonl"))
-    assert len(train) == 3 * sum(hashed(f"v{n}") == "train" for n in range(40))
-    assert [set(texts) for texts in held_out] == [{"did you see the ending", "lol"}] * 2
+    data = csmv.load("csmv_custom/comments", tmp_path / "a.jsonl")
+    found = {video: split for split in SPLITS for video in data.comments(split).video_ids}
+    assert found == {f"v{n}": hashed(f"v{n}") for n in range(40)}
 
 
 def test_the_shared_near_copies(shared):

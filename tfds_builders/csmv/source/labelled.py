@@ -86,7 +86,6 @@ def read(
         splits = splitting.by_rank(splits["train"], places)
     else:
         splits = splitting.by_hash(splits["train"], places, may_share_videos=True)
-        splits = splitting.without_copies(splits, labels)
     own_classes = {name: list(own[name]) for name in own}
     return splits, extras.Extras(own_classes, labels if own else {}, places)
 

@@ -1,11 +1,10 @@
 """Splits of about 7:1:2, which depend on no seed and on no order of the records."""
 
-import collections
 import hashlib
 import logging
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 
 from tfds_builders.csmv.source.annotations import Record, Splits
 from tfds_builders.csmv.source.extras import Place
@@ -18,7 +17,6 @@ BY_VIDEO = "_by_video"
 UNNAMED = "unnamed"  # the video of a table with no column video_id
 SPLITS = ("train", "validation", "test")
 _FEW_VIDEOS = 10
-_SHORTEST_COPY = 12  # letters; many people write a shorter text, such as "so good", unaided
 
 Places = Mapping[str, Place]
 
@@ -74,23 +72,6 @@ def by_hash(records: Iterable[Record], places: Places, may_share_videos: bool) -
             " or ".join(empty),
         )
     return splits
-
-
-def without_copies(splits: Splits, labels: Mapping[str, Sequence[int]]) -> Splits:
-    """Leaves out of the scores the rows whose text, and so whose answer, training has seen.
-
-    A text that has several labels in train depends on its video, and is new on another.
-    """
-    trained = collections.defaultdict(set)
-    for record in splits["train"]:
-        trained[gist(record.text)].add(tuple(labels[record.id]))
-    known = {text for text in trained if len(text) >= _SHORTEST_COPY and len(trained[text]) == 1}
-    kept = {"train": splits["train"]}
-    for name in SPLITS[1:]:
-        kept[name] = [record for record in splits[name] if gist(record.text) not in known]
-        if copies := len(splits[name]) - len(kept[name]):
-            logger.info("Leaving %d copies of comments in train out of %s.", copies, name)
-    return kept
 
 
 def gist(text: str) -> str:
