@@ -11,7 +11,6 @@ from videotext.errors import InputError
 from videotext.pretrained.smolvlm.chat import Chat
 from vitevqa_jax.ask import ask as command
 from vitevqa_jax.ask import model, report
-from vitevqa_jax.ask.model import TrainedAnswer
 from vitevqa_jax.ask.zero_shot import model as zero_shot
 from vitevqa_jax.evaluation import scoring
 
@@ -138,19 +137,10 @@ def test_the_report_keeps_text_as_text_and_needs_no_other_file(tiny, videos, tmp
     assert box["style"].startswith(f"left: {100 * left / reading.width:.2f}%")
 
 
-def test_a_trained_runs_evidence_is_the_words_that_it_copied(videos, monkeypatch):
+def test_a_trained_runs_evidence_is_the_words_that_it_copied():
     reading = made_up.reading([("Exit", 0, 1), ("Gate 12", 2, 3, 100, 50, 20)])
-
-    class Run(model.QuestionModel):
-        def __init__(self, open_model):
-            self.name = "run"
-
-        def answer_with_tracks(self, path, questions):
-            return [TrainedAnswer("gate 12", 0.75, reading.tracks[1:])]
-
-    monkeypatch.setattr(command, "_opened", Run)
-    monkeypatch.setattr(model.reader, "read_video", lambda path, language: reading)
-    assert api.ask(videos / "plain.mp4", "Which gate?", workdir="run") == {
+    prediction = {"answer": "gate 12", "confidence": 0.75, "sources": [{"track": n} for n in "12"]}
+    assert model._placed(prediction, reading).to_json() == {
         "answer": "gate 12",
         "confidence": 0.75,
         "evidence": {"time_s": 2, "frame": 10, "box": [100, 50, 166, 70]},

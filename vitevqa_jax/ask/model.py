@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from tfds_builders.m4_vitevqa import Question, Video
-from tfds_builders.m4_vitevqa.source import annotations, fasttext, layout
+from tfds_builders.m4_vitevqa.source import fasttext, layout
+from tfds_builders.m4_vitevqa.source.annotations import clean_text
 from tfds_builders.m4_vitevqa.storage import assembly
 from tfds_builders.m4_vitevqa.storage.transcripts import Transcript
 from videotext.engine.prediction import TrainedModel
@@ -22,7 +23,7 @@ from videotext.io import files
 from vitevqa_jax.ask import spans
 from vitevqa_jax.ask.answers import LANGUAGE, Answer, clean_question, identity
 from vitevqa_jax.ocr import appearance, reader, release_layout
-from vitevqa_jax.ocr.tracks import Reading, Track
+from vitevqa_jax.ocr.tracks import Reading, union
 
 _log = logging.getLogger(__name__)
 _ID = "video"
@@ -32,17 +33,9 @@ _ADVICE = (
 
 
 @dataclasses.dataclass(frozen=True)
-class TrainedAnswer:
-    """An answer with the text tracks that it was copied from."""
-
-    text: str
-    confidence: float
-    tracks: tuple[Track, ...]
-    """Those that words were copied from; none for an answer out of the vocabulary."""
-
-
-@dataclasses.dataclass(frozen=True)
 class _OneVideo:
+    """Has the parts of `m4_vitevqa.Dataset` that examples read."""
+
     record: Video
     lines: Transcript
 
@@ -98,9 +91,15 @@ class QuestionModel(TrainedModel):
 
     def answer_all(self, video: files.PathLike, questions: Sequence[str]) -> list[Answer]:
         """Several questions share one reading of the video."""
-        answers = self.answer_with_tracks(video, questions)
+        self.check_usable()
         reading = reader.read_video(video, LANGUAGE)
-        return [_placed(answer, reading) for answer in answers]
+        made = self._assembled(video, reading)
+        videos = _OneVideo(self._with_word_vectors(made.video), made.transcript)
+        asked = [Question(str(n), _ID, clean_text(text)) for n, text in enumerate(questions)]
+        examples = self.task.asking(asked, videos)
+        if cuts := self.task.cuts(examples):
+            _log.info("%s: %s", video, cuts)
+        return [_placed(row, reading) for row in self.task.answer(self.predictor, examples)]
 
     def check_usable(self) -> None:
         """Refuses a model whose inputs cannot be made from a video."""
@@ -122,30 +121,6 @@ class QuestionModel(TrainedModel):
                 f"{folder.path} reads the fastText file {self._fasttext}, which is "
                 "gone. Put it back, or correct data.fasttext in the workdir's config.json."
             )
-
-    def answer_with_tracks(
-        self, video_path: files.PathLike, questions: Sequence[str]
-    ) -> list[TrainedAnswer]:
-        """Each question's answer, with the OCR tracks that its words were copied from."""
-        self.check_usable()
-        reading = reader.read_video(video_path, LANGUAGE)
-        asked = [
-            Question(str(number), _ID, annotations.clean_text(question))
-            for number, question in enumerate(questions)
-        ]
-        made = self._assembled(video_path, reading)
-        videos = _OneVideo(self._with_word_vectors(made.video), made.transcript)
-        examples = self.task.asking(asked, videos)
-        if cuts := self.task.cuts(examples):
-            _log.info("%s: %s", video_path, cuts)
-        return [
-            TrainedAnswer(
-                row["answer"],
-                row["confidence"],
-                tuple(reading.tracks[int(source["track"])] for source in row["sources"]),
-            )
-            for row in self.task.answer(self.predictor, examples)
-        ]
 
     def _assembled(self, path: files.PathLike, reading: Reading) -> assembly.Assembled:
         """Goes through the release's layout and the builder, so nothing differs from training."""
@@ -177,13 +152,15 @@ class QuestionModel(TrainedModel):
             )
 
 
-def _placed(answer: TrainedAnswer, reading: Reading) -> Answer:
+def _placed(prediction: dict[str, Any], reading: Reading) -> Answer:
     """An answer out of the vocabulary points to its word if that shows, else to the first frame."""
-    said = set(map(spans.bare, answer.text.split())) - {""}
-    tracks = answer.tracks or [one for one in reading.tracks if spans.bare(one.text) in said][:1]
+    text, confidence = prediction["answer"], prediction["confidence"]
+    copied = [reading.tracks[int(source["track"])] for source in prediction["sources"]]
+    said = set(map(spans.bare, text.split())) - {""}
+    tracks = copied or [one for one in reading.tracks if spans.bare(one.text) in said][:1]
     if not tracks:
-        return Answer(answer.text, answer.confidence, 0.0, (0, 0, reading.width, reading.height))
+        return Answer(text, confidence, 0.0, (0, 0, reading.width, reading.height))
     best = tracks[0].best
     shown = [one for one in tracks[1:] if one.first_frame <= best.frame <= one.last_frame]
-    box = spans.union([best.box, *(one.box_at(best.frame) for one in shown)])
-    return Answer(answer.text, answer.confidence, best.time_s, box, best.frame)
+    box = union([best.box, *(one.box_at(best.frame) for one in shown)])
+    return Answer(text, confidence, best.time_s, box, best.frame)
