@@ -102,7 +102,12 @@ def test_only_our_own_files_are_written_over(flag, tmp_path):
     assert "my only copy" in (tmp_path / "mine").read_text()
     for question in ("Why?", "Who?"):
         api.ask("Town [abc].mp4", question, **{flag: "ours"})
-    assert "WHO?" in (tmp_path / "ours").read_text()
+    written = (tmp_path / "ours").read_text()
+    assert "WHO?" in written
+    (tmp_path / "ours").write_text(written.replace("WHO?", "corrected"))
+    with pytest.raises(InputError, match="was edited"):
+        api.ask("Town [abc].mp4", "Who?", **{flag: "ours"})
+    assert "corrected" in (tmp_path / "ours").read_text()
 
 
 @pytest.mark.parametrize("where", [{"video": "Town [abc].mp4"}, {"videos": "."}])

@@ -71,6 +71,9 @@ class _Job:
             files.write_json(output, rows)
         if self._report is not None:
             self._page.write(self._report, faults)
+        for written in (output, self._report):
+            if written is not None and not files.is_remote(written):
+                own_files.record(files.absolute(written).resolve())
         for path in () if faults else self._kept:
             with contextlib.suppress(OSError):
                 path.unlink()
@@ -133,7 +136,7 @@ def _check_targets(
             )
         if own_files.is_foreign(target, mark=_OUR_MARKS[flag]):
             raise InputError(
-                f"--{flag}={path} exists, and `ask` did not write it. Give a new file."
+                f"--{flag}={path} was edited, or `ask` did not write it. Give a new file."
             )
         tables.check_output(path, [target.suffix.lower()])  # any name will do
         taken.append(target)
