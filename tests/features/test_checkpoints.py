@@ -49,7 +49,7 @@ def test_a_checkpoint_agrees_with_pytorch(tmp_path, network, name, save):
     ("state", "message"),
     [
         ({"Conv3d_1a_7x7.conv3d.weight": (64, 2, 7, 7, 7)}, "optical flow. Give its RGB"),
-        ({"conv3d_1a_7x7.conv3d.weight": (64, 3, 7, 7, 7)}, "lacks 284 weights"),
+        ({"conv3d_1a_7x7.conv3d.weight": (64, 3, 7, 7, 7)}, "lacks conv3d_1a_7x7.batch3d"),
         ({"stem.3.weight": (1,), "layer1.2.conv1.1.bias": (1,)}, "deeper R"),
         ({"stem.0.weight": (1,)}, "not the state_dict of an I3D .* are stem.0.weight. Give"),
     ],
@@ -57,7 +57,7 @@ def test_a_checkpoint_agrees_with_pytorch(tmp_path, network, name, save):
 def test_another_network_is_refused(tmp_path, state, message):
     torch.save({name: torch.zeros(shape) for name, shape in state.items()}, tmp_path / "a.pt")
     with pytest.raises(InputError, match=message):
-        backbone_kinds.open_backbone(tmp_path / "a.pt")
+        backbone_kinds.open_backbone(tmp_path / "a.pt").encode(CLIP)
 
 
 def test_weights_of_another_size_and_a_missing_file_are_refused(tmp_path):
@@ -65,7 +65,7 @@ def test_weights_of_another_size_and_a_missing_file_are_refused(tmp_path):
         backbone_kinds.open_backbone("absent.pth")
     _, state = torch_networks.i3d(CLIP[:, :2, :2], "piergiaj")
     torch.save(state | {"Mixed_3b.b0.bn.bias": torch.zeros(5)}, tmp_path / "a.pt")
-    with pytest.raises(InputError, match=r"other sizes(.|\n)*is \(5,\), and the standard"):
+    with pytest.raises(InputError, match=r"do not fit the standard network.* other sizes"):
         backbone_kinds.open_backbone(tmp_path / "a.pt").encode(CLIP)
 
 

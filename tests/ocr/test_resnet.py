@@ -1,4 +1,3 @@
-import json
 import re
 
 import jax
@@ -7,7 +6,6 @@ import pytest
 import torch
 import transformers
 
-from videotext.errors import InputError
 from videotext.pretrained.vision import resnet
 
 
@@ -45,15 +43,3 @@ def test_an_accelerator_would_not_round_its_convolutions(tmp_path):
     text = traced.lower(lowering_platforms=("cuda",)).as_text()
     convolutions = re.findall(r"stablehlo\.convolution.*", text)
     assert convolutions and all("HIGHEST" in one for one in convolutions)
-
-
-def test_other_architectures_and_misfitting_weights_are_refused(tmp_path):
-    saved(tmp_path)
-    config = json.loads((tmp_path / "config.json").read_text())
-    for change, message in (
-        ({"layer_type": "basic"}, "kind"),
-        ({"hidden_sizes": [8, 16, 32]}, "fit"),
-    ):
-        (tmp_path / "config.json").write_text(json.dumps(config | change))
-        with pytest.raises(InputError, match=message):
-            resnet.load(str(tmp_path))

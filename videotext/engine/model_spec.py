@@ -13,41 +13,17 @@ from jaxtyping import Array
 from videotext.engine import cpu
 from videotext.engine.devices import Devices, place_weight
 from videotext.engine.task import Task
-from videotext.errors import InputError, listing
 from videotext.layers.attention import Attention, fused_attention
 from videotext.layers.lstm import LSTM, SequenceLSTM
 from videotext.layers.precision import rounded_kernels, set_precision
 from videotext.layers.transformer import Rematerialisable
 from videotext.pretrained import hub
+from videotext.pretrained.weights import check_weights, dotted, weights_of
 
 Weights = dict[str, Array]
 
 _log = logging.getLogger(__name__)
 _LSTM_UNROLL = 6  # An accelerator spends longer on each turn of a loop than on a small step in it.
-
-
-def _dotted(path: tuple[object, ...]) -> str:
-    return ".".join(map(str, path))
-
-
-def weights_of(model: nnx.Module) -> Weights:
-    """Every variable of the model by its dotted path."""
-    return {_dotted(path): v.get_value() for path, v in nnx.to_flat_state(nnx.state(model))}
-
-
-def check_weights(given: hub.Weights, expected: dict[str, jax.ShapeDtypeStruct]) -> None:
-    """Refuses weights that the model lacks, or has in another shape."""
-    faults = [
-        f"{name}: {weight.shape}, where the model has "
-        f"{expected[name].shape if name in expected else 'no such weight'}"
-        for name, weight in given.items()
-        if name not in expected or weight.shape != expected[name].shape
-    ]
-    if faults:
-        raise InputError(
-            f"{len(faults)} weights do not fit the model. Check that the weights and the "
-            f"architecture belong together:\n{listing(faults)}"
-        )
 
 
 def has_cudnn_attention(devices: Devices, precision: str) -> bool:
@@ -115,7 +91,7 @@ class ModelSpec:
             name: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=devices.for_weight(x.shape))
             for name, x in weights_of(model).items()
         }
-        parameters = [_dotted(path) for path, v in self._variables if isinstance(v, nnx.Param)]
+        parameters = [dotted(path) for path, v in self._variables if isinstance(v, nnx.Param)]
         factors = {name: task.learning_rate_factor(name) for name in parameters}
         self.trained = {name: factor for name, factor in factors.items() if factor}
         self.updated_by_model = sorted(set(self.shapes) - set(parameters))
@@ -123,7 +99,7 @@ class ModelSpec:
 
     def bind(self, weights: Weights) -> nnx.Module:
         """The model with these weights."""
-        variables = [(path, v.replace(weights[_dotted(path)])) for path, v in self._variables]
+        variables = [(path, v.replace(weights[dotted(path)])) for path, v in self._variables]
         return nnx.merge(self._structure, nnx.from_flat_state(variables))
 
     def rounded_once(self, weights: Weights) -> tuple["ModelSpec", Weights]:

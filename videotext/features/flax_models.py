@@ -89,13 +89,13 @@ def open_model(model: str) -> FlaxBackbone:
     name = location if on_hub else files.absolute(location).name
 
     def build() -> nnx.Module:
-        renamed = family.rename_weights(hub.read_safetensors(path), settings, str(path))
+        stored, prefix = hub.read_safetensors(path), f"{config['model_type']}."  # a classifier's
+        source = {name.removeprefix(prefix): tensor for name, tensor in stored.items()}
+        renamed = family.rename_weights(source, settings, str(path))
         return weights.with_weights(lambda rngs: family.Model(settings, rngs=rngs), renamed, model)
 
-    extractor, assumption = (
-        Extractor(digest, settings.width, config["model_type"], name, on_hub),
-        "",
-    )
+    extractor = Extractor(digest, settings.width, config["model_type"], name, on_hub)
+    assumption = ""
     if processor.get("do_normalize") is False and (mean, std) != ((0, 0, 0), (1, 1, 1)):
         assumption = f'{where} turns do_normalize off. Set "image_mean": [0, 0, 0] and '
         assumption += '"image_std": [1, 1, 1] in it.'
@@ -112,15 +112,14 @@ def _side(size: Any) -> int | None:
 def open_checkpoint(path: Path) -> FlaxBackbone:
     """An I3D or an R(2+1)D-18 from a PyTorch checkpoint."""
     source, origin = torch_checkpoint.read_state_dict(path), str(path)
-    network: Callable[..., nnx.Module]
+    network: i3d.I3D | r2plus1d.R2Plus1D
     framing: windows.Framing
     if port := next((port for port in i3d.PORTS if port.first_weight in source), None):
-        kind, width, framing = "i3d", i3d.WIDTH, _I3D_FRAMING
-        network = functools.partial(i3d.I3D, port.epsilon)
-        renamed = i3d.rename_weights(source, port, origin)
+        kind, width, framing = "i3d", 1024, _I3D_FRAMING
+        network = i3d.I3D(source, origin, port)
     elif r2plus1d.TELLING_WEIGHT in source:
-        kind, width, framing = "r2plus1d", r2plus1d.WIDTH, _R2PLUS1D_FRAMING
-        network, renamed = r2plus1d.R2Plus1D, r2plus1d.rename_weights(source, origin)
+        kind, width, framing = "r2plus1d", 512, _R2PLUS1D_FRAMING
+        network = r2plus1d.R2Plus1D(source, origin)
     else:
         raise InputError(
             f"{path} is not the state_dict of an I3D (piergiaj/pytorch-i3d's or "
@@ -129,11 +128,19 @@ def open_checkpoint(path: Path) -> FlaxBackbone:
             "folder of a DINOv2 or a VideoMAE, or any other model exported as an .onnx file."
         )
 
-    def build() -> nnx.Module:
-        advice = "Export a network of other sizes as an .onnx file"
-        return weights.with_weights(
-            lambda rngs: network(rngs=rngs), renamed, origin, "the standard network", advice
+    def checked() -> nnx.Module:
+        clip = np.zeros((1, framing.frames, framing.height, framing.width, 3), np.uint8)
+        try:
+            if jax.eval_shape(network, clip).shape == (1, width):
+                return network
+        except InputError:
+            raise
+        except (TypeError, ValueError):  # JAX's, for sizes that do not fit each other
+            pass
+        raise InputError(
+            f"The weights of {path} do not fit the standard network. Export a network of other "
+            "sizes as an .onnx file."
         )
 
     extractor = Extractor(backbone.digest_of([path], framing, kind), width, kind, path.name)
-    return FlaxBackbone(extractor, framing, build)
+    return FlaxBackbone(extractor, framing, checked)

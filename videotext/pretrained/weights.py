@@ -1,7 +1,7 @@
 """Carries PyTorch weights over to our modules' names and layouts, and builds a module from them."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -62,24 +62,35 @@ def under(prefix: str, weights: Weights) -> Weights:
     return {f"{prefix}.{name}": tensor for name, tensor in weights.items()}
 
 
-def with_weights(
-    build: Callable[[nnx.Rngs], Model],
-    weights: Weights,
-    origin: str,
-    implied_by: str = "config.json",
-    advice: str = "Give a folder whose files belong together",
-) -> Model:
-    """The module that `build` makes, with these weights. It empties `weights` to save memory."""
-    structure, state = nnx.split(nnx.eval_shape(lambda: build(nnx.Rngs(0))))
-    variables, faults = [], []
-    for path, variable in nnx.to_flat_state(state):
-        name = ".".join(map(str, path))
-        weight, shape = weights.pop(name), variable.get_value().shape
-        if weight.shape != shape:
-            faults.append(f"{name} is {weight.shape}, and {implied_by} implies {shape}")
-        variables.append((path, variable.replace(jnp.asarray(weight))))
+def dotted(path: tuple[object, ...]) -> str:
+    return ".".join(map(str, path))
+
+
+def weights_of(model: nnx.Module) -> dict[str, Any]:
+    """Every variable of the model by its dotted path."""
+    return {dotted(path): v.get_value() for path, v in nnx.to_flat_state(nnx.state(model))}
+
+
+def check_weights(given: Weights, expected: dict[str, Any], model: str = "the model") -> None:
+    """Refuses weights that the model lacks, or has in another shape."""
+    faults = [
+        f"{name}: {weight.shape}, where the model has "
+        f"{expected[name].shape if name in expected else 'no such weight'}"
+        for name, weight in given.items()
+        if name not in expected or weight.shape != expected[name].shape
+    ]
     if faults:
         raise InputError(
-            f"{len(faults)} weights of {origin} do not fit. {advice}:\n{listing(faults)}"
+            f"{len(faults)} weights do not fit {model}. Check that the weights and the "
+            f"architecture belong together:\n{listing(faults)}"
         )
-    return nnx.merge(structure, nnx.from_flat_state(variables))
+
+
+def with_weights(build: Callable[[nnx.Rngs], Model], weights: Weights, origin: str) -> Model:
+    """The module that `build` makes, with these weights. It empties `weights` to save memory."""
+    model = nnx.eval_shape(lambda: build(nnx.Rngs(0)))
+    shapes = weights_of(model)
+    check_weights({name: weights[name] for name in shapes}, shapes, f"the config of {origin}")
+    structure, state = nnx.split(model)
+    state = nnx.map_state(lambda path, v: v.replace(jnp.asarray(weights.pop(dotted(path)))), state)
+    return nnx.merge(structure, state)

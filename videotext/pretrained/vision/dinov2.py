@@ -30,22 +30,12 @@ def settings_from(config: dict[str, Any], model: str) -> vit.ViTSettings:
 
 
 def rename_weights(source: hub.Weights, settings: vit.ViTSettings, origin: str) -> hub.Weights:
-    source = {name.removeprefix("dinov2."): tensor for name, tensor in source.items()}
     renamer = Renamer(source, origin)
-    vit.rename_embeddings(
-        renamer,
-        "embeddings.patch_embeddings.projection",
-        "embeddings.cls_token",
-        "embeddings.position_embeddings",
-    )
+    vit.rename_embeddings(renamer, *vit.EMBEDDINGS)
     scaled = []
     for layer in range(settings.layers):
         ours, theirs = f"blocks.{layer}", f"encoder.layer.{layer}"
-        vit.rename_attention(renamer, f"{ours}.attention", f"{theirs}.attention")
-        renamer.norm(f"{ours}.attention_norm", f"{theirs}.norm1")
-        renamer.norm(f"{ours}.mlp_norm", f"{theirs}.norm2")
-        renamer.linear(f"{ours}.expand", f"{theirs}.mlp.fc1")
-        renamer.linear(f"{ours}.contract", f"{theirs}.mlp.fc2")
+        vit.rename_block(renamer, ours, theirs, ("norm1", "norm2"), ("mlp.fc1", "mlp.fc2"))
         for number, last in enumerate((f"{ours}.attention.output", f"{ours}.contract"), 1):
             renamer.copy(f"{last}.scale", f"{theirs}.layer_scale{number}.lambda1")
             scaled.append(last)

@@ -76,7 +76,6 @@ def settings_from(config: dict[str, Any], model: str) -> VideoMAESettings:
 
 
 def rename_weights(source: hub.Weights, settings: VideoMAESettings, origin: str) -> hub.Weights:
-    source = {name.removeprefix("videomae."): tensor for name, tensor in source.items()}
     renamer = Renamer(source, origin)
     renamer.copy("tubes.kernel", "embeddings.patch_embeddings.projection.weight", (2, 3, 4, 1, 0))
     renamer.copy("tubes.bias", "embeddings.patch_embeddings.projection.bias")

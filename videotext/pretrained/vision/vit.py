@@ -23,6 +23,12 @@ from videotext.layers.transformer import (
 from videotext.pretrained import hub
 from videotext.pretrained.weights import Renamer
 
+EMBEDDINGS = (
+    "embeddings.patch_embeddings.projection",
+    "embeddings.cls_token",
+    "embeddings.position_embeddings",
+)
+
 
 @dataclasses.dataclass(frozen=True)
 class ViTSettings(TransformerSettings):
@@ -126,33 +132,29 @@ def sizes_in(config: dict[str, Any], mlp_width: int = 0, epsilon: float = 1e-12)
 
 def read_weights(model: str, layers: int) -> hub.Weights:
     path = hub.model_file(model, "model.safetensors")
-    source = hub.read_safetensors(path)
-    prefix = "vit." if "vit.embeddings.cls_token" in source else ""
+    source = {name.removeprefix("vit."): x for name, x in hub.read_safetensors(path).items()}
     renamer = Renamer(source, str(path))
-    rename_embeddings(
-        renamer,
-        f"{prefix}embeddings.patch_embeddings.projection",
-        f"{prefix}embeddings.cls_token",
-        f"{prefix}embeddings.position_embeddings",
-    )
+    rename_embeddings(renamer, *EMBEDDINGS)
     for layer in range(layers):
-        rename_block(renamer, f"blocks.{layer}", f"{prefix}encoder.layer.{layer}")
-    renamer.norm("norm", f"{prefix}layernorm")
+        rename_block(renamer, f"blocks.{layer}", f"encoder.layer.{layer}")
+    renamer.norm("norm", "layernorm")
     return flatten_embeddings(renamer.result())
 
 
-def rename_block(renamer: Renamer, ours: str, theirs: str) -> None:
-    renamer.norm(f"{ours}.attention_norm", f"{theirs}.layernorm_before")
-    rename_attention(renamer, f"{ours}.attention", f"{theirs}.attention")
-    renamer.norm(f"{ours}.mlp_norm", f"{theirs}.layernorm_after")
-    renamer.linear(f"{ours}.expand", f"{theirs}.intermediate.dense")
-    renamer.linear(f"{ours}.contract", f"{theirs}.output.dense")
-
-
-def rename_attention(renamer: Renamer, ours: str, theirs: str) -> None:
+def rename_block(
+    renamer: Renamer,
+    ours: str,
+    theirs: str,
+    norms: tuple[str, str] = ("layernorm_before", "layernorm_after"),
+    feed_forward: tuple[str, str] = ("intermediate.dense", "output.dense"),
+) -> None:
     for part in ("query", "key", "value"):
-        renamer.linear(f"{ours}.{part}", f"{theirs}.attention.{part}")
-    renamer.linear(f"{ours}.output", f"{theirs}.output.dense")
+        renamer.linear(f"{ours}.attention.{part}", f"{theirs}.attention.attention.{part}")
+    renamer.linear(f"{ours}.attention.output", f"{theirs}.attention.output.dense")
+    renamer.norm(f"{ours}.attention_norm", f"{theirs}.{norms[0]}")
+    renamer.norm(f"{ours}.mlp_norm", f"{theirs}.{norms[1]}")
+    renamer.linear(f"{ours}.expand", f"{theirs}.{feed_forward[0]}")
+    renamer.linear(f"{ours}.contract", f"{theirs}.{feed_forward[1]}")
 
 
 def rename_embeddings(renamer: Renamer, convolution: str, class_token: str, positions: str) -> None:
