@@ -8,7 +8,7 @@ import signal
 import sys
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 import jax
 import tqdm
@@ -17,9 +17,9 @@ from jaxtyping import Array
 from videotext.engine import hosts, loader, optimizer, steps
 from videotext.engine.devices import Devices, choose_precision
 from videotext.engine.model_spec import ModelSpec
-from videotext.engine.prediction import Inference
+from videotext.engine.prediction import Inference, Rows
 from videotext.engine.sampling import TrainingPlan
-from videotext.engine.task import Predictor, Task
+from videotext.engine.task import Examples, Predictor, Task
 from videotext.engine.workdir import Workdir
 from videotext.engine.workdir.checkpoints import Progress
 from videotext.engine.workdir.logs import Logs
@@ -28,10 +28,6 @@ from videotext.settings import MeshSettings, TrainSettings, settings_from
 
 _log = logging.getLogger(__name__)
 _STEPS_BETWEEN_AGREEMENTS = 10  # asking all hosts whether to stop stalls the devices briefly
-
-
-class _StopNow(Exception):
-    pass
 
 
 class Trainer:
@@ -113,15 +109,8 @@ class Trainer:
             if hosts.is_writer():
                 self._logs = Logs(self._workdir.path, self._progress)
                 stack.callback(self._logs.close)
-            try:
-                self._validate_and_save()  # a stop may have cut a validation short
-                self._train()
-            except _StopNow:
-                self._save()
-                raise Interrupted(
-                    f"Stopped and saved at step {self._progress.step}. The same command resumes.",
-                    self._stop.signal or signal.SIGTERM,
-                ) from None
+            self._validate_and_save()  # a stop may have cut a validation short
+            self._train()
         del self._state  # makes room for the best weights
         hosts.wait_for_all()
 
@@ -171,7 +160,7 @@ class Trainer:
                         self._validate_and_save()
                 if asks and step < last and self._stop.agreed():
                     _check_losses(unchecked)
-                    raise _StopNow
+                    self._save_and_stop()
         if start < self._progress.step < last:
             _log.info("Stopped early: no new best in %d validations.", self._settings.patience)
 
@@ -193,15 +182,10 @@ class Trainer:
             self._save()
 
     def _validate(self) -> None:
-        def stop_if_asked() -> None:
-            if self._stop.agreed():
-                raise _StopNow
-
         progress = self._progress
         changes: dict[str, Any] = {"validated_step": progress.step}
         if len(self._task.examples("validation")):
-            predictor = self.inference.predictor(self._state.weights, stop_if_asked)
-            evaluation = self._task.evaluate(predictor, "validation")
+            evaluation = self._task.evaluate(self._predict_until_stopped, "validation")
             self._write({f"validation/{name}": x for name, x in evaluation.metrics.items()})
             changes["validations_since_best"] = progress.validations_since_best + 1
             if progress.best_score is None or evaluation.score > progress.best_score:
@@ -209,6 +193,12 @@ class Trainer:
                 changes |= {"validations_since_best": 0, "calibration": evaluation.calibration}
             _log.info("Step %d: validation score %.4f.", progress.step, evaluation.score)
         self._progress = dataclasses.replace(progress, **changes)
+
+    def _predict_until_stopped(self, examples: Examples) -> Iterator[Rows]:
+        for rows in self.inference.predict(self._state.weights, examples):
+            if self._stop.agreed():
+                self._save_and_stop()
+            yield rows
 
     def _write(self, values: dict[str, float]) -> None:
         if self._logs:
@@ -218,6 +208,11 @@ class Trainer:
         if self._logs:
             self._logs.upload()
         self._workdir.checkpoints.save(self._state, self._progress)
+
+    def _save_and_stop(self) -> NoReturn:
+        self._save()
+        message = f"Stopped and saved at step {self._progress.step}. The same command resumes."
+        raise Interrupted(message, self._stop.signal or signal.SIGTERM)
 
 
 def _check_losses(unchecked: dict[int, dict[str, Array]]) -> None:

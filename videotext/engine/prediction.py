@@ -1,6 +1,7 @@
 """Runs a model over examples, each exactly once, and hands every host all of the results."""
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Iterator
 
@@ -19,11 +20,6 @@ from videotext.engine.workdir import Workdir
 from videotext.settings import TrainSettings, settings_from
 
 Rows = tuple[np.ndarray, dict[str, np.ndarray]]
-
-
-def _real_rows(batch: PlannedBatch, outputs: dict[str, jax.Array]) -> Rows:
-    real = batch.examples != NO_EXAMPLE
-    return batch.examples[real], {name: np.asarray(x)[real] for name, x in outputs.items()}
 
 
 class Inference:
@@ -47,27 +43,20 @@ class Inference:
     def compile(self, examples: Examples) -> None:
         self.step.compile(examples, self.plan(examples))
 
-    def predictor(
-        self, weights: Weights, between_batches: Callable[[], None] = lambda: None
-    ) -> Predictor:
-        """A predictor with these weights. `between_batches` may raise, to stop it early."""
+    def predictor(self, weights: Weights) -> Predictor:
+        return functools.partial(self.predict, weights)
 
-        def predict(examples: Examples) -> Iterator[Rows]:
-            plan = self.plan(examples)
-            loaded = loader.prefetch(examples, ((batch, (0, 0)) for batch in plan), self._devices)
-            hidden = None if hosts.is_writer() else True
-            running = None  # a batch's results are fetched while the next one computes
-            with tqdm.tqdm(total=len(examples), leave=False, delay=2, disable=hidden) as bar:
-                for batch, packs in zip(plan, loaded, strict=True):
-                    between_batches()
-                    finished, running = running, (batch, self.run(weights, packs))
-                    if finished:
-                        yield _real_rows(*finished)
-                    bar.update(int((batch.examples != NO_EXAMPLE).sum()))
-                if running:
-                    yield _real_rows(*running)
-
-        return predict
+    def predict(self, weights: Weights, examples: Examples) -> Iterator[Rows]:
+        plan = self.plan(examples)
+        loaded = loader.prefetch(examples, ((batch, (0, 0)) for batch in plan), self._devices)
+        started = itertools.chain((self.run(weights, packs) for packs in loaded), [{}])
+        hidden = None if hosts.is_writer() else True
+        with tqdm.tqdm(total=len(examples), leave=False, delay=2, disable=hidden) as bar:
+            # In pairs, so that a batch's results are fetched while the next one computes.
+            for batch, (outputs, _) in zip(plan, itertools.pairwise(started), strict=True):
+                real = batch.examples != NO_EXAMPLE
+                yield batch.examples[real], {k: np.asarray(x)[real] for k, x in outputs.items()}
+                bar.update(int(real.sum()))
 
 
 def spec_for(task: Task, devices: Devices, precision: str) -> ModelSpec:
@@ -94,19 +83,14 @@ class TrainedModel:
     def __init__(self, task: Task, workdir: Workdir, precision: str | None = None) -> None:
         runtime.keep_compilations()
         self.task, self.workdir = task, workdir
-        self._devices = devices = Devices()
-        self.precision = precisions.resolve(precision or task.config.train.precision, devices.first)
+        devices, own = Devices(), task.config.train.precision
+        self.precision = precisions.resolve(precision or own, devices.first)
+        self.has_own_precision = self.precision == choose_precision(own, devices.first)
         self._spec = spec_for(task, devices, self.precision)
         self._weights, self.step = workdir.checkpoints.best_weights(self._spec.shapes)
         task.calibration = workdir.checkpoints.calibration(self.step)
         int8 = self.precision == "int8"
         self.predictor = fixed_predictor(task, self._spec, devices, self._weights, int8)
-
-    @property
-    def has_own_precision(self) -> bool:
-        """Whether it predicts in the precision that the run's config gives on these devices."""
-        own = choose_precision(self.task.config.train.precision, self._devices.first)
-        return self.precision == own
 
     @functools.cached_property
     def module(self) -> nnx.Module:

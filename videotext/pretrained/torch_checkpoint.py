@@ -32,6 +32,10 @@ _STORAGES = {
 _LEGACY_MAGIC = 0x1950A86A20F9469CFC6C  # starts the format of PyTorch before 1.6
 
 
+def _widened(tensor: np.ndarray) -> np.ndarray:
+    return tensor if tensor.dtype.kind in "iub" else tensor.astype(np.float32, copy=False)
+
+
 class _Ignored(dict[Any, Any]):
     """Replaces everything in a checkpoint but tensors, such as its training arguments."""
 
@@ -54,10 +58,8 @@ class _Tensor:
         dtype, content = np.dtype(kind), storage_of(key)
         strides = [stride * dtype.itemsize for stride in self.strides]
         # The constructor refuses a view that reaches outside its buffer.
-        view: np.ndarray = np.ndarray(
-            self.shape, dtype, content, (start + self.offset) * dtype.itemsize, strides
-        )
-        return view if dtype.kind in "iub" else view.astype(np.float32, copy=False)
+        offset = (start + self.offset) * dtype.itemsize
+        return _widened(np.ndarray(self.shape, dtype, content, offset, strides))
 
 
 class _Unpickler(pickle.Unpickler):
@@ -122,15 +124,11 @@ def read_safetensors(path: str | os.PathLike[str]) -> Weights:
     """Every tensor of the file, floats as float32."""
     try:
         with safetensors.safe_open(path, framework="numpy") as file:
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            return {name: _widened(file.get_tensor(name)) for name in file.keys()}  # noqa: SIM118
     except (OSError, safetensors.SafetensorError) as error:
         raise InputError(
             f"{path} is not a whole safetensors file ({error}). Copy it again."
         ) from None
-    return {
-        name: tensor if tensor.dtype.kind in "iub" else tensor.astype(np.float32, copy=False)
-        for name, tensor in tensors.items()
-    }
 
 
 def read_state_dict(path: str | os.PathLike[str]) -> Weights:

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import safetensors.numpy
+from etils import epath
 from ml_collections import ConfigDict
 
 from videotext.engine.devices import Devices
@@ -127,14 +128,13 @@ def _json(value: Any) -> str:
     return json.dumps(value, indent=2) + "\n"
 
 
-def _write_all(folder: files.PathLike, contents: Mapping[str, str | bytes | None]) -> None:
-    paths = {files.absolute(folder) / name: content for name, content in contents.items()}
+def _write_all(folder: epath.Path, contents: Mapping[str, str | bytes | None]) -> None:
     try:
-        for path, content in paths.items():
+        for name, content in contents.items():
             if content:
-                with files.atomic_writer(path) as file:
+                with files.atomic_writer(folder / name) as file:
                     file.write(content.encode() if isinstance(content, str) else content)
     except BaseException:
-        for path in paths:
-            path.unlink(missing_ok=True)
+        for name in contents:
+            (folder / name).unlink(missing_ok=True)
         raise

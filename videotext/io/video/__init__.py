@@ -67,7 +67,9 @@ def frames_at(path: files.PathLike, times: Iterable[float]) -> Iterator[tuple[fl
 
 
 def _pictures_of(path: Path) -> list[Path]:
-    return frames_in(path) if path.is_dir() else [path] * is_picture(path)
+    if path.is_dir():
+        return frames_in(path)
+    return [path] if is_picture(path) else []
 
 
 def _module(name: str) -> ModuleType:
