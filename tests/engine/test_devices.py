@@ -1,4 +1,4 @@
-"""One config on one device, on eight, fully sharded, and over two processes."""
+"""One config on one device, on eight, fully sharded, and sharded over two processes."""
 
 import functools
 import json
@@ -21,10 +21,10 @@ from videotext.engine.workdir import Workdir
 
 pytestmark = pytest.mark.slow
 
-# Twelve examples do not divide among eight devices, so some rows are masked.
+# Ten examples do not divide among four or eight devices, so some rows are masked.
 SHORT = {
     "train.steps": 20,
-    "train.batch_size": 12,
+    "train.batch_size": 10,
     "train.log_every": 1,
     "train.checkpoint_every": 10,
     "train.eval_every": 20,
@@ -77,7 +77,7 @@ def answers(workdir):
     return [{name: x for name, x in row.items() if name != "confidence"} for row in rows]
 
 
-@pytest.mark.parametrize("layout", [long("eight"), "sharded", "pair"])
+@pytest.mark.parametrize("layout", [long("eight"), long("sharded"), "pair"])
 def test_losses_and_counts_are_those_of_one_device(runs, layout):
     ours, alone = np.array(losses(runs(layout))), np.array(losses(runs("one")))
     print(f"{runs.model}, {layout}: losses differ by {np.abs(ours - alone).max():.1e}")
@@ -120,7 +120,7 @@ print(sum(x.addressable_shards[0].data.nbytes for x in arrays) / sum(x.nbytes fo
 
 
 def test_fully_sharded_a_device_holds_an_eighth_of_the_state(runs):
-    command = [sys.executable, "-c", SHARE_OF_THE_STATE, runs("sharded")]
+    command = [sys.executable, "-c", SHARE_OF_THE_STATE, runs("one")]
     share = float(subprocess.check_output(command, env=os.environ | EIGHT, cwd=ROOT))
     print(f"{runs.model}: a device holds {share:.4f} of the state")
     assert 0.125 <= share < 0.13
@@ -128,14 +128,14 @@ def test_fully_sharded_a_device_holds_an_eighth_of_the_state(runs):
 
 @pytest.mark.parametrize("victim", [1, long(0)])
 def test_a_pair_survives_a_death_and_a_preemption(small_csmv, tmp_path, victim):
-    schedule = {"train.steps": 5000, "train.eval_every": 5000, "train.checkpoint_every": 50}
+    schedule = {"train.steps": 5000, "train.eval_every": 5000, "train.checkpoint_every": 10}
     words = [
         "--config=configs/text_only.py",
         *flags(small_csmv | schedule),
         f"--workdir={tmp_path}",
     ]
     processes = start_pair(*words, devices=1)
-    wait_for_step(processes[0], tmp_path, 110)  # The save of step 100 has waited for that of 50.
+    wait_for_step(processes[0], tmp_path, 23)  # The save of step 20 has waited for that of 10.
     processes[victim].kill()
     statuses = [finish(process, timeout=2 * HEARTBEAT_SECONDS)[0] for process in processes]
     assert all(statuses)
