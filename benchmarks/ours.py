@@ -24,7 +24,6 @@ from videotext.engine.loop import Throughput
 from videotext.engine.model_spec import ModelSpec, Weights
 from videotext.engine.prediction import Inference
 from videotext.engine.task import Task
-from vitevqa_jax.data.examples import QuestionExamples
 
 
 def on_one_device(task: Task, precision: str = "float32") -> tuple[ModelSpec, Devices]:
@@ -130,8 +129,8 @@ def qa_answering(options: Options) -> Result:
     predictor = Inference(task, spec, devices).predictor(placed)
     outputs = np.zeros((len(questions), task.settings.answer_steps + 1))
 
-    def read() -> QuestionExamples:
-        return QuestionExamples(questions, task.data, task.settings, task.model_assets)
+    def read() -> Any:
+        return task.asking(questions, task.data)
 
     def answer() -> int:
         for indices, found in predictor(read()):

@@ -87,8 +87,8 @@ def answering(options: Options) -> Result:
     outputs = np.zeros((len(questions), task.settings.answer_steps + 1))
     decoding_seconds: list[float] = []
 
-    def read() -> QuestionExamples:
-        return QuestionExamples(questions, task.data, task.settings, task.model_assets)
+    def read() -> Any:
+        return task.asking(questions, task.data)
 
     @torch.inference_mode()
     def answer(batches: list[np.ndarray]) -> int:
