@@ -128,14 +128,15 @@ def test_fully_sharded_a_device_holds_an_eighth_of_the_state(runs):
 
 @pytest.mark.parametrize("victim", [1, long(0)])
 def test_a_pair_survives_a_death_and_a_preemption(small_csmv, tmp_path, victim):
-    schedule = {"train.steps": 5000, "train.eval_every": 5000, "train.checkpoint_every": 10}
+    # So short a run compiles one shape, and its many saves leave the time to stop it.
+    schedule = {"train.steps": 64, "train.eval_every": 64, "train.checkpoint_every": 4}
     words = [
         "--config=configs/text_only.py",
         *flags(small_csmv | schedule),
         f"--workdir={tmp_path}",
     ]
     processes = start_pair(*words, devices=1)
-    wait_for_step(processes[0], tmp_path, 23)  # The save of step 20 has waited for that of 10.
+    wait_for_step(processes[0], tmp_path, 10)  # The save of step 8 has waited for that of 4.
     processes[victim].kill()
     statuses = [finish(process, timeout=2 * HEARTBEAT_SECONDS)[0] for process in processes]
     assert all(statuses)

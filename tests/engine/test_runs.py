@@ -175,7 +175,7 @@ def test_under_nohup_a_hangup_does_not_stop_the_run(train, tmp_path, monkeypatch
 @pytest.mark.parametrize("channel", [os.openpty, pytest.param(os.pipe, marks=pytest.mark.long)])
 def test_a_shutdown_that_takes_the_terminal_away_still_saves(small_csmv, tmp_path, channel):
     reader, writer = channel()
-    overrides = small_csmv | {"train.steps": 5000, "train.eval_every": 5000}
+    overrides = small_csmv | SCHEDULE | {"train.steps": 64}  # the longest run that has one shape
     words = command("--config=configs/text_only.py", *flags(overrides), f"--workdir={tmp_path}")
     with subprocess.Popen(words, stdout=writer, stderr=writer) as process:
         try:
