@@ -112,4 +112,4 @@ class Shuffled(Control):
 def shuffled_predictions(config: ConfigDict, workdir: Workdir, split: str) -> Predictions:
     """What an ordinary run's best weights predict under this control."""
     task = Shuffled(config, workdir.assets())
-    return task.evaluate(prediction.best_predictor(task, workdir)[0], split).predictions
+    return task.evaluate(prediction.TrainedModel(task, workdir).predictor, split).predictions

@@ -46,7 +46,7 @@ _TABLE_4 = {
 
 def _without_neighbours(config: ConfigDict, workdir: Workdir, split: str) -> Predictions:
     task = Task(config, workdir.assets())
-    predictor, task.calibration = prediction.best_predictor(task, workdir)[0], {}
+    predictor, task.calibration = prediction.TrainedModel(task, workdir).predictor, {}
     return task.evaluate(predictor, split).predictions
 
 

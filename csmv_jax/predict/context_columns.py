@@ -38,12 +38,10 @@ class ContextColumns:
                 faults.append(fault)
         if faults:
             raise InputError(f"Correct {len(faults):,} row(s):\n{listing(faults)}")
-        _log.info(
-            "%s row(s) have a label to learn from in %s, and %s are on videos that training saw.",
-            f"{labelled_rows:,}",
-            " or ".join(labels),
-            f"{known_rows:,}",
-        )
+        if labelled_rows:
+            _log.info("Your labels on %s row(s) are context for the others.", f"{labelled_rows:,}")
+        if known_rows:
+            _log.info("%s row(s) are on videos that training saw.", f"{known_rows:,}")
         if self._headers:
             _log.info("Columns read too: %s.", ", ".join(self._headers.values()))
 

@@ -8,7 +8,7 @@ import pytest
 
 from tfds_builders import csmv
 from tfds_builders.csmv.labels import classes, columns
-from tfds_builders.csmv.labels.added import AddedColumns
+from tfds_builders.csmv.labels.prediction_columns import AddedColumns
 from tfds_builders.csmv.source import labelled
 from videotext.errors import InputError
 from videotext.io import tables

@@ -120,7 +120,9 @@ def test_earlier_predictions_are_not_taken_for_labels_and_bad_labels_are_listed(
     path = tmp_path / "table.csv"
     path.write_text("video_id,comment,opinion,emotion_lable\nx,a,positive,joy\n")
     assert read_sections(path)["x"]["comments"] == {"a": (-1, -1)}
-    assert "0 row(s) have a label to learn from in opinion_label or emotion_label" in caplog.text
+    assert "Your labels" not in caplog.text
+    path.write_text("video_id,comment,emotion_label\nx,a,joy\nx,b,\n")
+    assert read_sections(path) and "Your labels on 1 row(s) are context" in caplog.text
     path.write_text("video_id,comment,emotion_label\nx,a,happy\nx,b,joy\ny,c,3\n")
     with pytest.raises(InputError, match=r"(?s)2 row.*line 2: emotion_label is 'happy'.*line 4"):
         read_sections(path)

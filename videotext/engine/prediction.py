@@ -96,9 +96,3 @@ class TrainedModel:
     def module(self) -> nnx.Module:
         """The model with its weights. Changing it does not change this object's predictions."""
         return self._spec.bind(self._weights)
-
-
-def best_predictor(task: Task, workdir: Workdir) -> tuple[Predictor, int]:
-    """A predictor with the best weights, and their step."""
-    model = TrainedModel(task, workdir)
-    return model.predictor, model.step

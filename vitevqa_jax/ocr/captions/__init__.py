@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 from collections.abc import Sequence
 
-from vitevqa_jax.ocr.captions import reading_order, subtitles
+from vitevqa_jax.ocr.captions import reading_order, subtitle_lanes
 from vitevqa_jax.ocr.captions.blocks import Block, blocks_of, joined, letters_in, telling
 from vitevqa_jax.ocr.captions.shared_words import BRIEFEST_S, SLACK_S
 from vitevqa_jax.ocr.tracks import Box, Reading, Track, union
@@ -32,7 +32,7 @@ def captions_of(reading: Reading) -> list[Caption]:
     blocks = blocks_of(reading)
     briefest_s = min(BRIEFEST_S, reading.duration_s / 2)  # A picture is one frame long.
     lasting = [block for block in blocks if block.seconds >= briefest_s]
-    front = subtitles.find(lasting, reading) or _slides(lasting, reading)
+    front = subtitle_lanes.find(lasting, reading) or _slides(lasting, reading)
     used = {id(line) for block in front for line in block.lines}
     unused = ([line for line in block.lines if id(line) not in used] for block in blocks)
     behind = [Block.of(lines) for lines in unused if lines]
