@@ -42,9 +42,13 @@ def test_runs_of_one_name_are_numbered_and_keep_apart(run, train, tmp_path):
 def test_a_folder_that_the_release_named_is_reused(run, train, tmp_path):
     run(["vc_csa"])
     (tmp_path / "runs" / PLAIN / "run_id.txt").unlink()
+    stored = train.trained[0].to_dict()
+    del stored["model"]["cuts"]  # a key that came later, and whose default is not the old way
+    files.write_json(tmp_path / "runs" / PLAIN / "config.json", stored)
     released = "vc_csa-csmv_demo-seed0-e9d08d3775"  # what the release calls this run
     (tmp_path / "runs" / PLAIN).rename(tmp_path / "runs" / released)
     assert run(["vc_csa"]) == [released] and len(train.trained) == 1
+    assert run(["vc_csa"], {"optimizer.learning_rate": 0.1}) == [PLAIN, released]
 
 
 def test_a_control_is_named(tmp_path, train, small_csmv):

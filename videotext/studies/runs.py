@@ -1,5 +1,6 @@
 """A folder of runs, each known by what determines its result, so that none is trained twice."""
 
+import contextlib
 import dataclasses
 import gc
 import hashlib
@@ -37,7 +38,9 @@ _INCIDENTAL = (
 )
 _OWN = "model"  # in place of a rule's name
 _ID = "run_id.txt"
+_DIGITS = 10  # of the digest that ends an id
 _LONGEST_NAME = 160
+_UNNAMED_KEYS = ("model.name", "model.cuts", "model.read_all")  # the last two go with the size
 
 
 def flat_keys(config: ConfigDict) -> dict[str, Any]:
@@ -68,6 +71,14 @@ def determining_keys(task: Task) -> dict[str, Any]:
     }
 
 
+def _run_id(task: Task, data_fingerprint: str, trains: bool) -> str:
+    keys, config = trains and determining_keys(task), task.config
+    identity = f"{json.dumps(data_fingerprint)}\n{json.dumps(keys, sort_keys=True)}\n"
+    digest = hashlib.sha256(identity.encode()).hexdigest()[:_DIGITS]
+    model = config.model.name if trains else "untrained"
+    return re.sub(r"[^\w-]", "_", f"{model}-{config.data.name}-seed{config.seed}-{digest}")
+
+
 def _readable_name(task: Task, trains: bool) -> str:
     """Such as `vc_csa-csmv_i3d-scales=single-seed0`: the choices that are not the defaults."""
     config = task.config
@@ -75,7 +86,7 @@ def _readable_name(task: Task, trains: bool) -> str:
     if trains and "." in config.task:  # a control, such as csmv_jax.controls.no_video
         words.append(config.task.rpartition(".")[2])
     for key, value in determining_keys(task).items() if trains else ():
-        if key.startswith("model.") and key != "model.name" and isinstance(value, str | bool):
+        if key.startswith("model.") and key not in _UNNAMED_KEYS and isinstance(value, str | bool):
             choice = str(value).partition("@")[0].rstrip("/").rpartition("/")[2]
             words.append(f"{key.removeprefix('model.')}={choice}")
     name = re.sub(r"[^\w=-]", "_", "-".join(words))
@@ -105,35 +116,41 @@ class RunStore:
         """The run's folder, or a free one for it. Its name is what TensorBoard shows."""
         return self._find(config, rule)[0]
 
-    def _find(self, config: ConfigDict, rule: Rule | None) -> tuple[epath.Path, str]:
-        """Prepares the data if need be: its content is part of a run's id, and its path is not."""
+    def _find(self, config: ConfigDict, rule: Rule | None) -> tuple[epath.Path, str, ConfigDict]:
+        """The run's folder and id, and its config with the defaults that it began with.
+
+        It prepares the data if need be: its content is part of a run's id, and its path is not.
+        """
         task = loading.make_task(config)
         data = f"{config.model.name} {config.data.to_json()}"  # models may read different parts
         if data not in self._fingerprints:
             self._fingerprints[data] = task.data_fingerprint()
             self.subsets |= {task.subset()} - {""}
         trains = rule is None or rule.needs_weights
-        keys = trains and determining_keys(task)
-        identity = f"{json.dumps(self._fingerprints[data])}\n{json.dumps(keys, sort_keys=True)}\n"
-        digest = hashlib.sha256(identity.encode()).hexdigest()
-        model = config.model.name if trains else "untrained"
-        run_id = re.sub(
-            r"[^\w-]", "_", f"{model}-{config.data.name}-seed{config.seed}-{digest[:10]}"
-        )
+        run_id = _run_id(task, self._fingerprints[data], trains)
         runs = self.path / "runs"
         taken = {path.name for path in runs.iterdir()} if runs.exists() else set()
         for name in sorted(taken):
             if name not in self._ids and (runs / name / _ID).exists():
                 self._ids[name] = (runs / name / _ID).read_text()
-            if self._ids.get(name, name) == run_id:  # older folders are named by their ids
-                return runs / name, run_id
+            known = self._ids.get(name, name)  # older folders are named by their ids
+            if known == run_id:
+                return runs / name, run_id, config
+            stored = runs / name / "config.json"
+            if known[:-_DIGITS] == run_id[:-_DIGITS] and stored.exists():
+                with contextlib.suppress(InputError):  # which says that it is another run
+                    former = task.config_to_resume(config, ConfigDict(files.read_json(stored)))
+                    if known == _run_id(
+                        loading.make_task(former), self._fingerprints[data], trains
+                    ):
+                        return runs / name, known, former
         name = _readable_name(task, trains)
         names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
-        return runs / next(name for name in names if name not in taken), run_id
+        return runs / next(name for name in names if name not in taken), run_id, config
 
     def tallies(self, config: ConfigDict, rule: Rule | None, split: str) -> Tallies:
         """Trains or resumes the run, unless its tallies are stored."""
-        folder, run_id = self._find(config, rule)
+        folder, run_id, config = self._find(config, rule)
         path = _stored(folder, rule.name if rule else _OWN, split)
         if not path.exists():
             files.write_text(folder / _ID, run_id)
