@@ -132,6 +132,7 @@ def test_the_papers_sizes_lower_for_a_gpu_and_a_tpu(model, batch_size, parameter
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_whole_check_passes_with_no_network(tmp_path):
     words = [*offline.without_network(), *support.command("check", "--output=check.json")]
     env = os.environ | {"HF_HOME": str(tmp_path / "empty")}

@@ -36,7 +36,7 @@ def collated(task, texts, videos, features, labels, careful):
 @pytest.mark.parametrize(
     "careful", [pytest.param(False, marks=pytest.mark.long), True], ids=["as published", "careful"]
 )
-def test_logits_loss_and_gradients_are_ours(data, careful):
+def test_logits_loss_and_gradients_are_ours(data, careful, optimised):
     sizes = {"mask_padding": careful, "conv_layers": 2, "max_steps": 60, "max_tokens": 96}
     keys = {f"model.{name}": size for name, size in sizes.items()}
     task, comments = tasks.sentiment_task(data, True, keys), data.comments("train")

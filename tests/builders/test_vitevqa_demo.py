@@ -88,6 +88,7 @@ def test_a_changed_generator_is_not_served_stale_data(monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_the_whole_demo_is_generated_once():
     data = m4_vitevqa.load("m4_vitevqa_demo")
     assert len(data.video_ids) == scenes.VIDEOS

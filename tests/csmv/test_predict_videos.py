@@ -205,6 +205,7 @@ def test_only_weights_of_another_shape_start_fresh(mine, model, tmp_path, caplog
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_bare_videos_to_predictions_with_the_real_dinov2(tmp_path, monkeypatch):
     monkeypatch.setenv("VIDEOTEXT_CACHE", str(tmp_path / "cache"))
     made_up.write_project(source := tmp_path / "mine")

@@ -37,6 +37,7 @@ def demo_runs(tmp_path_factory):
     return scores
 
 
+@pytest.mark.long
 def test_the_demo_is_learnt(demo_runs):
     assert demo_runs("whole")["accuracy"] >= 0.85
 

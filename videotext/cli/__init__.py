@@ -152,7 +152,7 @@ def _show_logs(level: int) -> None:
         logger.handlers, logger.propagate = [_AboveProgressBars()], False
         logger.setLevel(level)
     # Orbax and gcsfs log the traceback of a failure that we retry, or report in a sentence.
-    for library in ("absl", "gcsfs", "fsspec"):
+    for library in ("absl", "asyncio", "gcsfs", "fsspec"):
         logging.getLogger(library).setLevel(logging.CRITICAL)
 
 
