@@ -47,6 +47,8 @@ _BATCHES = {"csmv": (16, 64), "vitevqa": (64, 32)}  # their size and number
 _AS_IN_TRAINING = f"""
 import runpy
 from videotext.engine import cpu
+from videotext import extras
+extras.spare_arrows_thread()
 cpu.keep_freed_memory()
 runpy.run_path({__file__!r}, run_name="__main__")
 """

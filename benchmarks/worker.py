@@ -10,6 +10,7 @@ from pathlib import Path
 from benchmarks.jobs import JOBS
 from benchmarks.measuring import Result, peak_host_bytes
 from benchmarks.options import Options
+from videotext import extras
 from videotext.errors import InputError
 
 
@@ -56,6 +57,7 @@ def _with_pytorch(work: Callable[[], Result], compiled: bool) -> Result:
 
 
 def main(name: str, options_json: str, output: str) -> None:
+    extras.spare_arrows_thread()  # as the command line does
     job, options = JOBS[name], Options(**json.loads(options_json))
     module, _, function = job.function.partition(":")
 
