@@ -16,6 +16,7 @@ from flax import nnx
 import videotext
 from videotext import api, configs
 from videotext.errors import InputError
+from videotext.io import hub_errors
 from videotext.pretrained import hub, text_encoder
 from videotext.pretrained.text import TextModel, Tokenizer
 
@@ -202,7 +203,7 @@ def test_the_commit_is_recorded_and_the_weights_come_from_it(tmp_path, monkeypat
     def download(name, file, revision):
         asked.append(commits.get(revision, revision))
         if not (tmp_path / asked[-1] / file).exists():
-            raise OSError("no such file")
+            raise hub_errors.AbsentFileError("no such file")
         return tmp_path / asked[-1] / file
 
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import huggingface_hub
 
 from videotext.errors import InputError
-from videotext.io import files
+from videotext.io import files, hub_errors
 from videotext.pretrained.torch_checkpoint import Weights, read_safetensors, read_state_dict
 
 IMAGE_PROCESSOR = "preprocessor_config.json"
@@ -61,16 +61,12 @@ def model_file(model: str, name: str) -> Path:
     location = locate(model)
     if os.path.isdir(location):
         if not Path(location, name).is_file():
-            raise InputError(f"{location} has no {name}. Save the model with save_pretrained.")
+            raise hub_errors.AbsentFileError(
+                f"{location} has no {name}. Save the model with save_pretrained."
+            )
         return Path(location, name)
-    try:
+    with hub_errors.explained(f"{model!r} is not a folder, and its {name}", "give a folder"):
         return Path(huggingface_hub.hf_hub_download(location, name, revision=revision_of(model)))
-    except (OSError, ValueError, huggingface_hub.errors.EntryNotFoundError) as error:
-        cause = str(error).strip().splitlines()[0]
-        raise InputError(
-            f"{model!r} is not a folder, and its {name} could not be had from the Hugging Face "
-            f"hub ({cause}). Check the name and the connection, or give a folder."
-        ) from None
 
 
 class _Config(dict[str, Any]):
@@ -112,9 +108,18 @@ def read_checkpoint(model: str) -> Weights:
 
 def _checkpoint_file(model: str) -> Path:
     faults = []
-    for name in _CHECKPOINTS:
+    # Asking a hub that is down for a file that is not in the cache takes all of its retries.
+    for name in sorted(_CHECKPOINTS, key=lambda name: not _is_cached(model, name)):
         try:
             return model_file(model, name)
-        except InputError as fault:
+        except hub_errors.AbsentFileError as fault:
             faults.append(fault)
     raise InputError(f"{faults[0]} Shards, or a pytorch_model.bin, would do as well.")
+
+
+def _is_cached(model: str, name: str) -> bool:
+    if os.path.isdir(location := locate(model)):
+        return False
+    with hub_errors.explained(f"{model!r} is not a folder, and its {name}", "give a folder"):
+        found = huggingface_hub.try_to_load_from_cache(location, name, revision=revision_of(model))
+    return isinstance(found, str)
