@@ -40,6 +40,7 @@ class Options:
             config.data.encoding = ""  # a table's, such as cp1252; "": UTF-8
             config.data.columns = ""  # a table's headers, as comment=Text,video_id=Clip
             config.data.accept_predictions = False  # train on what `predict` wrote in the table too
+            config.data.partial = False  # keep only the videos whose features the source has
             config.data.neighbours = True  # rows of one `source_video` help to label each other
             if data in OWN_TABLES:
                 config.data.backbone = ""  # extracts the videos' features; "": DINOv2-small

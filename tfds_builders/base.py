@@ -14,7 +14,7 @@ from typing import Any
 import tensorflow_datasets as tfds
 from etils import epath
 
-from tfds_builders import fingerprints, rows
+from tfds_builders import fingerprints, joining, rows
 from videotext.errors import InputError
 from videotext.io import files, locks
 
@@ -55,6 +55,7 @@ class SourcedBuilder(tfds.core.GeneratorBasedBuilder):
         self.source = existing(source) if source else None
         # `_split_generators` sets this where it reads something other than `source`: a download.
         self.generated_from: Origin | None = None
+        self._rebuilds = False
         if kwargs.get("file_format") is _ARRAY_RECORD and not kwargs.get("data_dir"):
             # `tfds.data_source` asks for this of its own accord, and reads Parquet as well.
             del kwargs["file_format"]
@@ -62,6 +63,8 @@ class SourcedBuilder(tfds.core.GeneratorBasedBuilder):
         self._original_state["source"] = source  # what pickling keeps
         # The default place, for unfinished work. `prepare` gives it to every source.
         self.work_folder: epath.Path = self.data_path.parent
+        self.info.joins = lambda: self._joins
+        self._opened_joins: Sequence[joining.Join] | None = None
         if not kwargs.get("file_format") and not self.info.splits:
             # The one format that builds without TensorFlow and that `tfds.load` reads.
             self.info.set_file_format("parquet", override=True)
@@ -123,15 +126,17 @@ class SourcedBuilder(tfds.core.GeneratorBasedBuilder):
     def download_and_prepare(self, *, download_config: Any = None, **kwargs: Any) -> None:
         config = download_config or tfds.download.DownloadConfig()
         config = dataclasses.replace(config, try_download_gcs=False)
+        if config.max_examples_per_split is not None:  # it would pass for the whole set
+            raise InputError("Leave max_examples_per_split out, and read a slice, as train[:100].")
         if config.manual_dir and self.source is None:
             self.source = existing(config.manual_dir)
             self.__dict__.pop("wanted_fingerprint", None)
+        self._rebuilds = rebuild = config.download_mode.overwrite_dataset
         wanted = self.wanted_fingerprint
         takes_default = self.data_path.parent == self.work_folder and not self.has_data
         if wanted and takes_default and not self._may_be_default():
             self._original_state["data_dir"] = beside = os.fspath(self.root_beside(wanted))
             self._data_dir_root, self._data_dir = self._build_data_dir(beside)
-        rebuild = config.download_mode.overwrite_dataset
         if rebuild or not self.has_data:
             with locks.held(self.data_path.parent / f".{self.version}.lock"):
                 if rebuild or not self.has_data:
@@ -156,6 +161,7 @@ class SourcedBuilder(tfds.core.GeneratorBasedBuilder):
             )
 
     def _prepare_afresh(self, **kwargs: Any) -> None:
+        self._opened_joins = None
         # The lock is ours, so these are what a killed process left.
         for leftover in self.data_path.parent.iterdir() if self.data_path.parent.exists() else ():
             if leftover == self.data_path or leftover.match(f"incomplete.*_{self.version}"):
@@ -166,6 +172,34 @@ class SourcedBuilder(tfds.core.GeneratorBasedBuilder):
         )
         record = {"format": _ORIGIN_FORMAT, **dataclasses.asdict(origin)}
         files.write_json(self.data_path / _ORIGIN_FILE, record)
+
+    def _open_joins(self) -> Sequence[joining.Join]:
+        """What the prepared set keeps apart from its rows, and an example is to have."""
+        return ()
+
+    @property
+    def _joins(self) -> Sequence[joining.Join]:
+        if self._opened_joins is None and self.has_data:
+            self._opened_joins = self._open_joins()
+        return self._opened_joins or ()
+
+    def as_data_source(self, split: Any = None, *, decoders: Any = None, **kwargs: Any) -> Any:
+        if not self._joins:
+            return super().as_data_source(split, decoders=decoders, **kwargs)
+        request = joining.Request.of(self.info, self._joins, decoders)
+        stored = tfds.builder_from_directory(self.data_dir)
+        return joining.data_sources(stored, split, request, **kwargs)
+
+    def _as_dataset(self, split: Any, decoders: Any = None, **kwargs: Any) -> Any:
+        if not self._joins:
+            return super()._as_dataset(split, decoders, **kwargs)
+        request = joining.Request.of(self.info, self._joins, decoders)
+        stored = tfds.builder_from_directory(self.data_dir)
+        return joining.dataset(stored, split, request, **kwargs)
+
+    def _should_cache_ds(self, *args: Any, **kwargs: Any) -> bool:
+        # TFDS goes by the size of the rows, and would keep all that is joined to them in memory.
+        return not self._joins and super()._should_cache_ds(*args, **kwargs)
 
     @contextlib.contextmanager
     def _temporary_source(self) -> Iterator[epath.Path]:

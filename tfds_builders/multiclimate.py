@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 import tensorflow_datasets as tfds
 from etils import epath
 
-from tfds_builders import folders
+from tfds_builders import folders, joining
 from tfds_builders.csmv import builder, custom
 from tfds_builders.csmv.source import annotations
 from tfds_builders.csmv.source.extras import Extras, Place
@@ -54,11 +54,12 @@ class Multiclimate(custom.CsmvCustom):
         }
         if self.kind == "pictures":
             features["image"] = tfds.features.Image(encoding_format="jpeg")
-        return tfds.core.DatasetInfo(
+        return joining.Info(
             builder=self,
             description="A frame every five seconds of 100 videos on climate change, with its line "
             "of the transcript and the stance that the authors' annotators gave the two.",
             features=tfds.features.FeaturesDict(features),
+            supervised_keys=("text", "stance"),
             homepage=HOMEPAGE,
             citation=_CITATION,
             license="CC0 1.0",

@@ -41,6 +41,7 @@ class Newsvideoqa(builder.M4Vitevqa):
     BUILDER_CONFIGS: ClassVar = []
     RELEASE_NOTES: ClassVar = {"1.0.0": "The files of commit 82a11e9."}
     MANUAL_DOWNLOAD_INSTRUCTIONS = f"Clone {_REPOSITORY}."
+    has_boxes = False
 
     def _credits(self) -> dict[str, str]:
         return {

@@ -79,14 +79,15 @@ def _prepared_copy(name: str, fingerprint: str) -> csmv.Dataset | None:
 
 
 def _options(config: ConfigDict, is_stored: bool) -> dict[str, Any]:
-    """The options of the builder of a user's table."""
+    """The options of the dataset's builder."""
     given = {key: x for key in ("labels", "encoding", "columns") if (x := config.data.get(key))}
+    partial = {"partial": True} if config.data.get("partial") else {}
     if not csmv.is_custom(config.data.name):
         if given:
             raise InputError(
                 f"Config key data.{min(given)} is for the option custom, not {config.data.name}."
             )
-        return {}
+        return partial
     backbone = config.data.get("backbone")
 
     def open_backbone() -> Backbone:
@@ -95,14 +96,18 @@ def _options(config: ConfigDict, is_stored: bool) -> dict[str, Any]:
         return backbone_kinds.open_backbone(backbone, as_stored=is_stored)
 
     first_rules = is_stored and "columns" not in config.data
-    return given | {
-        "open_backbone": open_backbone,
-        "prefers_videos": bool(backbone),
-        "accepts_predictions": bool(config.data.get("accept_predictions")),
-        # Clips of one video must share a split, even if they do not help to label each other.
-        "reads_places": not first_rules or bool(config.data.get("neighbours")),
-        "first_rules": first_rules,
-    }
+    return (
+        given
+        | partial
+        | {
+            "open_backbone": open_backbone,
+            "prefers_videos": bool(backbone),
+            "accepts_predictions": bool(config.data.get("accept_predictions")),
+            # Clips of one video must share a split, even if they do not help to label each other.
+            "reads_places": not first_rules or bool(config.data.get("neighbours")),
+            "first_rules": first_rules,
+        }
+    )
 
 
 def _check_unseen(data: csmv.Dataset, init_from: str) -> None:

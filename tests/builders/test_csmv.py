@@ -1,8 +1,6 @@
 """The builder and its reader, on small folders in the release's layout."""
 
-import functools
 import hashlib
-import http.server
 import json
 import pickle
 import shutil
@@ -31,12 +29,6 @@ RECORDS = "Comments_Anno/lable_data_dict.json"
 SPLITS = {"train": "train_set.json", "validation": "dev_set.json", "test": "test_set.json"}
 
 pytestmark = pytest.mark.usefixtures("data_dir")
-
-
-@pytest.fixture
-def source(tmp_path):
-    csmv.write_demo(tmp_path / "release", videos=5, width=1024)
-    return tmp_path / "release"
 
 
 def edit_first_record(source, **changes):
@@ -214,36 +206,20 @@ def test_a_source_that_is_gone_means_its_newest_prepared_copy(tmp_path, data_dir
 def test_bad_names_are_refused(source):
     with pytest.raises(InputError, match="Choose one of: csmv, csmv/comments, csmv/i3d"):
         tfds_builders.prepare("csmv/i4d")
-    with pytest.raises(InputError, match="downloaded by hand"):
-        tfds_builders.prepare("csmv/i3d")
     with pytest.raises(InputError, match="holds no CSMV annotations"):
-        tfds_builders.prepare("csmv", source / "visual_feature")
+        tfds_builders.prepare("csmv", ROOT / "docs")
     with pytest.raises(InputError, match="no examples in a split 'dev'"):
         csmv.load("csmv", source).comments("dev")
-
-
-@pytest.fixture
-def served(source, monkeypatch):
-    """The source's annotations on loopback, in place of the release."""
-    folder = source / "Comments_Anno"
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        infos = {
-            f"http://127.0.0.1:{server.server_port}/{path.name}": tfds.download.checksums.UrlInfo(
-                tfds.core.utils.Size(path.stat().st_size), fingerprints.of_file(path), path.name
-            )
-            for path in folder.iterdir()
-        }
-        monkeypatch.setattr(builder.Csmv, "url_infos", infos)
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        yield folder
-        server.shutdown()
 
 
 def test_annotations_are_downloaded_where_the_source_has_none(served, source, tmp_path):
     downloaded = csmv.load("csmv/i3d", source / "visual_feature")
     assert downloaded.fingerprint == csmv.load("csmv/i3d", source, tmp_path / "other").fingerprint
+    # A table's rows that read no video get the same source as the others.
+    assert (
+        csmv.load("csmv", source / "visual_feature").comments("test").ids
+        == downloaded.comments("test").ids
+    )
 
 
 @pytest.mark.parametrize(("damage", "message"), [(truncate, "checksum"), (Path.unlink, "404")])

@@ -7,7 +7,9 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+import tensorflow_datasets as tfds
 
 from tests.release import uses
 from tests.release.comparing import assert_holds
@@ -145,6 +147,22 @@ def test_a_run_reads_its_source_as_its_release_did(expected, name):
 def test_prepared_data_opens_without_being_rebuilt(expected, name):
     before = prepared()
     assert_holds(expected["data"][name], uses.open_data(name), tolerance=0)
+    assert prepared() == before
+
+
+@named("vc_csa", "sheet")  # one of each release
+def test_prepared_rows_are_joined_without_being_rebuilt(expected):
+    before = prepared()
+    for folder in (path.parent for path in Path("prepared").rglob("source.json")):
+        stored = tfds.builder_from_directory(folder)
+        root = folder.parents[stored.info.full_name.count("/")]
+        config = {"config": stored.builder_config.name} if stored.builder_config else {}
+        builder = tfds.builder(stored.name, data_dir=root, **config)
+        whole, rows = builder.as_data_source("all"), stored.as_data_source("all")
+        for example, row in zip(whole, rows, strict=True):
+            np.testing.assert_equal({name: example[name] for name in row}, row)
+            assert ("ocr_tokens" in example) == ("question" in row)
+            assert ("features" in example) == (folder / "video_index.json").exists()
     assert prepared() == before
 
 

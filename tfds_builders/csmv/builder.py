@@ -1,23 +1,25 @@
 """The TFDS builders `csmv` and `csmv_demo`."""
 
+import contextlib
 import dataclasses
 import functools
 import types
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
+import numpy as np
 import tensorflow_datasets as tfds
 from etils import epath
 
-from tfds_builders import base, fingerprints, folders, preparing, rows
+from tfds_builders import base, fingerprints, folders, joining, preparing, rows
 from tfds_builders.csmv import demo
-from tfds_builders.csmv.source import annotations, layout, splitting
+from tfds_builders.csmv.source import annotations, feature_files, layout, splitting
 from tfds_builders.csmv.source.extras import Extras
+from tfds_builders.csmv.source.layout import HOMEPAGE
 from tfds_builders.csmv.storage import features, store
 from videotext.errors import InputError
 from videotext.features import records as extractors
 
-HOMEPAGE = "https://github.com/IEIT-AGI/MSA-CRVI"
 # What `annotations.fingerprint` gives for the files in checksums.tsv.
 PUBLISHED = "6d7b907a728af051ac2f6ef2e9e065a17e5fc3ab4632b7389d23c5c7f43739d8"
 VIDEOS, COMMENTS = 8_210, 107_267
@@ -29,7 +31,6 @@ _CITATION = """@inproceedings{jia2024csmv,
   booktitle = {Advances in Neural Information Processing Systems, Datasets and Benchmarks Track},
   year = {2024}
 }"""
-_WIDTHS = {"i3d": 1024, "r21d": 512, "videomae": 1408}
 _MAX_SHARDS = 8
 _ABSENT: dict[str, list[Any]] = {"hashtag": [""], "opinion": [-1], "emotion": [-1]}  # in a subclass
 
@@ -49,10 +50,25 @@ def videos_of(splits: annotations.Splits) -> list[str]:
     return sorted({record.video_id for split in splits.values() for record in split})
 
 
+def _has_features(source: epath.Path, kind: str) -> bool:
+    with contextlib.suppress(feature_files.NoFeaturesError):
+        return bool(feature_files.find(source, kind))
+    return False
+
+
+def _features_of(videos: features.VideoFeatures, video_id: str) -> joining.Example:
+    return {"features": videos.read(video_id)}
+
+
+def _labels_of(extras: Extras, row_id: str) -> joining.Example:
+    return dict(zip(extras.classes, map(np.int64, extras.labels[row_id]), strict=True))
+
+
 class Csmv(base.SourcedBuilder):
     """One example per comment. A feature config also stores each video's array, once.
 
     A config NAME_by_video splits the comments of its twin NAME anew, and shares its features.
+    `partial` keeps only the videos whose features the source has, and their comments.
     """
 
     VERSION = tfds.core.Version("1.0.0")
@@ -65,13 +81,20 @@ class Csmv(base.SourcedBuilder):
         identity="With a control that only names each video.",
     )
     MANUAL_DOWNLOAD_INSTRUCTIONS = f"""
-    The configs i3d, r21d and videomae need the features that {HOMEPAGE}
-    links to. Unzip them, and name their folder as `source` or `manual_dir`.
+    The configs i3d, r21d and videomae download their features from the Hugging Face hub. If you
+    have them from {HOMEPAGE}, name their folder as `source` or `manual_dir`.
     """
     _DESCRIPTION = "Comments on micro videos, with the opinion and emotion that each expresses."
     _LICENSE = "CC BY-SA 4.0 by the authors' README; CC BY-NC-SA 4.0 by their paper."
     _options: Mapping[str, Any] = types.MappingProxyType({})  # a subclass's, for its twin
     _extras = Extras()  # of the source, once it has been read
+
+    def __init__(self, *, partial: bool = False, **kwargs: Any) -> None:
+        if partial and self.name != "csmv":
+            raise InputError(f"`partial` is for a download of CSMV, not {self.name}. Leave it out.")
+        self._partial = partial
+        super().__init__(**kwargs)
+        self._original_state["partial"] = partial
 
     def _info(self) -> tfds.core.DatasetInfo:
         features = {
@@ -79,10 +102,11 @@ class Csmv(base.SourcedBuilder):
             "opinion": tfds.features.ClassLabel(names=annotations.OPINIONS),
             "emotion": tfds.features.ClassLabel(names=annotations.EMOTIONS),
         }
-        return tfds.core.DatasetInfo(
+        return joining.Info(
             builder=self,
             description=f"{self._DESCRIPTION} A missing label is -1.",
             features=tfds.features.FeaturesDict(features),
+            supervised_keys=("text", "opinion"),
             homepage=HOMEPAGE,
             citation=_CITATION,
             license=self._LICENSE,
@@ -100,7 +124,24 @@ class Csmv(base.SourcedBuilder):
 
     @property
     def stores_features(self) -> bool:
-        return self.kind in _WIDTHS
+        return self.kind in feature_files.WIDTHS
+
+    def open_features(self) -> features.VideoFeatures | None:
+        """The prepared set's, if the config has any."""
+        if self.stores_features:
+            return store.StoredFeatures(self.data_path)
+        return features.IdentityFeatures() if self.kind == "identity" else None
+
+    def _open_joins(self) -> list[joining.Join]:
+        joins, extras = [], Extras.read(self.data_path)
+        if videos := self.open_features():
+            array = tfds.features.Tensor(shape=(None, videos.width), dtype=np.float32)
+            read = functools.partial(_features_of, videos)
+            joins.append(joining.Join("video_id", {"features": array}, read))
+        if extras.classes:
+            labels = {x: tfds.features.ClassLabel(names=y) for x, y in extras.classes.items()}
+            joins.append(joining.Join("id", labels, functools.partial(_labels_of, extras)))
+        return joins
 
     @property
     def fingerprint(self) -> str:
@@ -125,7 +166,7 @@ class Csmv(base.SourcedBuilder):
         return f"an edited copy of CSMV, with {comments:,} comments"
 
     def _may_be_default(self) -> bool:
-        if self.name != "csmv" or self.source is None:
+        if self.name != "csmv":
             return True
         if self.is_by_video:
             return not self._twin.subset
@@ -145,49 +186,61 @@ class Csmv(base.SourcedBuilder):
         try:
             super().download_and_prepare(**kwargs)
         finally:  # TFDS keeps every builder alive for good, so let go of the records
-            self.__dict__.pop("_source_splits", None)
-            self.__dict__.pop("_splits", None)
+            for name in ("_source_splits", "_splits", "_found"):
+                self.__dict__.pop(name, None)
+
+    @functools.cached_property
+    def _found(self) -> feature_files.Found:
+        assert self.source is not None
+        return feature_files.find(self.source, self.kind if self.stores_features else "")
 
     @functools.cached_property
     def _source_splits(self) -> annotations.Splits | None:
-        """The source's own annotations; None where they are left to the download."""
-        found = layout.find_annotations(self.source) if self.source else None
-        if self.source and found is None and not self.stores_features:
+        """The source's own annotations, or those that it has features for; None for the release."""
+        if self.source is None:
+            return None
+        found = layout.find_annotations(self.source)
+        splits = None if found is None else annotations.parse(found)
+        if found is None and not self.stores_features and not _has_features(self.source, ""):
             raise InputError(
                 f"{self.source} holds no CSMV annotations ({layout.RECORDS}, train_set.json, ...). "
                 "Name the release's Comments_Anno folder, or no source to download it."
             )
-        return None if found is None else annotations.parse(found)
+        return self._with_features(splits or self._download()) if self._partial else splits
+
+    def _with_features(self, splits: annotations.Splits) -> annotations.Splits:
+        names = features.file_names(self._found.arrays, videos_of(splits))
+        if not any(names.values()):
+            raise InputError(f"No features in {self.source} are named for a video of CSMV.")
+        return {split: [x for x in rows if names[x.video_id]] for split, rows in splits.items()}
 
     @functools.cached_property
     def _twin(self) -> "Csmv":
         root = self.work_folder.parent.parent  # the data_dir that was asked for
-        twin = preparing.prepare(f"{self.name}/{self.kind}", self.source, root, **self._options)
+        options = {**self._options, "partial": self._partial}
+        twin = preparing.prepare(f"{self.name}/{self.kind}", self.source, root, **options)
         assert isinstance(twin, Csmv)
         return twin
 
     def _source_fingerprint(self) -> str | None:
         if not self.is_by_video:
             return self._own_fingerprint()
-        return None if self.source is None else self._twin.origin.fingerprint
+        return self._twin.origin.fingerprint if self.source or self._partial else None
 
     def _own_fingerprint(self) -> str | None:
-        if self.source is None and self.stores_features and not self.has_data:
-            manual_dir = self.data_dir_root / "downloads" / "manual"
-            if not manual_dir.exists():
-                raise InputError(
-                    f"csmv/{self.kind} needs features that must be downloaded by hand; {HOMEPAGE} "
-                    "links to them. Name their folder with --source (in training, "
-                    "--config.data.source). csmv/identity and csmv_demo need none."
-                )
-            self.source = manual_dir
+        if self.source is None and self.stores_features and (self._rebuilds or not self.has_data):
+            downloads = self.data_dir_root / "downloads"
+            if (downloads / "manual").exists() and _has_features(downloads / "manual", self.kind):
+                self.source = downloads / "manual"
+            else:
+                self.source = feature_files.download(self.kind, downloads / "csmv")
         if self.source is None:
             return None
         splits = self._source_splits
         of_comments = PUBLISHED if splits is None else annotations.fingerprint(splits)
         if not self.stores_features:
             return of_comments
-        return self._fingerprint_with(of_comments, layout.find_features(self.source, self.kind))
+        return self._fingerprint_with(of_comments, self._found.files)
 
     def _fingerprint_with(self, of_comments: str, features: Sequence[epath.Path]) -> str:
         parts = [of_comments, [path.name for path in features], self.file_digests(features)]
@@ -231,9 +284,16 @@ class Csmv(base.SourcedBuilder):
         return annotations.parse(found)
 
     def _features(self, videos: list[str]) -> features.VideoFeatures:
-        assert self.source is not None
-        folder = layout.find_features(self.source, self.kind)[0].parent
-        return features.FeatureFolder(folder, videos, _WIDTHS.get(self.kind))
+        arrays, width = self._found.arrays, feature_files.WIDTHS.get(self.kind)
+        try:
+            return features.FeatureFolder(self._found.files[0].parent, videos, width, arrays)
+        except InputError as error:
+            if self.name != "csmv" or all(features.file_names(arrays, videos).values()):
+                raise
+            raise InputError(
+                f"{error}\nTo go on with the videos that are there, as a subset, give --partial "
+                "(in training, --config.data.partial=true)."
+            ) from None
 
     def _take_from_twin(self) -> tuple[annotations.Splits, list[str]]:
         twin, extras = self._twin, Extras.read(self._twin.data_path)

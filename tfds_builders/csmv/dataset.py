@@ -15,7 +15,6 @@ from tfds_builders.csmv.labels.classes import Classes
 from tfds_builders.csmv.source.annotations import LABELS, Record
 from tfds_builders.csmv.source.extras import Extras, Place
 from tfds_builders.csmv.source.splitting import UNNAMED
-from tfds_builders.csmv.storage import features, store
 from videotext.errors import InputError
 from videotext.io import files
 
@@ -55,14 +54,10 @@ class Dataset:
     def __init__(self, name: str, builder: builders.Csmv) -> None:
         self.name = name
         self.fingerprint, self.origin = builder.fingerprint, builder.origin
-        self.features: features.VideoFeatures | None = None
+        self.features = builder.open_features()
         self._builder, self._extras = builder, Extras.read(builder.data_path)
         self._held_back: set[str] = set()  # ids
         self.classes: Classes = self._extras.classes or LABELS
-        if builder.stores_features:
-            self.features = store.StoredFeatures(builder.data_path)
-        elif builder.kind == "identity":
-            self.features = features.IdentityFeatures()
 
     @property
     def subset(self) -> str:

@@ -10,11 +10,11 @@ import numpy as np
 import tensorflow_datasets as tfds
 from etils import epath
 
-from tfds_builders import array_records, base, fingerprints
+from tfds_builders import array_records, base, fingerprints, joining
 from tfds_builders.m4_vitevqa.demo import scenes
 from tfds_builders.m4_vitevqa.source import alignment, annotations, fasttext, release, splitting
 from tfds_builders.m4_vitevqa.source.folder import Source
-from tfds_builders.m4_vitevqa.storage import staging, store
+from tfds_builders.m4_vitevqa.storage import joined, staging, store
 from videotext.errors import InputError
 from videotext.io import files, locks
 
@@ -55,6 +55,7 @@ class M4Vitevqa(base.SourcedBuilder):
     ]
     MANUAL_DOWNLOAD_INSTRUCTIONS = "The videos need an agreement: see github.com/bytedance/VTVQA."
     frame_side = 224
+    has_boxes = True  # and times, of its text
 
     def __init__(
         self,
@@ -92,9 +93,10 @@ class M4Vitevqa(base.SourcedBuilder):
             "width": tfds.features.Scalar(np.int32, doc="0 if not given"),
             "height": tfds.features.Scalar(np.int32, doc="0 if not given"),
         }
-        return tfds.core.DatasetInfo(
+        return joining.Info(
             builder=self,
             features=tfds.features.FeaturesDict(features),
+            supervised_keys=("question", "answers"),
             disable_shuffling=True,
             **{"homepage": "https://github.com/bytedance/VTVQA", **self._credits()},
         )
@@ -105,6 +107,11 @@ class M4Vitevqa(base.SourcedBuilder):
     @property
     def videos_path(self) -> epath.Path:
         return self.data_path / "videos"
+
+    def _open_joins(self) -> list[joining.Join]:
+        if not self._has_videos:
+            return []
+        return [joined.by_video(store.Videos(self.videos_path), self.has_boxes)]
 
     @functools.cached_property
     def _content(self) -> Source:

@@ -10,7 +10,7 @@ import tensorflow_datasets as tfds
 from tfds_builders import array_records, fingerprints, rows
 from tfds_builders.m4_vitevqa.builder import M4Vitevqa
 from tfds_builders.m4_vitevqa.source import annotations
-from tfds_builders.m4_vitevqa.storage import encoding, records, store, transcripts
+from tfds_builders.m4_vitevqa.storage import records, store, transcripts
 from videotext.errors import InputError
 from videotext.io import files
 
@@ -43,9 +43,9 @@ class Dataset:
 
     def __init__(self, name: str, builder: M4Vitevqa) -> None:
         self._builder = builder
-        self._index = index = store.Index.read(builder.videos_path)
-        self._positions = {video_id: position for position, video_id in enumerate(index.texts)}
-        self._shards = [array_records.Records(path) for path in index.shards(builder.videos_path)]
+        self._videos = store.Videos(builder.videos_path)
+        self._index = index = self._videos.index
+        self._positions = self._videos.positions
         self._questions: dict[str, list[annotations.Question]] = {}
         vectors = builder.fasttext_path
         self._vectors = array_records.Records(vectors) if vectors else None
@@ -115,12 +115,11 @@ class Dataset:
 
     def video(self, video_id: str) -> records.Video:
         """Reads one record. Its arrays are read-only."""
-        position = self._positions[self._known(video_id)]
-        shard, offset = divmod(position, self._index.shard_lengths[0])
-        video = encoding.decode(self._shards[shard][offset], self._index.widths)
+        video = self._videos.read(self._known(video_id))
         if self._vectors is None:
             return video
-        vectors, tracks = store.unpack_matrix(self._vectors[position]), len(video.tracks)
+        vectors = store.unpack_matrix(self._vectors[self._positions[video_id]])
+        tracks = len(video.tracks)
         return dataclasses.replace(
             video,
             tracks=dataclasses.replace(video.tracks, fasttext=vectors[:tracks]),
@@ -133,7 +132,8 @@ class Dataset:
         target.mkdir(parents=True, exist_ok=True)
         adapter = tfds.core.file_adapters.TfRecordFileAdapter
         paths = self._index.shards(target, "tfrecord")
-        for path, shard, length in zip(paths, self._shards, self._index.shard_lengths, strict=True):
+        shards = zip(paths, self._videos.shards, self._index.shard_lengths, strict=True)
+        for path, shard, length in shards:
             adapter.write_examples(path, ((offset, shard[offset]) for offset in range(length)))
         store.write_metadata(target, self._index, "tfrecord")
 

@@ -116,6 +116,12 @@ def make_parser(about_configs: str = "") -> argparse.ArgumentParser:
         "--data_dir",
         help="the folder to write to; default: TFDS_DATA_DIR, or else ~/tensorflow_datasets",
     )
+    prepare.add_argument(
+        "--partial",
+        action="store_true",
+        default=None,
+        help="for csmv: keep only the videos whose features the source has, as a subset",
+    )
     questions = prepare.add_argument_group("for m4_vitevqa only")
     questions.add_argument("--fasttext", help="a .bin or .vec file of fastText word vectors")
     questions.add_argument(

@@ -8,7 +8,7 @@ def _headline(names: list[str]) -> list[str]:
     labels = [name.removesuffix("_weighted_f1") for name in names if name.endswith("_weighted_f1")]
     wanted = [f"{label}_{average}_f1" for label in labels for average in ("micro", "macro")]
     chosen = [name for name in (*wanted, "accuracy", "anls") if name in names]
-    return chosen or [name for name in names if name not in ("examples", "step")]
+    return chosen or [name for name in names if name not in ("examples", "step", "subset")]
 
 
 def score_table(splits: Mapping[str, Mapping[str, float]]) -> str:

@@ -32,7 +32,7 @@ Train = Callable[[ConfigDict, files.PathLike], dict[str, Any]]
 _log = logging.getLogger(__name__)
 # Where the data lies, and how a run is logged and fitted into memory.
 _INCIDENTAL = (
-    *("data.source", "data.fasttext", "data.backbone"),
+    *("data.source", "data.fasttext", "data.backbone", "data.partial"),
     *("train.log_every", "train.checkpoint_every"),
     *("mesh.", "train.accumulation", "train.remat", "train.eval_batch_size"),
 )

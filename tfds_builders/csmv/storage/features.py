@@ -8,12 +8,13 @@ import hashlib
 import io
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tqdm
-from etils import epath
 from jaxtyping import Float32
 
+from tfds_builders.csmv.source.layout import ZIP_ERRORS
 from videotext.errors import InputError, listing
 from videotext.features import ids, records
 from videotext.features.backbone import Backbone
@@ -62,17 +63,23 @@ class _FaultError(InputError):
 class FeatureFolder(VideoFeatures):
     """A folder of ID.npy or ID_r21d.npy. Checks every named video, one at a time, at the start.
 
-    With no `width`, it is the commonest among the files.
+    With no `width`, it is the commonest among the files. `arrays` are the files by name, where
+    they are spread over several folders or zips.
     """
 
     def __init__(
-        self, path: files.PathLike, video_ids: Iterable[str], width: int | None = None
+        self,
+        path: files.PathLike,
+        video_ids: Iterable[str],
+        width: int | None = None,
+        arrays: Mapping[str, Any] | None = None,
     ) -> None:
         self.path = files.absolute(path)
         if not self.path.is_dir():
             raise InputError(f"There is no folder {self.path}. Name the folder of .npy features.")
         self.extractor = records.of_folder(self.path)
-        wanted = file_names({entry.name for entry in self.path.iterdir()}, video_ids)
+        self._arrays = arrays or {entry.name: entry for entry in self.path.iterdir()}
+        wanted = file_names(self._arrays, video_ids)
         faults = collections.defaultdict(list)
         self._files: dict[str, tuple[str, tuple[int, ...]]] = {}
         for video_id, names in wanted.items():
@@ -92,7 +99,7 @@ class FeatureFolder(VideoFeatures):
         return self._files[video_id][1][0]
 
     def read(self, video_id: str) -> Float32[np.ndarray, "steps width"]:
-        return _load(self.path / self._files[video_id][0])
+        return _load(self._arrays[self._files[video_id][0]])
 
     def _check(
         self, video_id: str, names: list[str], width: int | None
@@ -102,7 +109,7 @@ class FeatureFolder(VideoFeatures):
         if not names:
             raise _FaultError("missing", video_id)
         for name in names:  # one folder may hold both kinds
-            shape = _load(self.path / name).shape
+            shape = _load(self._arrays[name]).shape
             if width in (None, shape[1]):
                 break
         return name, shape
@@ -129,11 +136,13 @@ def file_names(present: Collection[str], video_ids: Iterable[str]) -> dict[str, 
     return found
 
 
-def _load(path: epath.Path) -> Float32[np.ndarray, "steps width"]:
+def _load(path: Any) -> Float32[np.ndarray, "steps width"]:
     try:
         content = path.read_bytes()
     except OSError as error:
         raise _FaultError("unreadable", f"{path.name} ({error.strerror})") from None
+    except ZIP_ERRORS as error:
+        raise _FaultError("truncated", f"{path} ({error})") from None
     if not content:
         raise _FaultError("empty", path.name)
     if not np.lib.format.MAGIC_PREFIX.startswith(content[:6]):

@@ -11,7 +11,7 @@ from etils import epath
 from jaxtyping import Float32
 
 from tfds_builders import array_records
-from tfds_builders.m4_vitevqa.storage import encoding, staging
+from tfds_builders.m4_vitevqa.storage import encoding, records, staging
 from videotext.errors import InputError
 from videotext.io import files
 
@@ -45,6 +45,22 @@ class Index:
     def shards(self, folder: epath.Path, file_format: str = "array_record") -> list[epath.Path]:
         count, stem = len(self.shard_lengths), f"m4_vitevqa_videos-{SPLIT}.{file_format}"
         return [folder / f"{stem}-{number:05}-of-{count:05}" for number in range(count)]
+
+
+class Videos:
+    """Random access to the videos that `write` put in a folder, from any thread."""
+
+    def __init__(self, folder: epath.Path) -> None:
+        self._folder, self.index = folder, Index.read(folder)
+        self.positions = {video_id: position for position, video_id in enumerate(self.index.texts)}
+        self.shards = [array_records.Records(path) for path in self.index.shards(folder)]
+
+    def __reduce__(self) -> tuple[type, tuple[epath.Path]]:
+        return Videos, (self._folder,)  # open files do not pickle
+
+    def read(self, video_id: str) -> records.Video:
+        shard, offset = divmod(self.positions[video_id], self.index.shard_lengths[0])
+        return encoding.decode(self.shards[shard][offset], self.index.widths)
 
 
 def write(

@@ -1,6 +1,7 @@
 """Writes an evaluation into the workdir: `results.json`, the predictions and the report."""
 
 import json
+import logging
 from typing import Any
 
 from videotext.engine import hosts
@@ -9,6 +10,8 @@ from videotext.engine.workdir import logs
 from videotext.engine.workdir.folder import Workdir
 from videotext.io import files
 from videotext.report import page
+
+_log = logging.getLogger(__name__)
 
 
 def record(
@@ -19,11 +22,13 @@ def record(
     results: dict[str, Any] = (files.read_json(path) if path.exists() else {"data": data}) | {
         split: evaluation.metrics | {"step": step} for split, evaluation in evaluations.items()
     }
-    if subset and any("@" not in split for split in evaluations):  # else it may be of other data
-        results["subset"] = subset
+    for split in evaluations if subset else ():
+        (results[split] if "@" in split else results)["subset"] = subset  # "@" may be other data
     hosts.wait_for_all()
     if not hosts.is_writer():
         return results
+    if subset:
+        _log.warning("These scores are of a subset: %s.", subset)
     for split, evaluation in evaluations.items():
         predictions = ",\n".join(json.dumps(row) for row in evaluation.predictions)
         files.write_text(workdir.path / f"predictions/{split}.json", f"[\n{predictions}\n]\n")
