@@ -18,7 +18,7 @@ class Extractor:
 
     digest: str  # of the weights, and of how frames are sampled, scaled and normalised
     width: int
-    kind: str  # dinov2, videomae, i3d, r2plus1d or onnx
+    kind: str  # siglip, dinov2, videomae, i3d, r2plus1d or onnx
     name: str = dataclasses.field(compare=False)  # the hub's name, or the last part of a path
     on_hub: bool = dataclasses.field(compare=False, default=False)
 

@@ -99,6 +99,17 @@ def clips(path: files.PathLike, framing: Framing, max_steps: int | None = None) 
 
 
 @dataclasses.dataclass(frozen=True)
+class Whole(Framing):
+    """Scales all of the frame to the model's size, as transformers' processors do with Pillow."""
+
+    resample: int  # one of Pillow's filters
+
+    def cut(self, frame: video.Frame) -> video.Pixels:
+        image = Image.fromarray(frame.rgb())
+        return np.asarray(image.resize((self.width, self.height), self.resample))
+
+
+@dataclasses.dataclass(frozen=True)
 class Stretched(Framing):
     """Scales to one size whatever the shape, as PyTorch's `interpolate` does; cuts the centre."""
 

@@ -6,11 +6,9 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float, Int, UInt8
 
-from videotext.layers.attention import linear
-from videotext.layers.transformer import layer_norm
 from videotext.pretrained.smolvlm import programs
 from videotext.pretrained.smolvlm.settings import Settings
-from videotext.pretrained.vision.vit import PreNormBlock
+from videotext.pretrained.vision import siglip
 
 Picture = UInt8[Array, "side side 3"]
 Patches = Float[Array, "patches width"]
@@ -25,31 +23,17 @@ def position_ids(grid: int) -> Int[np.ndarray, " patches"]:
     return np.ravel(buckets[:, None] * grid + buckets)
 
 
-@jax.jit  # so that one program or trace serves every layer
-def _layer(block: PreNormBlock, x: Patches) -> Patches:
-    """A ViT's block, but with the approximate GELU."""
-    x = x + block.attention(block.attention_norm(x))
-    return x + block.contract(jax.nn.gelu(block.expand(block.mlp_norm(x)), approximate=True))
-
-
-class VisionTower(nnx.Module):
+class VisionTower(siglip.Tower):
     def __init__(self, settings: Settings, *, rngs: nnx.Rngs) -> None:
-        vision, self.factor = settings.vision, settings.scale_factor
-        self.patch, self.grid = vision.patch_side, vision.image_side // vision.patch_side
-        self.patches = linear(3 * self.patch**2, vision.width, rngs=rngs)
-        self.positions = nnx.Embed(self.grid**2, vision.width, rngs=rngs)
-        self.blocks = nnx.List([PreNormBlock(vision, rngs=rngs) for _ in range(vision.layers)])
-        self.norm = layer_norm(vision.width, vision.norm_epsilon, rngs=rngs)
-        shuffled, width = vision.width * self.factor**2, settings.decoder.hidden_size
+        super().__init__(settings.vision, rngs=rngs)
+        self.factor = settings.scale_factor
+        shuffled, width = settings.vision.width * self.factor**2, settings.decoder.hidden_size
         self.projection = nnx.Linear(shuffled, width, use_bias=False, rngs=rngs)
 
     @jax.jit
     def embed(self, picture: Picture) -> Patches:
-        """Pixels that do not fill a patch are dropped."""
-        grid, patch = self.grid, self.patch
-        pixels = picture[: grid * patch, : grid * patch] / 127.5 - 1
-        patches = einops.rearrange(pixels, "(h y) (w x) c -> (h w) (y x c)", y=patch, x=patch)
-        return self.patches(patches) + self.positions.embedding[...][position_ids(grid)]
+        positions = self.positions.embedding[...][position_ids(self.grid)]
+        return self.embed_patches(picture / 127.5 - 1) + positions
 
     @jax.jit
     def connect(self, x: Patches) -> Tokens:
@@ -62,5 +46,5 @@ class VisionTower(nnx.Module):
     def __call__(self, picture: Picture) -> Tokens:
         x = self.embed(picture)
         for block in self.blocks:
-            x = _layer(block, x)
+            x = siglip.run_block(block, x)
         return self.connect(x)

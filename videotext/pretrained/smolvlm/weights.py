@@ -7,9 +7,10 @@ from videotext.pretrained import hub
 from videotext.pretrained.smolvlm.decoder import Decoder
 from videotext.pretrained.smolvlm.settings import Settings, read_settings
 from videotext.pretrained.smolvlm.vision import VisionTower
+from videotext.pretrained.vision import siglip
 from videotext.pretrained.weights import Renamer, with_weights
 
-_PROJECTIONS = {"query": "q_proj", "key": "k_proj", "value": "v_proj"}
+_PROJECTIONS = {"query": "q_proj", "key": "k_proj", "value": "v_proj", "output": "o_proj"}
 
 
 class SmolVLM(nnx.Module):
@@ -37,19 +38,7 @@ def _renamed(source: hub.Weights, settings: Settings, origin: str) -> hub.Weight
     def matrix(ours: str, theirs: str) -> None:
         renamer.copy(f"{ours}.kernel", f"{theirs}.weight", (1, 0))
 
-    tower, patches = "model.vision_model", "vision.patches"
-    renamer.copy(f"{patches}.kernel", f"{tower}.embeddings.patch_embedding.weight", (2, 3, 1, 0))
-    renamer.copy(f"{patches}.bias", f"{tower}.embeddings.patch_embedding.bias")
-    renamer.embedding("vision.positions", f"{tower}.embeddings.position_embedding")
-    for layer in range(settings.vision.layers):
-        ours, theirs = f"vision.blocks.{layer}", f"{tower}.encoder.layers.{layer}"
-        renamer.norm(f"{ours}.attention_norm", f"{theirs}.layer_norm1")
-        for part, name in (_PROJECTIONS | {"output": "out_proj"}).items():
-            renamer.linear(f"{ours}.attention.{part}", f"{theirs}.self_attn.{name}")
-        renamer.norm(f"{ours}.mlp_norm", f"{theirs}.layer_norm2")
-        renamer.linear(f"{ours}.expand", f"{theirs}.mlp.fc1")
-        renamer.linear(f"{ours}.contract", f"{theirs}.mlp.fc2")
-    renamer.norm("vision.norm", f"{tower}.post_layernorm")
+    siglip.rename_tower(renamer, "vision.", "model.vision_model.", settings.vision.layers)
     matrix("vision.projection", "model.connector.modality_projection.proj")
 
     words = "model.text_model.embed_tokens"
@@ -57,7 +46,7 @@ def _renamed(source: hub.Weights, settings: Settings, origin: str) -> hub.Weight
     for layer in range(settings.decoder.num_hidden_layers):
         ours, theirs = f"decoder.blocks.{layer}", f"model.text_model.layers.{layer}"
         renamer.copy(f"{ours}.attention_norm.scale", f"{theirs}.input_layernorm.weight")
-        for part, name in (_PROJECTIONS | {"output": "o_proj"}).items():
+        for part, name in _PROJECTIONS.items():
             matrix(f"{ours}.{part}", f"{theirs}.self_attn.{name}")
         renamer.copy(f"{ours}.mlp_norm.scale", f"{theirs}.post_attention_layernorm.weight")
         for part, name in {"gate": "gate", "expand": "up", "contract": "down"}.items():
@@ -66,5 +55,5 @@ def _renamed(source: hub.Weights, settings: Settings, origin: str) -> hub.Weight
     matrix("decoder.head.vocabulary", "lm_head" if "lm_head.weight" in source else words)
 
     weights = renamer.result()
-    convolution = weights[f"{patches}.kernel"]
-    return weights | {f"{patches}.kernel": convolution.reshape(-1, convolution.shape[-1])}
+    convolution = weights["vision.patches.kernel"]
+    return weights | {"vision.patches.kernel": convolution.reshape(-1, convolution.shape[-1])}
