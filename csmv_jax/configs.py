@@ -11,8 +11,8 @@ from videotext import settings
 from videotext.pretrained.text import SCRATCH
 
 FEATURE_OPTIONS = ("i3d", "r21d", "videomae", "identity")
-DATA_OPTIONS = (*FEATURE_OPTIONS, "comments", "custom", "multiclimate")
-OWN_TABLES = {"custom": "csmv_custom", "multiclimate": "multiclimate"}
+DATA_OPTIONS = (*FEATURE_OPTIONS, "comments", "custom", "multiclimate", "mvsa")
+OWN_TABLES = {"custom": "csmv_custom", "multiclimate": "multiclimate", "mvsa": "mvsa"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Options:
         dataset = {"": "csmv_demo", "comments": "csmv"}.get(data, f"csmv/{data}")
         if data in OWN_TABLES:
             dataset = f"{OWN_TABLES[data]}/{'videos' if sizes.reads_video else 'comments'}"
-        if self.by_video and data != "multiclimate":  # which is split so already
+        if self.by_video and data not in ("multiclimate", "mvsa"):  # which are split so already
             dataset = csmv.by_video_name(dataset)
         config = settings.base_config("csmv_jax", model, sizes, dataset)
         with config.unlocked():
@@ -43,7 +43,7 @@ class Options:
             config.data.partial = False  # keep only the videos whose features the source has
             config.data.neighbours = True  # rows of one `source_video` help to label each other
             if data in OWN_TABLES:
-                config.data.backbone = ""  # extracts the videos' features; "": DINOv2-small
+                config.data.backbone = ""  # extracts the videos' features; "": SigLIP
         config.model.cuts = data in (*FEATURE_OPTIONS, "comments") and not small  # the paper's runs
         if not data:
             config.model.update(text_encoder=SCRATCH, dropout=0.0, loss="cross_entropy")

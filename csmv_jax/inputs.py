@@ -43,7 +43,7 @@ class Inputs(task.Task):
 
     @functools.cached_property
     def data(self) -> csmv.Dataset:
-        data = sources.load(self.config, self.trained_on)
+        data = sources.load(self.config, self.trained_on, self._assets)
         if self.settings.reads_video and data.features is None:
             raise InputError(
                 f"{data.name} has no video features, which {self.config.model.name} needs. "

@@ -1,7 +1,8 @@
 """Labelling comments as a task of the training loop."""
 
+import logging
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 from flax import nnx
 from jaxtyping import Array, Float
@@ -11,7 +12,7 @@ from csmv_jax import configs, warm_start
 from csmv_jax.data import sources, synthetic
 from csmv_jax.data.context import Sections, is_blank
 from csmv_jax.data.packs import Pack
-from csmv_jax.evaluation import calibration, report, scoring
+from csmv_jax.evaluation import calibration, report, scoring, shuffling
 from csmv_jax.inputs import SPLITS, Inputs
 from csmv_jax.models import auxiliary, base
 from csmv_jax.models.base import LABELS, head_of
@@ -25,6 +26,8 @@ from videotext.pretrained.hub import Weights
 from videotext.pretrained.text import TextModel
 from videotext.pretrained.weights import under
 
+_log = logging.getLogger(__name__)
+
 FEATURE_WIDTHS = {"csmv/i3d": 1024, "csmv/r21d": 512, "csmv/videomae": 1408}
 
 
@@ -34,7 +37,9 @@ def assets_for(text_model: TextModel, feature_width: int) -> dict[str, Any]:
 
 
 class Task(Inputs):
-    """Labels comments on videos: CSMV, MultiClimate, or a user's table."""
+    """Labels comments on videos: CSMV, MultiClimate, MVSA, or a user's table."""
+
+    scores_shuffled: ClassVar[bool] = True  # on a table's videos, to say whether they help
 
     @classmethod
     def config_to_resume(cls, config: ConfigDict, stored: ConfigDict) -> ConfigDict:
@@ -125,7 +130,21 @@ class Task(Inputs):
             fits = scoring.fit(found, examples.labels, places)
         chances = scoring.calibrated(found, self.classes, fits, places)
         neighboured = [label for label in fits if places and "together" in fits[label]]
-        scores, confusions = scoring.scores(chances, found, examples.labels, neighboured)
+        variants = {"alone": {label: found[label] for label in neighboured}}
+        note = self._note(split, examples.cut)
+        if self._can_shuffle(split, comments):
+            shown = shuffling.shuffled(comments.video_ids, self.config.seed)
+            other = scoring.probabilities(
+                predictor, self.examples_in(comments, shown), self.classes
+            )
+            variants["shuffled"] = swapped = scoring.calibrated(other, self.classes, fits, places)
+            for label, true in examples.labels.items():
+                if (true >= 0).any():
+                    pair = chances[label], swapped[label]
+                    said = shuffling.verdict(label, true, *pair, comments.whole_videos)
+                    _log.info("%s split: %s", split.capitalize(), said)
+                    note += f" {said}"
+        scores, confusions = scoring.scores(chances, found, examples.labels, variants)
         scores = {"examples": len(comments)} | scores
         predictions: list[dict[str, Any]] = [{"id": comment_id} for comment_id in comments.ids]
         for label, names in self.classes.items():
@@ -135,10 +154,15 @@ class Task(Inputs):
             scores,
             sum(scores[f"{label}_micro_f1"] for label in confusions),
             predictions,
-            lambda: report.sections(
-                self.config, scores, confusions, self.classes, self._note(split, examples.cut)
-            ),
+            lambda: report.sections(self.config, scores, confusions, self.classes, note),
             calibration=dict(fits),
+        )
+
+    def _can_shuffle(self, split: str, comments: csmv.Comments) -> bool:
+        is_final = self.calibration is not None and split != "train"
+        has_own_videos = self.settings.reads_video and csmv.is_custom(self.config.data.name)
+        return (
+            self.scores_shuffled and is_final and has_own_videos and len({*comments.video_ids}) > 1
         )
 
     def _note(self, split: str, cut: Mapping[str, int]) -> str:

@@ -4,7 +4,8 @@ comments                        CSMV's annotations alone
 i3d, r21d, videomae, identity   CSMV with these features as well
 custom                          your own labelled table, named by data.source
 multiclimate                    MultiClimate's transcript lines, labelled by stance
-videos                          with custom or multiclimate: the videos or their features as well
+mvsa                            MVSA-Single's tweets, labelled by sentiment
+videos                          with one of those three: the videos or their features as well
 by_video                        a split in which no video is in two parts
 small                           MiniLM in place of distilroberta-base
 """

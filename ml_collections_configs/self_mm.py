@@ -1,6 +1,7 @@
 """Self-MM, a baseline of CSMV. With no option it trains a tiny model on the demo set.
 
-Options, as in vc_csa.py: i3d, r21d, videomae, identity, custom or multiclimate; by_video; small.
+Options, as in vc_csa.py: i3d, r21d, videomae, identity, custom, multiclimate or mvsa;
+by_video; small.
 """
 
 from ml_collections import ConfigDict

@@ -3,6 +3,7 @@
 comments       CSMV's comments. i3d, r21d, videomae and identity mean the same here
 custom         your own labelled table, named by data.source
 multiclimate   MultiClimate's transcript lines, labelled by stance
+mvsa           MVSA-Single's tweets, labelled by sentiment
 by_video       a split in which no video is in two parts
 small          MiniLM, for a CPU
 """

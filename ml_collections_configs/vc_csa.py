@@ -4,6 +4,7 @@ i3d, r21d, videomae   CSMV with these features, at the authors' size and setting
 identity              CSMV's comments with a control in place of features
 custom                your own labelled table and videos, named by data.source
 multiclimate          MultiClimate's frames and transcript lines, labelled by stance
+mvsa                  MVSA-Single's tweets and their pictures, labelled by sentiment
 by_video              a split in which no video is in two parts
 small                 MiniLM and narrow video layers, for a CPU
 paper                 the paper's reading, where it differs from the authors' code

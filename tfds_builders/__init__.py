@@ -3,7 +3,7 @@
 from tensorflow_datasets.core.data_sources import parquet
 from tensorflow_datasets.core.utils import gcs_utils
 
-from tfds_builders import csmv, m4_vitevqa, multiclimate, newsvideoqa, rows
+from tfds_builders import csmv, m4_vitevqa, multiclimate, mvsa, newsvideoqa, rows
 from tfds_builders.preparing import prepare
 
 # These sets are not in TFDS's public bucket, and asking it stalls on a machine that is offline.
@@ -12,4 +12,4 @@ gcs_utils._is_gcs_disabled = True
 parquet.ParquetDataSource.__post_init__ = rows.open_slices
 
 # A subclass of base.SourcedBuilder is known to `prepare` once its package is imported above.
-__all__ = ["csmv", "m4_vitevqa", "multiclimate", "newsvideoqa", "prepare"]
+__all__ = ["csmv", "m4_vitevqa", "multiclimate", "mvsa", "newsvideoqa", "prepare"]

@@ -3,26 +3,21 @@
 import csv
 import functools
 import io
-import tempfile
-import zipfile
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import tensorflow_datasets as tfds
 from etils import epath
 
-from tfds_builders import folders, joining
-from tfds_builders.csmv import builder, custom
+from tfds_builders import joining
+from tfds_builders.csmv import published
 from tfds_builders.csmv.source import annotations
 from tfds_builders.csmv.source.extras import Extras, Place
-from videotext.errors import InputError, listing
-from videotext.io import files, locks
+from videotext.errors import InputError
 
 HOMEPAGE = "https://github.com/werywjw/MultiClimate"
 COMMIT = "269910367f12e338ae698282262b035d9f644683"
 ARCHIVE = f"{HOMEPAGE}/archive/{COMMIT}.zip"
-FRAMES = 4_209
 STANCES = ("neutral", "support", "oppose")
 _HELD_OUT = {
     "validation": "CCGFS CCIAP CICC EFCC FIJI HCCAB HRDCC HUSNS MACC SAPFS",
@@ -37,28 +32,22 @@ _CITATION = """@article{wang2024multiclimate,
 }"""
 
 
-class Multiclimate(custom.CsmvCustom):
-    """One example a frame. `source` is a copy of the repository; without one, it downloads."""
+class Multiclimate(published.Published):
+    """One example a frame."""
 
-    BUILDER_CONFIGS: ClassVar = [
-        tfds.core.BuilderConfig(name="comments", description="The transcript lines alone."),
-        tfds.core.BuilderConfig(name="pictures", description="With each frame as a JPEG."),
-        tfds.core.BuilderConfig(name="videos", description="With the features of the frames."),
-    ]
-    MANUAL_DOWNLOAD_INSTRUCTIONS = ""
+    ROWS = 4_209
+    _WHOLE = f"MultiClimate's {ROWS:,} frames"
+    _DOWNLOAD = f"multiclimate-{COMMIT[:7]}"
+    _ADVICE = f"clone {HOMEPAGE} and name it as the source"
 
     def _info(self) -> tfds.core.DatasetInfo:
-        features: dict[str, Any] = {
-            **{name: tfds.features.Text() for name in ("id", "video_id", "text", "source_video")},
-            "stance": tfds.features.ClassLabel(names=STANCES),
-        }
-        if self.kind == "pictures":
-            features["image"] = tfds.features.Image(encoding_format="jpeg")
         return joining.Info(
             builder=self,
             description="A frame every five seconds of 100 videos on climate change, with its line "
             "of the transcript and the stance that the authors' annotators gave the two.",
-            features=tfds.features.FeaturesDict(features),
+            features=self._features_with(
+                source_video=tfds.features.Text(), stance=tfds.features.ClassLabel(names=STANCES)
+            ),
             supervised_keys=("text", "stance"),
             homepage=HOMEPAGE,
             citation=_CITATION,
@@ -66,27 +55,9 @@ class Multiclimate(custom.CsmvCustom):
             metadata=tfds.core.MetadataDict(),
         )
 
-    @property
-    def subset(self) -> str:
-        frames = self.info.splits.total_num_examples
-        is_whole = self.info.metadata.get("whole", frames == FRAMES)
-        return "" if is_whole else f"{frames:,} of MultiClimate's {FRAMES:,} frames"
-
-    def _may_be_default(self) -> bool:
-        is_download = self.source == self._downloaded
-        return is_download or sum(map(len, self._source_splits.values())) == FRAMES
-
-    @property
-    def _downloaded(self) -> epath.Path:
-        return self.data_dir_root / "downloads" / f"multiclimate-{COMMIT[:7]}"
-
-    def _source_fingerprint(self) -> str | None:
-        if self.source is None and not self._downloaded.exists():
-            if self.has_data and not self._prefers_videos:
-                return None
-            _download(self._downloaded)
-        self.source = self.source or self._downloaded
-        return super()._source_fingerprint()
+    def _fetch(self, scratch: Path) -> Path:
+        self._unzip(ARCHIVE, scratch, ".csv", ".jpg")  # and not the videos
+        return scratch / f"MultiClimate-{COMMIT}" / "dataset"
 
     @functools.cached_property
     def _table(self) -> epath.Path:
@@ -109,25 +80,13 @@ class Multiclimate(custom.CsmvCustom):
         self._extras = Extras({"stance": list(STANCES)}, labels, places)
         return splits
 
-    @functools.cached_property
-    def _seen(self) -> Mapping[str, Path]:
-        frames = {
-            frame: Path(self._table, video, f"{video}_frames", f"{frame}.jpg")
-            for frame, (video, _) in self._extras.places.items()
-        }
-        if missing := [path for path in frames.values() if not path.is_file()]:
-            raise InputError(
-                f"{len(missing):,} frame(s) are missing. Name a whole, local copy of {HOMEPAGE}:\n"
-                + listing(missing)
-            )
-        return frames
+    def _picture(self, video_id: str) -> Path:
+        video = self._extras.places[video_id].source_video
+        return Path(self._table, video, f"{video}_frames", f"{video_id}.jpg")
 
-    def _generate_examples(self, records: list[annotations.Record]) -> builder.Examples:
-        for frame, _, text, *_ in records:
-            [stance], place = self._extras.labels[frame], self._extras.places[frame]
-            example = {"id": frame, "video_id": frame, "text": text, "stance": stance}
-            image = {"image": self._seen[frame]} if self.kind == "pictures" else {}
-            yield frame, example | image | {"source_video": place.source_video}
+    def _fields(self, record: annotations.Record) -> dict[str, Any]:
+        [stance], place = self._extras.labels[record.id], self._extras.places[record.id]
+        return {"stance": stance, "source_video": place.source_video}
 
 
 def _lines(path: epath.Path) -> list[tuple[str, int]]:
@@ -143,23 +102,3 @@ def _lines(path: epath.Path) -> list[tuple[str, int]]:
             )
         lines += [(row[-1].strip(), int(row[-2]))] if row else []
     return lines
-
-
-def _download(folder: epath.Path) -> None:
-    """Keeps the tables and the frames of the repository's archive, and not its videos."""
-    if files.is_remote(folder):
-        raise InputError(
-            f"The frames must be on a local disk. Name a copy of {HOMEPAGE} as source."
-        )
-    with locks.held(folder.with_name(f".{folder.name}.lock")):
-        if folder.exists():
-            return
-        with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
-            advice = f"clone {HOMEPAGE} and name it as the source"
-            path = folders.download(ARCHIVE, None, epath.Path(scratch), advice)
-            if not zipfile.is_zipfile(path):
-                raise InputError(f"{ARCHIVE} did not give a whole zip. Try again, or {advice}.")
-            with zipfile.ZipFile(path) as archive:
-                wanted = [name for name in archive.namelist() if name.endswith((".csv", ".jpg"))]
-                archive.extractall(scratch, wanted)
-            Path(scratch, f"MultiClimate-{COMMIT}", "dataset").rename(folder)

@@ -18,6 +18,7 @@ from videotext.io import files
 _log = logging.getLogger(__name__)
 
 RELEASE_FEATURES = {"csmv/i3d": "I3D", "csmv/r21d": "R(2+1)D", "csmv/videomae": "VideoMAEv2"}
+_OF_FRAMES = ("siglip", "dinov2")  # kinds of extractor, which made none of those
 # A run with `first_rules` does not record its table's encoding, which was one of these.
 _CODE_PAGES = (
     *("cp1252", "mac-roman", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256"),
@@ -25,13 +26,16 @@ _CODE_PAGES = (
 )
 
 
-def load(config: ConfigDict, trained_on: str | None = None) -> csmv.Dataset:
+def load(
+    config: ConfigDict, trained_on: str | None = None, assets: dict[str, Any] | None = None
+) -> csmv.Dataset:
     """The data of a new run, or of a stored one that was `trained_on` that fingerprint.
 
-    For a user's own videos, it extracts their features if need be.
+    For a user's own videos, it extracts their features if need be. A stored run's `assets` name
+    its backbone.
     """
     name, source = config.data.name, config.data.source
-    options = _options(config, is_stored=trained_on is not None)
+    options = _options(config, assets, is_stored=trained_on is not None)
     if trained_on is not None:
         return _load_stored(name, source, trained_on, options)
     data = csmv.load(name, source and base.existing(source), **options)
@@ -78,7 +82,7 @@ def _prepared_copy(name: str, fingerprint: str) -> csmv.Dataset | None:
     return next((csmv.Dataset(name, copy) for copy in copies), None)
 
 
-def _options(config: ConfigDict, is_stored: bool) -> dict[str, Any]:
+def _options(config: ConfigDict, assets: dict[str, Any] | None, is_stored: bool) -> dict[str, Any]:
     """The options of the dataset's builder."""
     given = {key: x for key in ("labels", "encoding", "columns") if (x := config.data.get(key))}
     partial = {"partial": True} if config.data.get("partial") else {}
@@ -93,13 +97,13 @@ def _options(config: ConfigDict, is_stored: bool) -> dict[str, Any]:
     def open_backbone() -> Backbone:
         from videotext.features import backbone_kinds
 
-        return backbone_kinds.open_backbone(backbone, as_stored=is_stored)
+        start = config.get("init_from") if assets is None else None
+        earlier = extractor_in(Workdir(start).assets() if start else assets or {})
+        return backbone_kinds.open_backbone(backbone or records.hub_name(earlier), is_stored)
 
     first_rules = is_stored and "columns" not in config.data
-    return (
-        given
-        | partial
-        | {
+    given |= partial
+    return (given | {
             "open_backbone": open_backbone,
             "prefers_videos": bool(backbone),
             "accepts_predictions": bool(config.data.get("accept_predictions")),
@@ -154,7 +158,7 @@ def check_features(
         )
     if given and not trained_on:
         dataset = dataset_of(config)
-        if dataset == "csmv/identity" or (dataset in RELEASE_FEATURES and given.kind == "dinov2"):
+        if dataset == "csmv/identity" or (dataset in RELEASE_FEATURES and given.kind in _OF_FRAMES):
             raise InputError(
                 f"These features are from {given}, and the model was trained on those of "
                 f"{dataset}. Train on yours with the option :custom and --config.init_from."

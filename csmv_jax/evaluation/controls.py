@@ -6,7 +6,7 @@ shuffled.
 
 import dataclasses
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,11 +16,11 @@ from ml_collections import ConfigDict
 from csmv_jax import task
 from csmv_jax.data import sources, synthetic
 from csmv_jax.data.examples import CommentExamples
+from csmv_jax.evaluation import shuffling
 from tfds_builders import csmv
 from videotext.engine import prediction
 from videotext.engine.task import Evaluation, Predictor
 from videotext.engine.workdir import Workdir
-from videotext.errors import InputError
 from videotext.report.sections import Table
 from videotext.studies.definitions import Predictions
 
@@ -29,6 +29,7 @@ class Control(task.Task):
     """Says in the report that the run is a control."""
 
     description: ClassVar[str]
+    scores_shuffled = False
 
     def evaluate(self, predictor: Predictor, split: str) -> Evaluation:
         evaluation = super().evaluate(predictor, split)
@@ -43,7 +44,7 @@ class OtherFeatures(Control):
 
     @functools.cached_property
     def data(self) -> csmv.Dataset:
-        data = sources.load(self.config, self.trained_on)
+        data = sources.load(self.config, self.trained_on, self._assets)
         width = (data.features or csmv.IdentityFeatures).width
         data.features = self.features_of_width(width)
         return data
@@ -90,14 +91,6 @@ class NoText(Control):
         return super().examples_of([""] * len(texts), video_ids, features, labels)
 
 
-def donors(video_ids: Iterable[str], seed: int) -> dict[str, str]:
-    """Whose features each video gets: one random cycle, so that none keeps its own."""
-    order = np.random.RandomState(seed).permutation(sorted(set(video_ids))).tolist()
-    if len(order) == 1:
-        raise InputError("The test split has one video, and shuffling needs two or more.")
-    return dict(zip(order, order[1:] + order[:1], strict=True))
-
-
 class Shuffled(Control):
     description = "In the test split, each video has the features of another."
 
@@ -105,8 +98,7 @@ class Shuffled(Control):
         if split != "test":
             return super().examples(split)
         comments = self.data.comments(split)
-        donor_of = donors(comments.video_ids, self.config.seed)
-        return self.examples_in(comments, [donor_of[video] for video in comments.video_ids])
+        return self.examples_in(comments, shuffling.shuffled(comments.video_ids, self.config.seed))
 
 
 def shuffled_predictions(config: ConfigDict, workdir: Workdir, split: str) -> Predictions:

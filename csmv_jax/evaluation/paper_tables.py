@@ -1,21 +1,13 @@
-"""The tables of `reproduce`: 3 and 4 of Jia et al. (NeurIPS 2024), and MultiClimate's."""
+"""The tables of `reproduce`: 3 and 4 of Jia et al. (NeurIPS 2024), and those on pictures."""
 
 import dataclasses
 
-from ml_collections import ConfigDict
-
 from csmv_jax import configs
-from csmv_jax.evaluation import tallies
-from csmv_jax.evaluation.controls import shuffled_predictions
+from csmv_jax.evaluation import picture_tables, tallies
 from csmv_jax.evaluation.paper_scores import FEATURES, MODELS, TABLE_3, TEXT_ENCODERS
-from csmv_jax.task import Task
-from tfds_builders.multiclimate import STANCES
 from videotext.configs import load_config
-from videotext.engine import prediction
-from videotext.engine.workdir import Workdir
-from videotext.pretrained.text import SCRATCH
 from videotext.settings import parse_options
-from videotext.studies.definitions import Column, Predictions, Row, Rule, Run, Table
+from videotext.studies.definitions import Row, Run, Table
 
 _SEEDS = 5  # the paper's
 
@@ -42,44 +34,6 @@ _TABLE_4 = {
     ("last", "lt", "attns"): (68.90, 62.38, 57.01, 48.62),
     (): (73.52, 67.51, 62.99, 55.18),
 }
-
-
-def _without_neighbours(config: ConfigDict, workdir: Workdir, split: str) -> Predictions:
-    task = Task(config, workdir.assets())
-    predictor, task.calibration = prediction.TrainedModel(task, workdir).predictor, {}
-    return task.evaluate(predictor, split).predictions
-
-
-def multiclimate_table(options: str) -> Table:
-    (small,) = parse_options(options, ["small"])
-    both, text = (f"configs/{model}.py:multiclimate,{small}" for model in ("vc_csa", "text_only"))
-    no_text = {"task": "csmv_jax.controls.no_text", "model.text_encoder": SCRATCH}
-    no_text |= {"model.adapter_rank": "0", "model.text_encoder_rate": "1"}
-    runs = {
-        "both": ("Text and picture: VC-CSA", Run(both)),
-        "shuffled": (
-            "The same weights, pictures shuffled",
-            Run(both, rule=Rule("shuffled", shuffled_predictions, needs_weights=True)),
-        ),
-        "alone": (
-            "The same weights, no neighbours",
-            Run(both, rule=Rule("alone", _without_neighbours, needs_weights=True)),
-        ),
-        "text": ("Text only", Run(text)),
-        "pictures": ("Pictures only: VC-CSA with empty texts", Run(both, no_text)),
-    }
-    return Table(
-        "multiclimate",
-        "MultiClimate, test scores in percent",
-        [Column("Accuracy", "stance_micro_f1"), Column("Weighted F1", "stance_weighted_f1")],
-        [Row(name, label, {"": run}) for name, (label, run) in runs.items()],
-        baseline="text",
-        scorer=tallies.scorer_for({"stance": STANCES}),
-        seeds=3,
-        notes=[
-            "Wang et al. (2024) give an accuracy of 70.5 for BERT, 46.0 for ViT and 74.7 for both."
-        ],
-    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -189,4 +143,4 @@ def table_4(options: str) -> Table:
     )
 
 
-TABLES = {"multiclimate": multiclimate_table, "csmv3": table_3, "csmv4": table_4}
+TABLES = {"csmv3": table_3, "csmv4": table_4, **picture_tables.TABLES}

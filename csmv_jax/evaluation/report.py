@@ -13,6 +13,12 @@ from tfds_builders import csmv
 from videotext.report.sections import Section, Table
 
 _HEADLINE = ("opinion_micro_f1", "opinion_macro_f1", "emotion_micro_f1", "emotion_macro_f1")
+_VARIANTS = {
+    "": "",
+    "_alone": ", without neighbours",
+    "_unaided": ", with the other comments' labels hidden",
+    "_shuffled": ", with shuffled videos",
+}
 
 
 def sections(
@@ -49,11 +55,10 @@ def sections(
 
 def _by_label(config: ConfigDict, scores: dict[str, float], labels: Iterable[str]) -> Table:
     kinds = ("micro_f1", "macro_f1", "weighted_f1")
-    variants = {"": "", "_alone": ", without neighbours", "_unaided": ", context labels hidden"}
     rows: list[list[str | float]] = [
         [label + words, *(scores.get(f"{label}{variant}_{kind}", "") for kind in kinds)]
         for label in labels
-        for variant, words in variants.items()
+        for variant, words in _VARIANTS.items()
         if f"{label}{variant}_micro_f1" in scores
     ]
     note = f"{scores['examples']:,} rows of {config.data.name}. Micro F1 is the accuracy."
@@ -72,9 +77,11 @@ def _beside_the_paper(config: ConfigDict, scores: dict[str, float]) -> Table:
     rows: list[list[str | float]] = [
         [f"This run, on {config.data.name}", *(scores.get(name, "") for name in _HEADLINE)]
     ]
-    unaided = [scores.get(name.replace("_", "_unaided_", 1), "") for name in _HEADLINE]
-    if any(score != "" for score in unaided):
-        rows.append(["This run, with the other comments' labels hidden", *unaided])
+    for variant in ("_unaided", "_shuffled"):
+        others = [scores.get(name.replace("_", f"{variant}_", 1), "") for name in _HEADLINE]
+        if any(score != "" for score in others):
+            rows.append([f"This run{_VARIANTS[variant]}", *others])
+    if any("_unaided_" in name for name in scores):
         note += " The paper's models read no other comment and no label."
     header = ["", *(name.replace("_", " ").replace("f1", "F1") for name in _HEADLINE)]
     return Table("Scores, %", header, [*rows, [f"Paper: {paper}", *figures]], note)

@@ -97,11 +97,11 @@ def calibrated(
 
 
 def scores(
-    chances: Outputs, found: Outputs, labels: Labels, neighboured: Collection[str]
+    chances: Outputs, found: Outputs, labels: Labels, variants: Mapping[str, Outputs]
 ) -> tuple[dict[str, float], dict[str, metrics.Confusion]]:
     """The scores and confusions of the `calibrated` chances, for the labels that any row has.
 
-    Those that are `neighboured` are also scored alone, from what was `found`.
+    `variants` are other chances of some labels, by a word for their scores' names.
     """
     scored: dict[str, float] = {}
     confusions = {}
@@ -112,10 +112,10 @@ def scores(
         confusions[label] = metrics.confusion_matrix(true, chances[label].argmax(1), count)
         own = metrics.averaged_scores(confusions[label])
         own["ece"] = calibration.calibration_error(chances[label][known], true[known])
-        variants = {"alone": found[label]} if label in neighboured else {}
+        others = {kind: theirs[label] for kind, theirs in variants.items() if label in theirs}
         if calibration.AIDED in found:
-            variants["unaided"] = found[calibration.unaided(label)]
-        for kind, other in variants.items():
+            others["unaided"] = found[calibration.unaided(label)]
+        for kind, other in others.items():
             theirs = metrics.averaged_scores(metrics.confusion_matrix(true, other.argmax(1), count))
             own |= {f"{kind}_{name}": theirs[name] for name in ("micro_f1", "macro_f1")}
         scored |= {f"{label}_{name}": score for name, score in own.items()}

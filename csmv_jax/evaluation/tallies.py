@@ -25,9 +25,7 @@ def tally(task: Task, split: str, predictions: Predictions, classes: Classes = L
         # A comment with no label is -1, which puts it in no cell.
         cells.append((true * len(labels) + chosen)[:, None] == np.arange(len(labels) ** 2))
     # Clips of one video are alike, so they are drawn together.
-    places = classes is not LABELS and comments.places
-    sources = [place.source_video for place in places] if places else [""] * len(comments.ids)
-    videos = [source or video for source, video in zip(sources, comments.video_ids, strict=True)]
+    videos = comments.video_ids if classes is LABELS else comments.whole_videos
     return Tallies.by_video(videos, np.hstack(cells))
 
 

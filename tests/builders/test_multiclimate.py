@@ -62,7 +62,7 @@ def test_rows_splits_and_features(source, tmp_path):
 
 
 def test_tfds_gives_the_pictures(source, tmp_path, monkeypatch):
-    monkeypatch.setattr(multiclimate, "FRAMES", 5)
+    monkeypatch.setattr(multiclimate.Multiclimate, "ROWS", 5)
     tfds_builders.prepare("multiclimate/pictures", source, tmp_path / "data")
     (row,) = tfds.data_source(
         "multiclimate/pictures", split="validation", data_dir=tmp_path / "data", download=False
@@ -88,7 +88,7 @@ def test_it_downloads_once(source, tmp_path, monkeypatch):
 
 def test_a_damaged_copy_is_refused(source, tmp_path):
     (source / "dataset/WICC/WICC_frames/WICC-002.jpg").unlink()
-    with pytest.raises(InputError, match=r"(?s)1 frame.*WICC-002"):
+    with pytest.raises(InputError, match=r"(?s)1 picture.*WICC-002"):
         csmv.load("multiclimate/pictures", source, tmp_path / "data")
     (source / "dataset/WICC/WICC.csv").write_text("label,text\n3,hello")
     with pytest.raises(InputError, match=r"WICC\.csv, row 2"):

@@ -1,5 +1,6 @@
 """Runs on labels of one's own: every model, the loop of correcting, `init_from` and `export`."""
 
+import dataclasses
 import json
 import re
 
@@ -9,6 +10,7 @@ import pytest
 from PIL import Image
 from sklearn.metrics import f1_score
 
+from csmv_jax.evaluation import shuffling
 from csmv_jax.task import Task
 from tests.features.made_up import COLOURS, write_model
 from tests.support import random_weights, read_lines
@@ -21,6 +23,8 @@ from videotext.engine.model_spec import ModelSpec
 from videotext.engine.task import PlannedBatch
 from videotext.engine.workdir import Workdir
 from videotext.errors import InputError
+from videotext.features import backbone_kinds
+from videotext.features.onnx_model import OnnxBackbone
 from videotext.io import tables
 from videotext.layers.dropout import NO_DROPOUT
 
@@ -103,6 +107,51 @@ def test_vc_csa_learns_from_pictures_and_texts_and_predict_follows(mine, run, tm
     assert re.findall(r">on (\d+)<", disputed) == ["28"]
     assert len(re.findall(r">on (\d+)<", doubtful.partition("</table>")[0])) == 25
     assert page.partition("</table>")[0].count("<tr>") == 2 + 27
+
+
+def test_a_run_says_whether_its_videos_helped(run):
+    workdir, results = run
+    seen = {row["video_id"]: row["Colour"] for row in held_out()}
+    donor_of = shuffling.donors(map(str, seen), seed=0)
+    alike = np.mean([seen[int(video)] == seen[int(donor)] for video, donor in donor_of.items()])
+    assert results["test"]["colour_shuffled_micro_f1"] == pytest.approx(alike) and alike < 0.5
+    assert results["test"]["pet_shuffled_micro_f1"] == 1
+    page = (workdir / "report.html").read_text()
+    assert "colour, with shuffled videos" in page and "3 video(s) are too few" in page
+
+
+@pytest.mark.parametrize(
+    ("own", "swapped", "said"),
+    [
+        ([1] * 8, [0] * 6 + [1] * 2, "help with x: +75.0 points"),
+        ([0] * 8, [1] * 8, "mislead with x: -100.0 points"),
+        ([1, 0] * 4, [0, 1] * 4, "give no clear help with x: +0.0 points"),
+    ],
+)
+def test_the_verdict_on_videos_follows_its_interval(own, swapped, said):
+    true, choices = np.array([1] * 8 + [-1]), (np.eye(2)[[*x, 0]] for x in (own, swapped))
+    assert said in shuffling.verdict("x", true, *choices, list("abcdefghi"))
+
+
+def test_stored_work_keeps_its_backbone_when_the_default_changes(mine, tmp_path, monkeypatch):
+    def from_hub(name):
+        opened = OnnxBackbone(write_model(tmp_path / f"{name}.onnx", scale=len(name)))
+        opened.extractor = dataclasses.replace(opened.extractor, name=name, on_hub=True)
+        return opened
+
+    monkeypatch.setattr(backbone_kinds, "_open", from_hub)
+    monkeypatch.setattr(backbone_kinds, "DEFAULT", "former")
+    default, folder = config(mine, **{"data.backbone": ""}), Workdir(tmp_path / "run")
+    first = Task(default)
+    folder.create(first, first.data_fingerprint())
+    api.extract(mine / "videos/0.jpg", tmp_path / "features")
+
+    monkeypatch.setattr(backbone_kinds, "DEFAULT", "new")
+    assert Task(default).data.features.extractor.name == "new"
+    assert loading.open_task(folder).data_fingerprint() == first.data_fingerprint()
+    following = config(mine, **{"data.backbone": "", "init_from": folder.path})
+    assert Task(following).data.features.extractor.name == "former"
+    assert api.extract(mine / "videos/1.jpg", tmp_path / "features") == 1
 
 
 @pytest.mark.parametrize(

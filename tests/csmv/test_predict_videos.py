@@ -206,14 +206,14 @@ def test_only_weights_of_another_shape_start_fresh(mine, model, tmp_path, caplog
 
 @pytest.mark.slow
 @pytest.mark.long
-def test_bare_videos_to_predictions_with_the_real_dinov2(tmp_path, monkeypatch):
+def test_bare_videos_to_predictions_with_the_real_siglip(tmp_path, monkeypatch):
     monkeypatch.setenv("VIDEOTEXT_CACHE", str(tmp_path / "cache"))
     made_up.write_project(source := tmp_path / "mine")
     changes = {"data.source": source, "train.log_every": 1}
     scores = api.train(config(**changes), first := tmp_path / "first")["test"]
     assert scores["opinion_micro_f1"] == 1 and "emotion_micro_f1" not in scores
     extractor = json.loads((first / "assets.json").read_text())["extractor"]
-    assert (extractor["name"], extractor["width"]) == ("facebook/dinov2-small", 384)
+    assert (extractor["name"], extractor["width"]) == ("google/siglip-base-patch16-224", 768)
 
     # A second run starts from the first, and outlives it.
     changes |= {"init_from": first}

@@ -1,4 +1,4 @@
-"""DINOv2 and VideoMAE against transformers, and ONNX models against values worked out by hand."""
+"""The ViT backbones against transformers, and ONNX models against values worked out by hand."""
 
 import json
 import re
@@ -66,6 +66,28 @@ def test_videomae_agrees_with_transformers(tmp_path, kind, pools):
     ours = backbone_kinds.open_backbone(tmp_path)
     np.testing.assert_allclose(ours.encode(CLIP), theirs, atol=1e-4)
     assert ours.features(write_video(tmp_path / "a.mkv", range(33))).shape == (2, 16)
+
+
+def siglip_on(picture, name):
+    model = transformers.SiglipVisionModel.from_pretrained(name).requires_grad_(False)
+    processor = transformers.SiglipImageProcessorPil.from_pretrained(name)
+    return model(**processor(picture, return_tensors="pt")).pooler_output.numpy()
+
+
+@pytest.mark.parametrize(("side", "resample", "has_text"), [(12, 3, True), (14, 2, False)])
+def test_siglip_sees_a_whole_upright_frame_as_transformers_does(tmp_path, side, resample, has_text):
+    sizes = SIZES | {"intermediate_size": 24}
+    kind = transformers.SiglipVisionModel
+    config = transformers.SiglipVisionConfig(image_size=side, **sizes)
+    if has_text:
+        kind = transformers.SiglipModel
+        config = transformers.SiglipConfig(vision_config=config.to_dict(), text_config=sizes)
+    saved(tmp_path, kind, config, size={"height": side, "width": side}, resample=resample)
+    picture = np.random.default_rng(0).integers(256, size=(48, 20, 3), dtype=np.uint8)
+    ours = backbone_kinds.open_backbone(tmp_path).features(
+        write_video(tmp_path / "a.mkv", [picture])
+    )
+    np.testing.assert_allclose(ours, siglip_on(picture, tmp_path), atol=1e-4)
 
 
 def test_a_folder_is_recorded_by_content_and_checked(tmp_path):
@@ -216,9 +238,21 @@ def test_what_is_no_model_is_refused(tmp_path):
 
 @pytest.mark.slow
 def test_the_real_dinov2_agrees_with_transformers(tmp_path):
+    name = "facebook/dinov2-small"
     picture = np.random.default_rng(0).integers(256, size=(16, 16, 3)).repeat(16, 0).repeat(16, 1)
-    ours = backbone_kinds.open_backbone().features(write_video(tmp_path / "a.mkv", [picture]))
-    model = transformers.Dinov2Model.from_pretrained(backbone_kinds.DEFAULT).requires_grad_(False)
+    ours = backbone_kinds.open_backbone(name).features(write_video(tmp_path / "a.mkv", [picture]))
+    model = transformers.Dinov2Model.from_pretrained(name).requires_grad_(False)
     theirs = model(pixels(picture[None, 16:-16, 16:-16])).pooler_output.numpy()
     print(f"Largest difference: {np.abs(ours - theirs).max():.1e}")
+    np.testing.assert_allclose(ours, theirs, atol=1e-3)
+
+
+@pytest.mark.slow
+@pytest.mark.long
+@pytest.mark.parametrize("name", [backbone_kinds.DEFAULT, "google/siglip2-base-patch16-224"])
+def test_the_real_siglip_agrees_with_transformers(tmp_path, name):
+    picture = np.random.default_rng(0).integers(256, size=(20, 12, 3), dtype=np.uint8)
+    picture = picture.repeat(16, 0).repeat(16, 1)
+    ours = backbone_kinds.open_backbone(name).features(write_video(tmp_path / "a.mkv", [picture]))
+    print(f"Largest difference: {np.abs(ours - (theirs := siglip_on(picture, name))).max():.1e}")
     np.testing.assert_allclose(ours, theirs, atol=1e-3)

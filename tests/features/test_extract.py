@@ -112,7 +112,7 @@ def test_bad_videos_are_reported_and_the_rest_finished(tmp_path, model):
     words = (f"--videos={tmp_path}/videos", f"--output={tmp_path}/out", f"--backbone={model}")
     done = launch("extract", *words, check=False)
     assert done.returncode == 1 and "4 of 7 videos" in done.stderr
-    assert "Traceback" not in done.stderr and "Done with 1 of" in done.stderr
+    assert "Traceback" not in done.stderr and "features of 1 of" in done.stderr
     for name, message in messages.items():
         assert any(f"/{name}." in line and message in line for line in done.stderr.splitlines())
     assert {path.stem for path in (tmp_path / "out").glob("*.npy")} == {

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from csmv_jax.evaluation import attribution
-from csmv_jax.evaluation.controls import donors
+from csmv_jax.evaluation.shuffling import donors
 from tests.support import flags, launch
 from tfds_builders import csmv
 from videotext import loading

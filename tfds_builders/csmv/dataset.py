@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float32, Int32
 
-from tfds_builders import base, preparing
+from tfds_builders import base, preparing, rows
 from tfds_builders.csmv import builder as builders
 from tfds_builders.csmv import custom
 from tfds_builders.csmv.labels.classes import Classes
@@ -40,6 +40,12 @@ class Comments:
     @property
     def labels(self) -> dict[str, Int32[np.ndarray, " comments"]]:
         return self.own_labels or {"opinion": self.opinions, "emotion": self.emotions}
+
+    @property
+    def whole_videos(self) -> list[str]:
+        """The video that each row's clip was cut from, or else its own."""
+        places = self.places or [Place("", 0)] * len(self)
+        return [x.source_video or own for x, own in zip(places, self.video_ids, strict=True)]
 
 
 class Example(NamedTuple):
@@ -85,6 +91,10 @@ class Dataset:
             own_labels=own_labels or None,
             places=places,
         )
+
+    def column(self, split: str, name: str) -> dict[str, Any]:
+        """A field that only this dataset's examples have, by their ids."""
+        return {x["id"][0].decode(): x[name][0] for x in rows.read_rows(self._builder, split)}
 
     def leaks_from(self, trained: "Dataset") -> list[Record]:
         """The rows of validation and test that a run on other data has been trained on."""

@@ -194,7 +194,7 @@ def make_parser(about_configs: str = "") -> argparse.ArgumentParser:
     extract.add_argument(
         "--backbone",
         help="the network that computes them: a name on the model hub, a folder, a PyTorch "
-        "checkpoint or an .onnx file; default: DINOv2-small",
+        "checkpoint or an .onnx file; default: that of --output, or else SigLIP",
     )
 
     read = command(

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 def _headline(names: list[str]) -> list[str]:
     """The scores that the papers lead with; or all of them, for a task that has none of those."""
     labels = [name.removesuffix("_weighted_f1") for name in names if name.endswith("_weighted_f1")]
-    wanted = [f"{label}_{average}_f1" for label in labels for average in ("micro", "macro")]
+    kinds = ("micro", "macro", "shuffled_micro")
+    wanted = [f"{label}_{kind}_f1" for label in labels for kind in kinds]
     chosen = [name for name in (*wanted, "accuracy", "anls") if name in names]
     return chosen or [name for name in names if name not in ("examples", "step", "subset")]
 

@@ -6,11 +6,14 @@ import contextlib
 import dataclasses
 import hashlib
 import json
+import logging
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import tqdm
 from etils import epath
 from jaxtyping import Float, Float32
 from numpy.typing import ArrayLike
@@ -23,6 +26,10 @@ from videotext.io import files
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 Features = Float32[np.ndarray, "steps width"]
+Extracted = tuple[str, Features | InputError]
+
+_log = logging.getLogger(__name__)
+_LOG_EVERY_S = 30
 
 
 class Backbone(abc.ABC):
@@ -53,15 +60,13 @@ class Backbone(abc.ABC):
 
     def features_of(
         self, videos: Mapping[str, Path], max_steps: int | None = None
-    ) -> Iterator[tuple[str, Features | InputError]]:
+    ) -> Iterator[Extracted]:
         """Each key with its video's features, or with why it cannot be read, as each is done."""
         if type(self).features is not Backbone.features:  # A subclass reads videos its own way.
             return ((key, self.features(path, max_steps)) for key, path in videos.items())
-        return self._batched(videos, max_steps)
+        return _with_progress(self._batched(videos, max_steps), len(videos))
 
-    def _batched(
-        self, videos: Mapping[str, Path], max_steps: int | None
-    ) -> Iterator[tuple[str, Features | InputError]]:
+    def _batched(self, videos: Mapping[str, Path], max_steps: int | None) -> Iterator[Extracted]:
         steps: dict[str, list[np.ndarray]] = collections.defaultdict(list)
         pieces = batching.pieces_of(videos, self.framing, max_steps, 2 * self.clips_at_once)
         with contextlib.closing(pieces):
@@ -85,6 +90,15 @@ class Backbone(abc.ABC):
                 "its normalisation."
             )
         return np.stack(steps)
+
+
+def _with_progress(videos: Iterator[Extracted], total: int) -> Iterator[Extracted]:
+    bar, due = tqdm.tqdm(videos, "Features", total, unit="video", delay=2, disable=None), 0.0
+    for done, video in enumerate(bar, 1):
+        yield video
+        if bar.disable and done < total and time.monotonic() >= due:  # A log has no bar.
+            _log.info("Extracted the features of %d of %d videos.", done, total)
+            due = time.monotonic() + _LOG_EVERY_S
 
 
 def digest_of(weights: Iterable[Path], framing: windows.Framing, *settings: Any) -> str:

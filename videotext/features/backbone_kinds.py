@@ -9,12 +9,12 @@ from videotext.features import onnx_model
 from videotext.features.backbone import Backbone
 from videotext.io import files
 
-DEFAULT = "facebook/dinov2-small"
+DEFAULT = "google/siglip-base-patch16-224"
 _CHECKPOINT_SUFFIXES = (".pt", ".pth", ".safetensors")
 
 
 def open_backbone(name: files.PathLike | None = None, as_stored: bool = False) -> Backbone:
-    """A DINOv2 or a VideoMAE by hub name or folder, an I3D or R(2+1)D checkpoint, or ONNX.
+    """A SigLIP, DINOv2 or VideoMAE by hub name or folder, an I3D or R(2+1)D checkpoint, or ONNX.
 
     A caller that compares its extractor with a stored record sets `as_stored`. That record then
     settles what the backbone's own files leave open.

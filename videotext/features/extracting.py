@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-import time
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +17,6 @@ _log = logging.getLogger(__name__)
 # Holds a note for each ID.npy: the digests of its video and its extractor, its size, `adjusted`
 # if frames were shown as a player shows them, and its own digest. A stored note may end early.
 _SOURCES = ".sources"
-_LOG_EVERY_S = 10
 
 
 def extract(
@@ -31,6 +29,7 @@ def extract(
     folder = files.absolute(output)
     recorded = _recorded_in(folder)  # before a backbone is downloaded
     found = ids.without_table(videos, {path.stem for path in folder.glob("*.npy")})
+    backbone = backbone or records.hub_name(recorded)
     model = backbone_kinds.open_backbone(backbone, as_stored=recorded is not None)
     (folder / _SOURCES).mkdir(parents=True, exist_ok=True)
     with locks.held(folder / _SOURCES / ".lock"):
@@ -79,18 +78,13 @@ def _update(folder: epath.Path, found: dict[str, Path], model: Backbone) -> tupl
                 origins[video_id] = origin
         except InputError as fault:
             faults[video_id] = str(fault)
-    each, due = model.features_of({video_id: found[video_id] for video_id in origins}), 0.0
-    bar = tqdm.tqdm(each, total=len(origins), unit="video", delay=2, disable=None)
-    for done, (video_id, made) in enumerate(bar, 1):
+    for video_id, made in model.features_of({video_id: found[video_id] for video_id in origins}):
         if isinstance(made, InputError):
             faults[video_id] = str(made)
         elif not _write(folder, video_id, origins[video_id], made):
             faults[video_id] = (
                 f"{folder / video_id}.npy is not as `extract` wrote it. Move it away."
             )
-        if bar.disable and done < len(origins) and time.monotonic() >= due:  # A log has no bar.
-            _log.info("Done with %d of %d videos.", done, len(origins))
-            due = time.monotonic() + _LOG_EVERY_S
     return len(origins.keys() - faults.keys()), [faults[each] for each in sorted(faults)]
 
 

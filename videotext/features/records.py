@@ -29,6 +29,11 @@ class Extractor:
         return {"format_version": FORMAT_VERSION, **dataclasses.asdict(self)}
 
 
+def hub_name(extractor: Extractor | None) -> str | None:
+    """The name that opens the extractor again, if it needs no local file."""
+    return extractor.name if extractor and extractor.on_hub else None
+
+
 def from_json(stored: Any, where: object) -> Extractor | None:
     """The record that `to_json` wrote, or None for None. Messages name it by `where`."""
     if stored is None:

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tqdm
 from jaxtyping import Float32
 
 from tfds_builders.csmv.source.layout import ZIP_ERRORS
@@ -173,8 +172,7 @@ class ExtractedFeatures(VideoFeatures):
     ) -> None:
         self.extractor, self.width = backbone.extractor, backbone.extractor.width
         self._cache = FeatureCache(backbone)  # kept, since its files may last only as long as it
-        each = self._cache.files_of(videos, max_steps)
-        found = dict(tqdm.tqdm(each, "Features", len(videos), unit="video", delay=2, disable=None))
+        found = dict(self._cache.files_of(videos, max_steps))
         self.faults = {i: str(found[i]) for i in videos if isinstance(found[i], InputError)}
         self._files = {i: kept for i, kept in found.items() if not isinstance(kept, InputError)}
 
