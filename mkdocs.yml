@@ -71,6 +71,7 @@ nav:
       - models/zero-shot.md
   - Datasets:
       - datasets/csmv.md
+      - datasets/mvsa.md
       - datasets/multiclimate.md
       - datasets/m4-vitevqa.md
       - datasets/newsvideoqa.md

@@ -103,15 +103,14 @@ def _options(config: ConfigDict, assets: dict[str, Any] | None, is_stored: bool)
 
     first_rules = is_stored and "columns" not in config.data
     given |= partial
-    return (given | {
-            "open_backbone": open_backbone,
-            "prefers_videos": bool(backbone),
-            "accepts_predictions": bool(config.data.get("accept_predictions")),
-            # Clips of one video must share a split, even if they do not help to label each other.
-            "reads_places": not first_rules or bool(config.data.get("neighbours")),
-            "first_rules": first_rules,
-        }
-    )
+    return given | {
+        "open_backbone": open_backbone,
+        "prefers_videos": bool(backbone),
+        "accepts_predictions": bool(config.data.get("accept_predictions")),
+        # Clips of one video must share a split, even if they do not help to label each other.
+        "reads_places": not first_rules or bool(config.data.get("neighbours")),
+        "first_rules": first_rules,
+    }
 
 
 def _check_unseen(data: csmv.Dataset, init_from: str) -> None:
