@@ -203,17 +203,20 @@ def read(
     region: Sequence[float] | None = None,
     format: str | None = None,
     overwrite: bool = False,
+    channel: str = "screen",
+    whisper: str | None = None,
 ) -> Any:
     """Writes the text of a `video`, or of a folder of `videos`. With no `output`, returns it.
 
     For one video, `output` is a .json file for its tracks, or a .srt, .vtt, .csv or .txt file for
     its captions. For a folder, it is a folder that gets a file in `format` for each video, or else
     M4-ViteVQA's OCR layout. `language` and `region` are as in `vitevqa_jax.ocr.read_video`.
+    `channel` is "screen", "speech" or "track", and `whisper` names the model that hears speech.
     A file that `read` did not write is replaced only with `overwrite`.
     """
-    from vitevqa_jax.ocr.read import read
+    from vitevqa_jax.reading.read import read
 
-    return read(video, output, videos, language, region, format, overwrite)
+    return read(video, output, videos, language, region, format, overwrite, channel, whisper)
 
 
 def search(
@@ -223,15 +226,18 @@ def search(
     region: Sequence[float] | None = None,
     report: PathLike | None = None,
     overwrite: bool = False,
+    channel: str | Sequence[str] | None = None,
+    whisper: str | None = None,
 ) -> list[dict[str, Any]]:
-    """Every place where `text` shows in a video or a folder of them, best first.
+    """Every place where `text` shows or is said in a video or a folder of them, best first.
 
+    `channel` limits it to some of "screen", "speech" and "track".
     If some videos cannot be read, it raises an InputError whose `result` has the others' places.
     A `report` that `search` did not write is replaced only with `overwrite`.
     """
     from vitevqa_jax.search.search import search
 
-    return search(videos, text, language, region, report, overwrite)
+    return search(videos, text, language, region, report, overwrite, channel, whisper)
 
 
 def ask(
@@ -247,14 +253,20 @@ def ask(
     encoding: str | None = None,
     guess: bool = False,
     column: Sequence[str] | Mapping[str, str] | None = None,
+    language: str | None = None,
+    channel: str | Sequence[str] | None = None,
+    whisper: str | None = None,
+    overwrite: bool = False,
 ) -> Any:
     """Answers questions about a `video`, or a file of `questions` about a folder of `videos`.
 
     One `question` gives its answer. A list of them, or a file of `questions` about one `video`,
     gives a list with each question beside its answer. `encoding` and `column` describe the file.
     Without a `workdir`, the answer is "" where the video seems not to show one, unless `guess`.
+    `language`, `channel`, `whisper` and `overwrite` are as in `search`.
     """
     from vitevqa_jax.ask import ask as asking
+    from vitevqa_jax.reading.channels import Channels
 
     def open_model() -> asking.Answerer:
         from videotext.engine import runtime
@@ -271,8 +283,12 @@ def ask(
 
     if workdir is not None and model is not None:
         raise InputError("Give --workdir for a trained run or --model for a SmolVLM, not both.")
+    channels = Channels(channel or ("screen" if workdir else None), language, whisper=whisper)
+    if workdir is not None and channels.names != {"screen"}:
+        raise InputError("A trained run reads only the screen. Leave --channel or --workdir out.")
+    sources = asking.Sources(open_model, channels, language, precision, guess)
     return asking.ask(
-        open_model, video, question, videos, questions, output, report, encoding, column
+        sources, video, question, videos, questions, output, report, encoding, column, overwrite
     )
 
 

@@ -1,12 +1,10 @@
 """`predict`: a table of comments and their videos or features in, the table with labels out."""
 
 import logging
-import os
 from collections.abc import Mapping, Sequence
 
 from csmv_jax.predict.model import CommentModel
 from csmv_jax.predict.report import MARK, Summary
-from videotext.errors import InputError
 from videotext.io import files, own_files, tables
 from videotext.io.files import PathLike
 
@@ -17,16 +15,9 @@ def check_targets(
     comments: PathLike, output: PathLike, report: PathLike | None, overwrite: bool = False
 ) -> None:
     """Refuses, before any work, a file that cannot be written, is the input, or is a person's."""
-    tables.check_output(output)
-    marks = {files.absolute(output): b""}
-    if report is not None:
-        tables.check_output(report, (".html",))
-        marks[files.absolute(report)] = MARK
-    for written in marks:
-        paths = written, files.absolute(comments)
-        if paths[0] == paths[1] or (all(map(os.path.exists, paths)) and os.path.samefile(*paths)):
-            raise InputError(f"{written} is the table of comments. Write to another file.")
-    own_files.refuse((x for x in marks if own_files.is_foreign(x, mark=marks[x])), overwrite)
+    table = own_files.Target(output, (".jsonl", ".csv", ".xlsx"))
+    page = own_files.Target(report, (".html",), MARK)
+    own_files.check_targets([table, page], [comments], overwrite)
 
 
 def report_beside(output: PathLike) -> PathLike | None:

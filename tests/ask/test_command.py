@@ -92,9 +92,10 @@ def test_an_id_cannot_leave_the_folder(videos, tmp_path, video_id):
         ({"videos": "videos", "questions": "q.json"}, "as --output"),
         ({"videos": "videos", "questions": "q.json", "output": "./q.json"}, "Give a new file"),
         ({"video": "v.mp4", "question": "Why?", "output": "a", "report": "a"}, "Give a new file"),
-        ({"video": "v.mp4", "question": "Why?", "report": "videos"}, "Give a new file"),
+        ({"video": "v.mp4", "question": "Why?", "report": "videos"}, "it is a folder"),
         ({"video": "v.mp4", "question": "Why?", "output": "videos/plain.mp4/a"}, "Not a directory"),
         ({"video": "v.mp4", "question": "Why?", "workdir": "w", "model": "m"}, "not both"),
+        ({"video": "v.mp4", "question": "Why?", "workdir": "w", "channel": "track"}, "only the"),
         ({"video": "v.mp4", "question": " "}, "has 0 characters"),
         ({"video": "v.mp4", "question": "Why?"}, "no video file"),
     ],
@@ -143,5 +144,5 @@ def test_a_trained_runs_evidence_is_the_words_that_it_copied():
     assert model._placed(prediction, reading).to_json() == {
         "answer": "gate 12",
         "confidence": 0.75,
-        "evidence": {"time_s": 2, "frame": 10, "box": [100, 50, 166, 70]},
+        "evidence": {"time_s": 2, "frame": 10, "box": [100, 50, 166, 70], "channel": "screen"},
     }

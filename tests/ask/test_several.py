@@ -97,7 +97,7 @@ def test_columns_may_have_other_headers(capsys, tmp_path):
 @pytest.mark.parametrize("flag", ["output", "report"])
 def test_only_our_own_files_are_written_over(flag, tmp_path):
     (tmp_path / "mine").write_text('[{"question": "Why?", "answer": "my only copy"}]')
-    with pytest.raises(InputError, match="did not write it"):
+    with pytest.raises(InputError, match="--overwrite"):
         api.ask("Town [abc].mp4", "Why?", **{flag: "mine"})
     assert "my only copy" in (tmp_path / "mine").read_text()
     for question in ("Why?", "Who?"):
@@ -105,9 +105,11 @@ def test_only_our_own_files_are_written_over(flag, tmp_path):
     written = (tmp_path / "ours").read_text()
     assert "WHO?" in written
     (tmp_path / "ours").write_text(written.replace("WHO?", "corrected"))
-    with pytest.raises(InputError, match="was edited"):
+    with pytest.raises(InputError, match="--overwrite"):
         api.ask("Town [abc].mp4", "Who?", **{flag: "ours"})
     assert "corrected" in (tmp_path / "ours").read_text()
+    api.ask("Town [abc].mp4", "Who?", **{flag: "ours"}, overwrite=True)
+    assert (tmp_path / "ours").read_text() == written
 
 
 @pytest.mark.parametrize("where", [{"video": "Town [abc].mp4"}, {"videos": "."}])

@@ -54,14 +54,12 @@ def test_an_answer_is_spelt_and_placed_as_the_ocr_read_it(ask, name):
     assert answer.box == (214, 150, 289, 180)
 
 
-def test_a_doubtful_answer_is_withheld_with_a_message_unless_a_guess_is_wanted(ask, caplog):
-    caplog.set_level("INFO", "vitevqa_jax")
+def test_a_doubtful_answer_is_withheld_unless_a_guess_is_wanted(ask):
     question, viewer = "Who is the referee?", Viewer("John", -9)
     guessed = ask([], question, viewer, guess=True)
-    assert guessed.text == "John" and not caplog.text
+    assert guessed.text == "John"
     withheld = ask([], question, viewer)
     assert withheld.text == "" and withheld.confidence == guessed.confidence < 0.2
-    assert f"grey.mp4 seems not to show the answer to: {question}" in caplog.text
 
 
 def test_a_question_of_yes_or_no_gets_one_of_them(ask):

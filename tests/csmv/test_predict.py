@@ -96,7 +96,7 @@ def test_the_comments_are_not_overwritten_under_any_name(tmp_path, monkeypatch):
     (tmp_path / "in.csv").write_text("comment\nhi\n")
     (tmp_path / "link.csv").symlink_to(tmp_path / "in.csv")
     for output in ("~/in.csv", tmp_path / "link.csv", tmp_path / "new/../in.csv"):
-        with pytest.raises(InputError, match="is the table of comments"):
+        with pytest.raises(InputError, match="another flag's file"):
             command.check_targets(tmp_path / "in.csv", output, None)
 
 

@@ -25,8 +25,8 @@ def score(phrase, *lines):
 @pytest.mark.parametrize(
     ("phrase", "lines"),
     [
-        ("grand opening", ["GRANDOPENING!"]),
-        ("grandopening", ["Our Grand", "Opening today"]),
+        ("grand opening", ["Our Grand", "Opening today"]),
+        ("well known", ["well-", "known"]),
         ("cafe creme", ["Café Crème"]),
         ("Đường phố", ["duong pho"]),
         ("STRASSE", ["Straße"]),
@@ -40,8 +40,30 @@ def score(phrase, *lines):
         ("1100", ["1,100 km"]),
     ],
 )
-def test_case_accents_spaces_and_line_ends_do_not_matter(phrase, lines):
+def test_case_accents_and_line_ends_do_not_matter(phrase, lines):
     assert score(phrase, *lines) == 1
+
+
+@pytest.mark.parametrize(
+    ("phrase", "texts"),
+    [
+        ("GIS", ["open GIS tools", "from G is"]),
+        ("maps", ["two maps", "a map", "a map shows"]),
+        ("semantic security", ["Semantic Security", "is semantically secure"]),
+        ("grand opening", ["GRAND OPENING!", "the grand openings", "GRANDOPENING!"]),
+        ("grandopening", ["#grandopening", "Grand Opening"]),
+        ("a part", ["a part", "apart"]),
+    ],
+)
+def test_whole_words_rank_first_then_other_endings_then_other_spaces(phrase, texts):
+    scores = [score(phrase, text) for text in texts]
+    assert (
+        scores == sorted(scores, reverse=True) and scores[0] == 1 > scores[1] and scores[-1] > 0.8
+    )
+
+
+def test_endings_are_those_of_the_language():
+    assert Phrase("книгами").find(["книга"], "ru") and not Phrase("книгами").find(["книга"])
 
 
 def test_the_nearer_a_reading_the_higher_its_score():

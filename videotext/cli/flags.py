@@ -21,7 +21,7 @@ _REPORT = "an .html file to write a report to"
 # Two of any of these could mean both. A script may change any other flag by giving it again.
 _ONCE = {"comments", "questions", "annotations", "predictions", "video", "videos", "features"}
 _ONCE |= {"source", "dataset", "split", "table", "rows", "options"}
-_ONCE |= {"text", "language", "region", "format"}
+_ONCE |= {"text", "language", "region", "format", "channel"}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -205,9 +205,9 @@ def make_parser(about_configs: str = "") -> argparse.ArgumentParser:
     )
     search = command(
         "search",
-        "Print every place where some words show in videos, best first.",
+        "Print every place where some words show or are said in videos, best first.",
         videos="a video, or a folder of videos or pictures",
-        text="the words to find; case, accents, spaces and small slips do not matter",
+        text="the words to find; case, accents, spaces, endings and small slips do not matter",
     )
     search.add_argument("--report", help=_REPORT)
     ask = command("ask", "Answer questions about the text in videos.")
@@ -220,18 +220,26 @@ def make_parser(about_configs: str = "") -> argparse.ArgumentParser:
         help="with --videos: json, srt, vtt, csv or txt, for one such file a video; "
         "default: M4-ViteVQA's OCR layout, for training",
     )
-    for sub in (predict, read, search):
+    for sub in (predict, read, search, ask):
         sub.add_argument(
             "--overwrite",
             action="store_true",
             help="replace files that this command did not write, or that were edited since",
         )
-    for sub in (read, search):
+    several = "several with commas; default: all, but no speech where there is a track"
+    for sub, more in ((read, "default: screen"), (search, several), (ask, several)):
+        sub.add_argument("--channel", help=f"screen, speech, or the subtitles' track; {more}")
         sub.add_argument(
             "--language",
-            help="the text's language as an ISO 639-1 code, such as vi, ru or ko; "
-            "English, Chinese and most languages in Latin letters need none",
+            help="the screen's language as an ISO 639-1 code, such as vi, ru or ko; English, "
+            "Chinese and most languages in Latin letters need none; "
+            "with a --channel that is not the screen, that channel's language",
         )
+        sub.add_argument(
+            "--whisper",
+            help="the model for speech, by hub name or folder; default: openai/whisper-small",
+        )
+    for sub in (read, search):
         sub.add_argument(
             "--region",
             type=_region,

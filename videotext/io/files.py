@@ -7,7 +7,7 @@ import os
 import secrets
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -90,6 +90,16 @@ def write_text(path: PathLike, text: str) -> None:
 
 def write_json(path: PathLike, value: Any) -> None:
     write_text(path, json.dumps(value, indent=2) + "\n")
+
+
+def cached_json(path: Path, make: Callable[[], Any]) -> Any:
+    """What this file of a cache holds. If it is absent or damaged, `make` gives it."""
+    with contextlib.suppress(OSError, ValueError):
+        return json.loads(path.read_bytes())
+    value = make()
+    with contextlib.suppress(OSError):  # The cache may be read-only or full.
+        write_text(path, json.dumps(value))
+    return value
 
 
 def parse_json(content: bytes, name: PathLike) -> Any:

@@ -6,12 +6,14 @@ or in the `root` of a layout. That travels with the files, and outlasts the cach
 
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from etils import epath
 
 from videotext.errors import InputError, listing
-from videotext.io import files
+from videotext.io import files, tables
+from videotext.io.video_files import VIDEO_SUFFIXES
 
 
 def record(path: epath.Path, root: epath.Path | None = None) -> None:
@@ -40,6 +42,35 @@ def refuse(foreign: Iterable[epath.Path], overwrite: bool) -> None:
             "These files would be overwritten, but they have been edited, or there is no record "
             f"that this command wrote them. Choose another name, or give --overwrite:\n{names}"
         )
+
+
+class Target(NamedTuple):
+    """A file that a command may write. With no `suffixes`, any name but a video's will do."""
+
+    path: files.PathLike | None
+    suffixes: Sequence[str] = ()
+    mark: bytes = b""
+
+
+def check_targets(
+    targets: Iterable[Target], inputs: Iterable[files.PathLike | None] = (), overwrite: bool = False
+) -> None:
+    """Refuses, before any work, a file that cannot be written, is in use, or is a person's."""
+    taken, foreign = [files.absolute(path) for path in inputs if path is not None], []
+    for name, suffixes, mark in targets:
+        if name is None:
+            continue
+        path = files.absolute(name)
+        tables.check_output(name, suffixes or [path.suffix.lower()])
+        if path.suffix.lower() in VIDEO_SUFFIXES or any(_is_same(path, one) for one in taken):
+            raise InputError(f"{name} is a video, or another flag's file. Give a new file.")
+        taken.append(path)
+        foreign += [path] if is_foreign(path, mark=mark) else []
+    refuse(foreign, overwrite)
+
+
+def _is_same(*paths: epath.Path) -> bool:
+    return paths[0] == paths[1] or (all(map(os.path.exists, paths)) and os.path.samefile(*paths))
 
 
 def record_path(path: epath.Path, root: epath.Path | None = None) -> epath.Path:

@@ -43,8 +43,10 @@ class Answer:
     box: Box
     """Around the text that was used; else the part of the frame that was looked at."""
     frame: int = 0
+    channel: str = "screen"
 
     def to_json(self) -> dict[str, Any]:
         box = [round(float(edge), 1) for edge in self.box]
         evidence = {"time_s": round(self.time_s, 3), "frame": self.frame, "box": box}
+        evidence["channel"] = self.channel
         return {"answer": self.text, "confidence": round(self.confidence, 3), "evidence": evidence}

@@ -1,6 +1,7 @@
 """`ask`: a video and a question in, the answer and its place in the video out."""
 
 import contextlib
+import dataclasses
 import json
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -12,22 +13,24 @@ from tfds_builders.m4_vitevqa.source.annotations import Question, clean_text, re
 from videotext.errors import InputError
 from videotext.features import ids
 from videotext.io import files, own_files, tables
-from videotext.io.video import VIDEO_SUFFIXES, content_hash, find_videos, probe, video_of
+from videotext.io.video import find_videos, frames_at, identify, video_of
+from vitevqa_jax.ask import spoken
 from vitevqa_jax.ask.answers import LANGUAGE, Answer, clean_question
 from vitevqa_jax.ask.report import Report
 from vitevqa_jax.evaluation.scoring import written_id
-from vitevqa_jax.ocr import folders, read_video
+from vitevqa_jax.ocr import Reading, folders, read_video
+from vitevqa_jax.reading.channels import Channels
 
 _log = logging.getLogger(__name__)
 
 _PROGRESS_VERSION = 1
-_OUR_MARKS = {"output": b'"evidence": {', "report": b"<title>Answers</title>"}
 
 
 class Answerer(Protocol):
     """A trained run, or SmolVLM."""
 
     name: str
+    language: str
 
     @property
     def identity(self) -> str: ...
@@ -35,22 +38,53 @@ class Answerer(Protocol):
     def answer_all(self, video: files.PathLike, questions: Sequence[str]) -> Iterable[Answer]: ...
 
 
+@dataclasses.dataclass(frozen=True)
+class Sources:
+    """What answers: a model of the screen, and a reader of the other channels."""
+
+    open_model: Callable[[], Answerer]
+    channels: Channels
+    language: str | None = None
+    precision: str = "float32"
+    guess: bool = False
+
+
 class _Job:
     """Keeps each answer in the cache until all are delivered, so that a stopped command goes on."""
 
-    def __init__(self, answerer: Answerer, report: files.PathLike | None, resumes: bool) -> None:
-        self._answerer, self._report, self._resumes = answerer, report, resumes
-        self._page, self._kept = Report(answerer.name), list[Path]()
+    def __init__(self, sources: Sources, report: files.PathLike | None, resumes: bool) -> None:
+        self._sources, self._report, self._resumes = sources, report, resumes
+        self._listener, self._kept = spoken.Listener(sources.precision), list[Path]()
+        if sources.channels.screen:
+            self._answerer = _opened(sources.open_model)
+            self._answerer.language = sources.language or LANGUAGE
+        self._page = Report(self._answerer.name if sources.channels.screen else spoken.NAME)
 
     def answers(self, video: files.PathLike, questions: Sequence[str]) -> list[Answer]:
-        answer_all = self._resumed if self._resumes else self._answerer.answer_all
-        answers = list(answer_all(video, questions))
+        """Each from the channel that is the surest of it."""
+        channels, (_, info) = self._sources.channels, identify(video)
+        transcripts, whole = channels.transcripts(video), (0, 0, info.width, info.height)
+        answers = [Answer("", 0.0, 0.0, whole)] * len(questions)
+        if channels.screen:
+            answer_all = self._resumed if self._resumes else self._answerer.answer_all
+            answers = list(answer_all(video, questions))
+        least = 0.0 if self._sources.guess else spoken.LEAST_CONFIDENCE
+        for at, question in enumerate(questions):
+            said = self._listener.answer(transcripts, question)
+            if said and said.confidence > max(least, answers[at].confidence):
+                [(_, frame)] = frames_at(video, [said.time_s])
+                answers[at] = Answer(**said._asdict(), box=whole, frame=frame.index)
+            if not answers[at].text:
+                _log.info("%s seems not to show the answer to: %s", Path(video).name, question)
         if self._report is not None:
-            self._page.add(Path(video), read_video(video, LANGUAGE), questions, answers)
+            reading = Reading(info.width, info.height, info.duration_s, ())
+            reading = read_video(video, self._answerer.language) if channels.screen else reading
+            self._page.add(Path(video), reading, questions, answers, transcripts)
         return answers
 
     def _resumed(self, video: files.PathLike, questions: Sequence[str]) -> list[Answer]:
-        made_with = [_PROGRESS_VERSION, self._answerer.identity, content_hash(video)]
+        made_with = [_PROGRESS_VERSION, self._answerer.identity, identify(video)[0]]
+        made_with += [self._sources.language] if self._sources.language else []
         folder, found = files.cache_dir("answers"), {}
         paths = {text: folder / fingerprints.of_values([*made_with, text]) for text in questions}
         self._kept += paths.values()
@@ -72,15 +106,15 @@ class _Job:
         if self._report is not None:
             self._page.write(self._report, faults)
         for written in (output, self._report):
-            if written is not None and not files.is_remote(written):
-                own_files.record(files.absolute(written).resolve())
+            if written is not None:
+                own_files.record(files.absolute(written))
         for path in () if faults else self._kept:
             with contextlib.suppress(OSError):
                 path.unlink()
 
 
 def ask(
-    open_model: Callable[[], Answerer],
+    sources: Sources,
     video: files.PathLike | None = None,
     question: str | Sequence[str] | None = None,
     videos: files.PathLike | None = None,
@@ -89,9 +123,12 @@ def ask(
     report: files.PathLike | None = None,
     encoding: str | None = None,
     column: Sequence[str] | Mapping[str, str] | None = None,
+    overwrite: bool = False,
 ) -> dict[str, Any] | list[dict[str, Any]] | str:
     """Returns the answers about one `video`, or writes those about a folder of `videos`."""
-    _check_targets({"output": output, "report": report}, [video, videos, questions])
+    rows_file = own_files.Target(output, mark=b'"evidence": {')
+    page = own_files.Target(report, mark=b"<title>Answers</title>")
+    own_files.check_targets([rows_file, page], [video, videos, questions], overwrite)
     table: dict[str, Any] = {"encoding": encoding, "headers": tables.parse_headers(column)}
     if questions is None and (encoding is not None or column):
         flag = "column" if column else "encoding"
@@ -104,8 +141,8 @@ def ask(
             given = [question] if isinstance(question, str) else question or [""]
             texts = [clean_question(text, "--question") for text in given]
             keys = [{"question": text} for text in texts]
-        probe(video)  # A bad file is refused before a model is loaded.
-        job = _Job(_opened(open_model), report, resumes=len(texts) > 1)
+        identify(video)  # A bad file is refused before a model is loaded.
+        job = _Job(sources, report, resumes=len(texts) > 1)
         answers = job.answers(video, texts)
         rows = [key | answer.to_json() for key, answer in zip(keys, answers, strict=True)]
         result = answers[0].to_json() if isinstance(question, str) else rows
@@ -114,32 +151,11 @@ def ask(
     if videos is not None and questions is not None and video is None and question is None:
         if output is None:
             raise InputError("With --videos, give a .json file for the answers as --output.")
-        return _ask_all(open_model, videos, _read(questions, None, table), output, report)
+        return _ask_all(sources, videos, _read(questions, None, table), output, report)
     raise InputError(
         "Give either --video=FILE with --question=TEXT or --questions=FILE, "
         "or --videos=DIR, --questions=FILE and --output=FILE."
     )
-
-
-def _check_targets(
-    targets: dict[str, files.PathLike | None], inputs: list[files.PathLike | None]
-) -> None:
-    """Before any work, so that none is lost and no input is written over."""
-    taken = [files.absolute(path).resolve() for path in inputs if path is not None]
-    for flag, path in targets.items():
-        if path is None or files.is_remote(path):
-            continue
-        target = files.absolute(path).resolve()
-        if target.is_dir() or target.suffix.lower() in VIDEO_SUFFIXES or target in taken:
-            raise InputError(
-                f"--{flag}={path} is a folder, a video or another flag's file. Give a new file."
-            )
-        if own_files.is_foreign(target, mark=_OUR_MARKS[flag]):
-            raise InputError(
-                f"--{flag}={path} was edited, or `ask` did not write it. Give a new file."
-            )
-        tables.check_output(path, [target.suffix.lower()])  # any name will do
-        taken.append(target)
 
 
 def _read(path: files.PathLike, video_id: str | None, table: dict[str, Any]) -> list[Question]:
@@ -177,7 +193,7 @@ def _opened(open_model: Callable[[], Answerer]) -> Answerer:
 
 
 def _ask_all(
-    open_model: Callable[[], Answerer],
+    sources: Sources,
     videos: files.PathLike,
     asked: Sequence[Question],
     output: files.PathLike,
@@ -187,10 +203,10 @@ def _ask_all(
     for one in asked:
         by_video.setdefault(one.video_id, []).append(one)
     find_videos(videos)  # A wrong folder is one fault, not one for each video.
-    job, answers = _Job(_opened(open_model), report, resumes=True), dict[Question, Answer]()
+    job, answers = _Job(sources, report, resumes=True), dict[Question, Answer]()
 
     def answer(video_id: str, group: list[Question]) -> None:
-        probe(path := video_of(videos, video_id))
+        path = video_of(videos, video_id)
         answers.update(zip(group, job.answers(path, [one.question for one in group]), strict=True))
 
     _, faults = folders.each(by_video, answer)

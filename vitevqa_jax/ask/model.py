@@ -62,6 +62,7 @@ class QuestionModel(TrainedModel):
     """
 
     task: Any  # `vitevqa_jax.task.Task`, which imports this file
+    language = LANGUAGE
 
     def __init__(self, task: Any, workdir: Workdir, precision: str = "float32") -> None:
         if not hasattr(task, "asking"):
@@ -92,7 +93,7 @@ class QuestionModel(TrainedModel):
     def answer_all(self, video: files.PathLike, questions: Sequence[str]) -> list[Answer]:
         """Several questions share one reading of the video."""
         self.check_usable()
-        reading = reader.read_video(video, LANGUAGE)
+        reading = reader.read_video(video, self.language)
         made = self._assembled(video, reading)
         videos = _OneVideo(self._with_word_vectors(made.video), made.transcript)
         asked = [Question(str(n), _ID, clean_text(text)) for n, text in enumerate(questions)]

@@ -9,6 +9,7 @@ from videotext.io import files
 from videotext.report import frames, page
 from vitevqa_jax.ask.answers import Answer
 from vitevqa_jax.ocr import Reading
+from vitevqa_jax.speech.transcripts import Transcript
 
 MOST_QUESTIONS = 300
 
@@ -22,7 +23,12 @@ class Report:
     questions: int = 0
 
     def add(
-        self, path: Path, reading: Reading, questions: Sequence[str], answers: Sequence[Answer]
+        self,
+        path: Path,
+        reading: Reading,
+        questions: Sequence[str],
+        answers: Sequence[Answer],
+        transcripts: Sequence[Transcript],
     ) -> None:
         room = max(0, MOST_QUESTIONS - self.questions)
         self.questions += len(questions)
@@ -33,13 +39,14 @@ class Report:
         marks: dict[float, list[int]] = {}
         for number, (_, answer) in enumerate(shown, start=1):
             marks.setdefault(answer.time_s, []).append(number)
+        lines = [*reading.lines, *(line for one in transcripts for line in one.lines)]
         self.videos.append(
             {
                 "name": path.name,
                 "width": reading.width,
                 "height": reading.height,
                 "duration_s": reading.duration_s or 1.0,
-                "lines": [(line.text, line.start_s, line.end_s) for line in reading.lines],
+                "lines": [(line.text, line.start_s, line.end_s) for line in lines],
                 "marks": marks,
                 "cards": [(question, one, stills[one.time_s].jpeg) for question, one in shown],
             }

@@ -96,7 +96,7 @@ def checked_region(region: Sequence[float]) -> Box:
 
 def _in_pixels(region: Box, path: files.PathLike) -> Box | None:
     """The part of the region that is in this video's frame, or None if that is all of the frame."""
-    info = video.probe(path)
+    _, info = video.identify(path)
     limits = (info.width, info.height) * 2
     left, top, right, bottom = (
         min(limit, round(side * limit if max(region) <= 1 else side))
@@ -116,8 +116,7 @@ def _in_pixels(region: Box, path: files.PathLike) -> Box | None:
 
 def cache_path(path: files.PathLike, ending: str) -> Path:
     """A file in the cache, named by the video's content and the OCR's version."""
-    video.probe(path)  # What is over the limits is refused before all of it is hashed.
-    return files.cache_dir("reading") / f"{video.content_hash(path)[:32]}-{_key()}{ending}"
+    return files.cache_dir("reading") / f"{video.identify(path)[0][:32]}-{_key()}{ending}"
 
 
 def _key() -> str:

@@ -1,4 +1,4 @@
-"""`search`: videos and some words in, every place where the words show out."""
+"""`search`: videos and some words in, every place where the words show or are said out."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -8,11 +8,12 @@ from typing import Any
 from etils import epath
 
 from videotext.features import ids
-from videotext.io import files, own_files, tables
+from videotext.io import files, own_files, video
 from videotext.report import frames, page
 from vitevqa_jax.ocr import folders
 from vitevqa_jax.ocr.captions import formats
-from vitevqa_jax.search.hits import Hit, hits_in
+from vitevqa_jax.reading.channels import Channels
+from vitevqa_jax.search.hits import Hit, hits_in, hits_said
 from vitevqa_jax.search.matching import Phrase
 
 MOST_FRAMES = 100
@@ -27,15 +28,24 @@ def search(
     region: Sequence[float] | None = None,
     report: files.PathLike | None = None,
     overwrite: bool = False,
+    channel: str | Sequence[str] | None = None,
+    whisper: str | None = None,
 ) -> list[dict[str, Any]]:
     """The hits, best first, and then by video and time."""
-    phrase, read_one = Phrase(text), folders.reader_of(language, region)
+    phrase, channels = Phrase(text), Channels(channel, language, region, whisper)
+
+    def find(name: str, path: Path) -> list[Hit]:
+        written_in = (language or "en").strip().lower()
+        hits = hits_in(name, channels.screen(path), phrase, written_in) if channels.screen else []
+        for transcript in channels.transcripts(path):
+            _, info = video.identify(path)
+            hits += hits_said(name, transcript, phrase, (0, 0, info.width, info.height))
+        return hits
+
     target = None if report is None else files.absolute(report)
-    if target is not None:
-        tables.check_output(target, (".html",))
-        _protect(target, overwrite)
+    _protect(target, overwrite)
     found = ids.without_table(videos)
-    by_video, faults = folders.each(found, lambda name, path: hits_in(name, read_one(path), phrase))
+    by_video, faults = folders.each(found, find)
     hits = [hit for some in by_video.values() for hit in some]
     hits.sort(key=lambda hit: (-hit.score, hit.video_id, hit.start_s))
     holders = len({hit.video_id for hit in hits})
@@ -54,9 +64,9 @@ def search(
     return rows
 
 
-def _protect(report: epath.Path, overwrite: bool) -> None:
-    if own_files.is_foreign(report, mark="<h1>Where “<bdi>".encode()):
-        own_files.refuse([report], overwrite)
+def _protect(report: epath.Path | None, overwrite: bool) -> None:
+    page = own_files.Target(report, (".html",), "<h1>Where “<bdi>".encode())
+    own_files.check_targets([page], overwrite=overwrite)
 
 
 def _cards(hits: Sequence[Hit], paths: Mapping[str, Path]) -> list[tuple[Hit, frames.Still, str]]:

@@ -3,10 +3,14 @@
 # ruff: noqa: F401  (the names that other packages take from here)
 
 import contextlib
+import dataclasses
+import hashlib
 import itertools
+import time
 from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from videotext import extras
 from videotext.io import files
@@ -37,6 +41,26 @@ def probe(path: files.PathLike) -> VideoInfo:
     return VideoInfo(first.width, first.height, index.seconds, index.frames)
 
 
+def identify(path: files.PathLike) -> tuple[str, VideoInfo]:
+    """Its `content_hash` and its `probe`. Both are remembered until the file is touched."""
+
+    def look() -> Any:
+        info = probe(path)  # What is over the limits is refused before all of it is hashed.
+        return content_hash(path), dataclasses.astuple(info)
+
+    local = local_path(path)
+    states = [one.stat() for one in _pictures_of(local) or [local]]
+    stamp = [(one.st_ino, one.st_size, one.st_mtime_ns, one.st_ctime_ns) for one in states]
+    name = hashlib.sha256(repr((local.resolve(), stamp)).encode()).hexdigest()[:32]
+    # A second change within one tick of the file system's clock would leave the same stamp.
+    changed_s = max(one.st_ctime for one in states)
+    is_settled = time.time() - changed_s > (2.0 if changed_s.is_integer() else 0.02)
+    digest, info = (
+        files.cached_json(files.cache_dir("hashes") / name, look) if is_settled else look()
+    )
+    return digest, VideoInfo(*info)
+
+
 def read_frames(path: files.PathLike) -> Generator[Frame, None, None]:
     """Yields every frame in order as a player shows it, all at one size, holding one at a time.
 
@@ -52,7 +76,7 @@ def frames_at(path: files.PathLike, times: Iterable[float]) -> Iterator[tuple[fl
     local, waiting = local_path(path), sorted(set(times), reverse=True)
     if not _pictures_of(local):
         for frame in _module("playback").jump(
-            local, [time + _ROUNDING_S for time in reversed(waiting)]
+            local, [at_s + _ROUNDING_S for at_s in reversed(waiting)]
         ):
             yield waiting.pop(), frame
     if not waiting:

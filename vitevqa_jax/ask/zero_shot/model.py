@@ -2,10 +2,8 @@
 
 import dataclasses
 import functools
-import logging
 import math
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import jax
 import numpy as np
@@ -31,8 +29,6 @@ from vitevqa_jax.ocr import read_video
 _READERS_SPANS = 12
 _KEPT_FRAMES = 8
 _NARROWED = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}  # full-width forms, to ASCII
-_UNSEEN = "%s seems not to show the answer to: %s"
-_log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,8 +47,8 @@ RECIPES = {
 class Clip:
     """A video's text, and its frames as they are asked for."""
 
-    def __init__(self, path: files.PathLike) -> None:
-        self.path, self.timeline = path, Timeline(read_video(path, LANGUAGE))
+    def __init__(self, path: files.PathLike, language: str = LANGUAGE) -> None:
+        self.path, self.timeline = path, Timeline(read_video(path, language))
         self.lines = transcript.lines_of(self.timeline)
         self.frame = functools.lru_cache(_KEPT_FRAMES)(self._frame)
 
@@ -78,6 +74,8 @@ class Answerer:
     its best answer even where the video seems not to show one.
     """
 
+    language = LANGUAGE
+
     def __init__(
         self, model: str | None = None, precision: str = "float32", guess: bool = False
     ) -> None:
@@ -102,7 +100,7 @@ class Answerer:
         return identity([vars(self._recipe), vars(self.ranker), self._guess], self._chat.model)
 
     def answer_all(self, video: files.PathLike, questions: Sequence[str]) -> Iterator[Answer]:
-        clip = Clip(video)
+        clip = Clip(video, self.language)
         return (self.answer_about(clip, question) for question in questions)
 
     def answer_about(self, clip: Clip, question: str) -> Answer:
@@ -110,15 +108,12 @@ class Answerer:
         found = self.examine(clip, proposals, self.ranker.spans)
         reading = clip.timeline.reading
         if not found:
-            _log.info(_UNSEEN, Path(clip.path).name, question)
             return Answer("", 0.0, 0.0, (0, 0, reading.width, reading.height))
         chances = ranking.log_chances(self.ranker.finalists, [one.facts for one in found])
         best = found[chances.argmax()]
         facts = finalists.of_winner(proposals.asked, best, chances.max(), clip.lines)
         confidence = float(expit(ranking.scores(self.ranker.confidence, [facts])[0]))
         answers = self._guess or confidence >= self.ranker.least_confidence
-        if not answers:
-            _log.info(_UNSEEN, Path(clip.path).name, question)
         text = best.text.translate(_NARROWED).strip(" ,;:•·") if answers else ""
         at_s = best.read.line.scene.time_s if best.read else best.view.scene.time_s
         frame, time_s, _ = clip.frame(at_s)

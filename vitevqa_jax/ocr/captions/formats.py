@@ -62,5 +62,6 @@ def _times(caption: Caption, point: str, arrow: str = "-->") -> str:
 
 def _row(caption: Caption) -> dict[str, object]:
     kind = "background" if caption.is_background else "caption"
-    cells = (caption.start_s, caption.end_s, caption.text, kind, *map(round, caption.box))
+    box = map(round, caption.box) if any(caption.box) else [""] * 4  # Speech has none.
+    cells = (caption.start_s, caption.end_s, caption.text, kind, *box)
     return dict(zip(_COLUMNS, cells, strict=True))

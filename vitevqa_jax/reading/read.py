@@ -1,9 +1,9 @@
-"""`read`: videos in, their text tracks or captions out."""
+"""`read`: videos in, the text of their screen, speech or subtitle track out."""
 
-import tempfile
+import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from etils import epath
 
@@ -11,11 +11,18 @@ from videotext.errors import InputError
 from videotext.features import ids
 from videotext.io import files, own_files, tables
 from videotext.io.video import find_videos, probe
-from vitevqa_jax.ocr import folders, reader, release_layout
-from vitevqa_jax.ocr.captions import captions_of, formats
+from vitevqa_jax.ocr import folders, release_layout
+from vitevqa_jax.ocr.captions import formats
 from vitevqa_jax.ocr.tracks import Reading
+from vitevqa_jax.reading import outputs
+from vitevqa_jax.reading.channels import Channels
+
+_log = logging.getLogger(__name__)
 
 FORMATS = ("json", *formats.FORMATS)
+_FOUND = {"screen": "text", "speech": "speech", "track": "track of text subtitles"}
+_OTHERS = "{:,} other text(s), such as logos and signs"
+_LEFT_OUT = f" Left out {_OTHERS}, which a .csv or .txt file would hold."
 
 
 def read(
@@ -26,6 +33,8 @@ def read(
     region: Sequence[float] | None = None,
     format: str | None = None,
     overwrite: bool = False,
+    channel: str = "screen",
+    whisper: str | None = None,
 ) -> dict[str, Any] | str:
     """Writes the text of `video`, or of each of `videos`, and says so in a line.
 
@@ -35,21 +44,25 @@ def read(
         raise InputError("Give either --video=FILE or --videos=DIR.")
     if format is not None and format not in FORMATS:
         raise InputError(f"--format={format} is unknown. Give one of {', '.join(FORMATS)}.")
-    read_one = folders.reader_of(language, region)
+    channels = Channels(channel, language, region, whisper)
+    if len(channels.names) > 1:
+        raise InputError("`read` writes one --channel at a time. Run it for each.")
     if videos is not None:
         if output is None or files.is_remote(output):
             raise InputError("With --videos, give a local folder as --output.")
         root = files.absolute(output)
         if not root.is_dir() and (kind := formats.of(root)) in formats.FORMATS:
             raise InputError(f"With --videos, give a folder as --output, and --format={kind}.")
-        if format is None:
-            return _write_layout(videos, root, read_one, overwrite)
-        return _write_each(videos, root, format, read_one, overwrite)
+        if format is not None:
+            return _write_each(videos, root, format, channels, overwrite)
+        if channels.screen is None:
+            raise InputError(f"With --videos and --channel={channel}, give a --format such as srt.")
+        return _write_layout(videos, root, channels.screen, overwrite)
     assert video is not None
     if format is not None and (output is None or formats.of(output) != format):
         raise InputError(f"With --video and --format={format}, give a .{format} file as --output.")
     if output is None:
-        return read_one(video).to_json()
+        return channels.only(video).to_json()
     target = files.absolute(output)
     if target.is_dir() or formats.of(target) not in FORMATS or target == files.absolute(video):
         raise InputError(
@@ -58,59 +71,59 @@ def read(
         )
     tables.check_output(output, [target.suffix.lower()])
     _protect({target: video}, overwrite)
-    return _write(output, video, read_one(video), overwrite)
+    return _write(output, video, channels, overwrite).summary
 
 
 def _protect(videos: Mapping[epath.Path, files.PathLike], overwrite: bool) -> None:
     """Refuses those of the outputs, each given with its video, that are a person's files."""
-    foreign = filter(own_files.is_foreign, videos)
-    own_files.refuse((path for path in foreign if not _is_cached(path, videos[path])), overwrite)
+    own_files.refuse((x for x in videos if not outputs.is_ours(x, videos[x])), overwrite)
 
 
-def _is_cached(path: epath.Path, video: files.PathLike) -> bool:
-    """Whether a file that has lost its record is just what a cached reading gives."""
-    with tempfile.TemporaryDirectory() as folder:
-        again = Path(folder, path.name)
-        for reading in reader.cached_readings(video):
-            _save(again, reading)
-            if again.read_bytes() == path.read_bytes():
-                return True
-    return False
+class _Written(NamedTuple):
+    summary: str
+    left_out: int = 0
+    is_empty: bool = False
 
 
-def _write(output: files.PathLike, video: files.PathLike, reading: Reading, overwrite: bool) -> str:
+def _write(
+    output: files.PathLike, video: files.PathLike, channels: Channels, overwrite: bool
+) -> _Written:
+    text = channels.only(video)
     _protect({(path := files.absolute(output)): video}, overwrite)  # It may be edited meanwhile.
-    summary = _save(output, reading)
+    captions = outputs.save(output, text)
     own_files.record(path)
-    return summary
-
-
-def _save(output: files.PathLike, reading: Reading) -> str:
-    if (kind := formats.of(output)) == "json":
-        files.write_json(output, reading.to_json())
-        return f"Wrote {len(reading.tracks):,} text tracks to {output}."
-    formats.write(output, captions := captions_of(reading))
-    if not captions:
-        return f"No text was found, so {output} has no captions."
+    if not (captions or (captions is None and text.lines)):
+        [name] = channels.names
+        summary = f"No {_FOUND[name]} was found, so {output} has no captions."
+        if others := " or ".join(f"--channel={other}" for other in channels.others(video)):
+            summary += f" For the words that {video} does have, give {others}."
+        return _Written(summary, is_empty=True)
+    if captions is None:
+        count = len(text.tracks if isinstance(text, Reading) else text.lines)
+        return _Written(f"Wrote {count:,} text tracks to {output}.")
     behind = sum(caption.is_background for caption in captions)
     done = f"Wrote {len(captions) - behind:,} caption(s) to {output}"
-    others = f"{behind:,} other text(s), such as logos and signs"
-    if behind and kind in formats.SUBTITLE_FORMATS:
-        return f"{done}. Left out {others}, which a .csv or .txt file would hold."
-    return f"{done}, and {others}." if behind else f"{done}."
+    if behind and formats.of(output) in formats.SUBTITLE_FORMATS:
+        return _Written(f"{done}.{_LEFT_OUT.format(behind)}", behind)
+    return _Written(f"{done}, and {_OTHERS.format(behind)}." if behind else f"{done}.")
 
 
 def _write_each(
-    videos: files.PathLike, root: epath.Path, kind: str, read_one: folders.Reader, overwrite: bool
+    videos: files.PathLike, root: epath.Path, kind: str, channels: Channels, overwrite: bool
 ) -> str:
+    def write(name: str, path: Path) -> int:
+        written = _write(root / f"{name}.{kind}", path, channels, overwrite)
+        if written.is_empty or written.left_out:
+            _log.info("%s", written.summary)
+        return written.left_out
+
     found = ids.without_table(videos, {path.stem for path in root.glob(f"*.{kind}")})
     tables.check_output(root / f"{next(iter(found))}.{kind}", [f".{kind}"])
     _protect({root / f"{name}.{kind}": path for name, path in found.items()}, overwrite)
-    _, faults = folders.each(
-        found, lambda name, path: _write(root / f"{name}.{kind}", path, read_one(path), overwrite)
-    )
+    left_out, faults = folders.each(found, write)
     folders.raise_faults(faults, len(found), f"The others are in {root}.")
-    return f"Wrote {len(found):,} .{kind} file(s) to {root}."
+    rest = _LEFT_OUT.format(behind) if (behind := sum(left_out.values())) else ""
+    return f"Wrote {len(found):,} .{kind} file(s) to {root}.{rest}"
 
 
 def _write_layout(

@@ -1,0 +1,1 @@
+"""The three channels of a video's words, and the command that writes one of them."""

@@ -1,0 +1,1 @@
+"""Turns a video's sound, and its subtitle tracks, into timed lines."""
