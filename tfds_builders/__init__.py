@@ -1,5 +1,6 @@
 """TFDS builders. Importing this package registers them; it imports neither JAX nor TensorFlow."""
 
+from tensorflow_datasets.core import file_adapters
 from tensorflow_datasets.core.data_sources import parquet
 from tensorflow_datasets.core.utils import gcs_utils
 
@@ -10,6 +11,7 @@ from tfds_builders.preparing import prepare
 gcs_utils._is_gcs_disabled = True
 # Not in our builders, since TFDS passes them by for NAME:VERSION and `builder_from_directory`.
 parquet.ParquetDataSource.__post_init__ = rows.open_slices
+file_adapters.ParquetFileAdapter.make_tf_data = staticmethod(rows.shard_dataset)
 
 # A subclass of base.SourcedBuilder is known to `prepare` once its package is imported above.
 __all__ = ["csmv", "m4_vitevqa", "multiclimate", "mvsa", "newsvideoqa", "prepare"]
