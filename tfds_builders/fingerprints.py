@@ -2,27 +2,20 @@
 
 import contextlib
 import hashlib
-import json
 import os
 import time
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from etils import epath
 
 from videotext.errors import InputError
 from videotext.io import files
+from videotext.io.digests import of_values
+
+__all__ = ["of_file", "of_files", "of_values"]
 
 # A file can change again within one tick of its file system's clock and keep its time stamp.
 _SETTLED_AFTER_S = 2.0
-
-
-def of_values(values: Iterable[Any]) -> str:
-    """The SHA-256 of a sequence of JSON values."""
-    digest = hashlib.sha256()
-    for value in values:
-        digest.update(json.dumps(value, sort_keys=True).encode() + b"\n")
-    return digest.hexdigest()
 
 
 def of_file(path: epath.Path) -> str:

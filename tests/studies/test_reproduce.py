@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+import types
 
 import pytest
 
@@ -11,7 +12,7 @@ from tfds_builders import csmv
 from videotext import api, loading
 from videotext.configs import load_config
 from videotext.errors import InputError, Interrupted, RunError
-from videotext.studies import runs
+from videotext.studies import forecast, runs
 from videotext.studies.writing import DEMO_WARNING
 
 
@@ -56,6 +57,26 @@ def test_a_table_on_part_of_csmv_says_so_in_every_format_and_in_its_name(run, tm
     assert "on a subset of csmv/identity" in page.splitlines()[0] and warning in page
     assert warning in stem.with_suffix(".tex").read_text()
     assert warning in cells(stem.with_suffix(".csv"))["single"]["warning"]
+
+
+def test_the_work_is_counted_first_and_the_rest_is_timed(run, train, monkeypatch):
+    run(rows=["vc_csa"])
+    costs = {"all": 57 * 60, "single": 57 * 180}  # 3 epochs of 224 / 12 steps, rounded up
+
+    def clock():
+        return sum(costs[config.model.scales] for config in train.trained)
+
+    monkeypatch.setattr(forecast, "time", types.SimpleNamespace(monotonic=clock))
+    said = []
+    monkeypatch.setattr(forecast._log, "info", lambda text, *values: said.append(text % values))
+    run(seeds=2)
+    run(seeds=2)
+    assert said == [
+        "To train: 3 run(s), of up to 171 steps in all.",
+        "Left: 2 run(s), of up to 114 steps in all, in about 6 hours.",
+        "Left: 1 run(s), of up to 57 steps in all, in about 3 hours.",
+        "To train: nothing.",
+    ]
 
 
 def test_no_configuration_is_trained_twice(run, train):

@@ -1,8 +1,10 @@
 """Turns a table's rows into configs, and gathers their tallies over seeds."""
 
 import collections
+import contextlib
 import copy
 import dataclasses
+import itertools
 import logging
 import math
 from collections.abc import Mapping
@@ -14,6 +16,7 @@ from videotext import configs, loading
 from videotext.errors import InputError, Interrupted, RunError
 from videotext.studies import runs, statistics
 from videotext.studies.definitions import Column, Row, Table
+from videotext.studies.forecast import Forecast, Turn
 from videotext.studies.statistics import Bootstrap, Draws, Tallies
 
 _log = logging.getLogger(__name__)
@@ -107,26 +110,37 @@ def measure(
     }
     for outcome in outcomes.values():  # a bad key is found before anything is trained
         runs.determining_keys(loading.make_task(outcome.config))
-    rows = {row.name: row for row in table.rows}
+    rules = {(row.name, part): run.rule for row in table.rows for part, run in row.runs.items()}
+    turns = {}
+    for offset, (place, outcome) in itertools.product(range(seeds), outcomes.items()):
+        config = copy.deepcopy(outcome.config)
+        config.seed += offset
+        turns[place, config.seed] = config
+    to_train: dict[str, tuple[Turn, int]] = {}  # by the run's id, since rows may share a run
+    for place, outcome in outcomes.items():
+        with contextlib.suppress(Exception):  # it fails again in its turn, and is reported then
+            for turn in (turn for turn in turns if turn[0] == place):
+                if found := store.to_train(turns[turn], rules[place], outcome.tallies):
+                    to_train.setdefault(found[0], (turn, found[1]))
+    forecast = Forecast(dict(to_train.values()))
     failed: dict[str, str] = {}  # rows that share a run do not each try it
-    for offset in range(seeds):
-        for (name, part), outcome in outcomes.items():
-            config, rule = copy.deepcopy(outcome.config), rows[name].runs[part].rule
-            config.seed += offset
-            attempt = f"{config.to_json()} {rule and rule.name}"
-            _log.info("%s: %s, seed %d.", table.name, f"{name} {part}".strip(), config.seed)
-            try:
-                if attempt not in failed:
-                    found = {split: store.tallies(config, rule, split) for split in outcome.tallies}
-                    for split, tallies in found.items():
-                        outcome.tallies[split].append(tallies)
-                    outcome.folders.append(store.folder(config, rule).name)
-                    continue
-            except Interrupted:
-                raise
-            except Exception as error:  # a user's model, or the device, may raise anything
-                failed[attempt] = _reported(error)
-            outcome.failures[config.seed] = failed[attempt]
+    for (place, seed), config in turns.items():
+        outcome, rule = outcomes[place], rules[place]
+        attempt = f"{config.to_json()} {rule and rule.name}"
+        _log.info("%s: %s, seed %d.", table.name, " ".join(place).strip(), seed)
+        try:
+            if attempt not in failed:
+                scored = {split: store.tallies(config, rule, split) for split in outcome.tallies}
+                for split, tallies in scored.items():
+                    outcome.tallies[split].append(tallies)
+                outcome.folders.append(store.folder(config, rule).name)
+        except Interrupted:
+            raise
+        except Exception as error:  # a user's model, or the device, may raise anything
+            failed[attempt] = _reported(error)
+        if attempt in failed:
+            outcome.failures[seed] = failed[attempt]
+        forecast.ended((place, seed), attempt in failed)
     return Measurements(table, seeds, overrides, outcomes, "; ".join(sorted(store.subsets)))
 
 

@@ -3,12 +3,11 @@
 import contextlib
 import dataclasses
 import gc
-import hashlib
 import itertools
 import json
 import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import jax
@@ -18,10 +17,11 @@ from flax import traverse_util
 from ml_collections import ConfigDict
 
 from videotext import loading, settings
+from videotext.engine.sampling import TrainingPlan
 from videotext.engine.task import Task
 from videotext.engine.workdir import Workdir
 from videotext.errors import InputError
-from videotext.io import files
+from videotext.io import digests, files
 from videotext.studies.definitions import Predictions, Rule, Scorer
 from videotext.studies.statistics import Tallies
 
@@ -73,8 +73,7 @@ def determining_keys(task: Task) -> dict[str, Any]:
 
 def _run_id(task: Task, data_fingerprint: str, trains: bool) -> str:
     keys, config = trains and determining_keys(task), task.config
-    identity = f"{json.dumps(data_fingerprint)}\n{json.dumps(keys, sort_keys=True)}\n"
-    digest = hashlib.sha256(identity.encode()).hexdigest()[:_DIGITS]
+    digest = digests.of_values([data_fingerprint, keys])[:_DIGITS]
     model = config.model.name if trains else "untrained"
     return re.sub(r"[^\w-]", "_", f"{model}-{config.data.name}-seed{config.seed}-{digest}")
 
@@ -110,6 +109,7 @@ class RunStore:
         self._train, self._scorer = train, scorer
         self._fingerprints: dict[str, str] = {}
         self.subsets: set[str] = set()  # of published data, among the runs found so far
+        self._steps: dict[str, int] = {}  # of a whole run, by its keys
         self._ids: dict[str, str] = {}  # by the name of a run's folder
 
     def folder(self, config: ConfigDict, rule: Rule | None = None) -> epath.Path:
@@ -147,6 +147,23 @@ class RunStore:
         name = _readable_name(task, trains)
         names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
         return runs / next(name for name in names if name not in taken), run_id, config
+
+    def to_train(
+        self, config: ConfigDict, rule: Rule | None, splits: Iterable[str]
+    ) -> tuple[str, int] | None:
+        """The run's id and its steps left, if `tallies` of these splits would have to train it."""
+        folder, run_id, config = self._find(config, rule)
+        names = {_OWN, rule.name if rule else _OWN}
+        is_scored = all(any(_stored(folder, name, x).exists() for name in names) for x in splits)
+        if is_scored or (rule and not rule.needs_weights):
+            return None
+        task = loading.make_task(config)
+        seedless = json.dumps(determining_keys(task) | {"seed": 0})
+        if seedless not in self._steps:  # counting reads and tokenises the whole split
+            train = settings.settings_from(settings.TrainSettings, config.train)
+            self._steps[seedless] = TrainingPlan(task.examples("train"), train, 0, 1).steps
+        done = Workdir(folder).checkpoints.steps() if Workdir(folder).has_run() else ()
+        return run_id, max(self._steps[seedless] - max(done, default=0), 0)
 
     def tallies(self, config: ConfigDict, rule: Rule | None, split: str) -> Tallies:
         """Trains or resumes the run, unless its tallies are stored."""
