@@ -10,12 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from csmv_jax.data.context import is_blank
+from csmv_jax.data.examples import CommentExamples
 from csmv_jax.evaluation import scoring
 from csmv_jax.evaluation.scoring import GROUNDING
 from csmv_jax.predict.context_columns import ContextColumns, places_in
 from csmv_jax.predict.features import Videos, VideoSource, only_video
 from csmv_jax.predict.report import Summary
 from tfds_builders.csmv.labels.prediction_columns import AddedColumns
+from videotext.engine.prediction import Batch, batches_of
 from videotext.engine.task import Predictor
 from videotext.errors import InputError, listing
 from videotext.features import ids
@@ -99,6 +101,14 @@ class Labelling:
             for entry, output in zip(batch, found, strict=True):
                 yield output[:, : self.seen.steps(entry.video)] if is_by_step else output
 
+    def batches(self, size: int) -> Iterator[Batch]:
+        """The rows as the model takes them."""
+        if self.seen.faults:
+            raise self.unreadable("Their rows have no inputs")
+        for start, entries in zip(itertools.count(0, _BATCH), self._batches(_BATCH)):
+            for inputs, rows in batches_of(self._examples(entries), size):
+                yield Batch(inputs, start + rows)
+
     def _entries(self) -> Iterator[_Entry]:
         # A model that was trained on blank comments has learnt to label the video alone.
         knows_blanks = self._task.assets.get("blanks", True)
@@ -123,6 +133,10 @@ class Labelling:
 
     def _run(self, entries: list[_Entry], inner: str) -> scoring.Outputs:
         """The probabilities of each comment, and the output `inner` if the model has it."""
+        examples, classes = self._examples(entries).reusing(self._shapes), self._task.classes
+        return scoring.probabilities(self._predictor, examples, classes, scoring.INNER + inner)
+
+    def _examples(self, entries: list[_Entry]) -> CommentExamples:
         task, texts = self._task, [entry.row["comment"] for entry in entries]
         examples = task.examples_of(texts, [entry.video for entry in entries], self.seen)
         self.cut += examples.cut
@@ -130,8 +144,7 @@ class Labelling:
             sections = [entry.section for entry in entries]
             given = self._context.sections(set(sections))
             examples = examples.with_context(task.surroundings(texts, sections, given))
-        examples = examples.reusing(self._shapes)
-        return scoring.probabilities(self._predictor, examples, task.classes, scoring.INNER + inner)
+        return examples
 
 
 def _videos_of_rows(

@@ -2,6 +2,7 @@
 
 import functools
 import logging
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from csmv_jax.inputs import Inputs
 from csmv_jax.predict.features import Features, Videos, VideoSource
 from csmv_jax.predict.labelling import Labelling
 from videotext.engine import task as engine
-from videotext.engine.prediction import TrainedModel
+from videotext.engine.prediction import Batch, TrainedModel
 from videotext.engine.workdir import Workdir
 from videotext.errors import InputError
 from videotext.features import backbone_kinds
@@ -93,6 +94,19 @@ class CommentModel(TrainedModel):
         A video that is pooled has one for each of `model.max_steps` equal spans of time.
         """
         return self._each(rows, self.source(features, videos, backbone), GROUNDING)
+
+    def batches(
+        self,
+        rows: Any,
+        features: Features | None = None,
+        videos: Videos | None = None,
+        backbone: PathLike | None = None,
+        batch_size: int = 32,
+    ) -> Iterator[Batch]:
+        """The inputs that `module` takes, about `batch_size` rows at a time."""
+        source = self.source(features, videos, backbone)
+        with tables.spool_rows(rows, source.columns()) as table:
+            yield from self.labelling(table, source).batches(batch_size)
 
     def source(
         self, features: Features | None, videos: Videos | None, backbone: PathLike | None

@@ -13,6 +13,7 @@ import pytest
 from flax import nnx
 
 import videotext
+from csmv_jax.predict import labelling
 from csmv_jax.task import Task
 from tests.csmv.made_up import chances
 from tests.support import ROOT, read_lines
@@ -48,6 +49,30 @@ def test_rows_in_memory_get_what_the_command_writes(mine, model, arrays, tmp_pat
     by_number = model.predict(numbered, features={7: arrays["v1"]})
     np.testing.assert_allclose(chances(by_number), chances(written[4:]), atol=1e-5)
     assert model.predict([], features=arrays) == []
+
+
+@pytest.mark.slow
+def test_batches_give_the_module_what_predicting_gives_it(model, arrays, monkeypatch):
+    expected, seen = model.embed(ROWS, arrays), []
+    monkeypatch.setattr(labelling, "_BATCH", 3)
+    for inputs, positions in model.batches(ROWS, arrays, batch_size=2):
+        pooled = nnx.jit(lambda module, inputs: module(inputs))(model.module, inputs)["pooled"]
+        np.testing.assert_allclose(pooled[: len(positions)], expected[positions], atol=1e-5)
+        seen += positions.tolist()
+    assert sorted(seen) == list(range(len(ROWS))) and not list(model.batches([], arrays))
+
+
+@pytest.mark.slow
+@pytest.mark.long
+def test_the_manuals_example_gives_gradients(mine, model, monkeypatch):
+    page = (ROOT / "docs/how-to/python.md").read_text()
+    [code] = [part for part in page.split("```") if "by_feature" in part]
+    monkeypatch.chdir(mine)
+    exec(code.removeprefix("python"), names := {"model": model, "rows": ROWS})
+    video = names["inputs"].video
+    own = np.asarray(video.steps_of()[0])
+    assert names["by_feature"][own].any() and not names["by_feature"][~own].any()
+    assert any(x.any() for x in jax.tree.leaves(names["by_weight"]))
 
 
 @pytest.mark.slow

@@ -4,12 +4,13 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import jax
 import numpy as np
 import tqdm
 from flax import nnx
-from jaxtyping import PyTree
+from jaxtyping import Int, PyTree
 
 from videotext.engine import hosts, loader, runtime, steps
 from videotext.engine import precision as precisions
@@ -17,6 +18,7 @@ from videotext.engine.devices import Devices, choose_precision
 from videotext.engine.model_spec import ModelSpec, Weights
 from videotext.engine.task import NO_EXAMPLE, Examples, PlannedBatch, Predictor, Task
 from videotext.engine.workdir import Workdir
+from videotext.errors import InputError
 from videotext.settings import TrainSettings, settings_from
 
 Rows = tuple[np.ndarray, dict[str, np.ndarray]]
@@ -75,6 +77,25 @@ def fixed_predictor(
     if int8:
         inference.run = precisions.Int8Step(task, rounded_spec, devices, weights)
     return inference.predictor(rounded)
+
+
+class Batch(NamedTuple):
+    """What a model's `module` takes. Its outputs have a row for each of `rows`, then padding."""
+
+    inputs: PyTree
+    rows: Int[np.ndarray, " rows"]
+    """Positions among the rows that were given."""
+
+
+def batches_of(examples: Examples, size: int) -> Iterator[Batch]:
+    """Each example once, about `size` at a time, in the order that packs them best."""
+    if size < 1:
+        raise InputError(f"batch_size is {size}, but it must be 1 or more.")
+    for batch in examples.plan_evaluation(1, size) if len(examples) else ():
+        [held] = batch.examples
+        held = held[np.argsort(held == NO_EXAMPLE, kind="stable")]
+        pack = examples.pack(held, batch.shape, (0, 0))
+        yield Batch(jax.device_put(pack), held[held != NO_EXAMPLE])
 
 
 class TrainedModel:
