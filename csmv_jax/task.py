@@ -53,6 +53,11 @@ class Task(Inputs):
         extractor = features.extractor if features else None
         assets = assets_for(text_model, features.width if features else 0)
         assets["classes"] = {label: list(names) for label, names in self.data_classes.items()}
+        if features and csmv.is_custom(self.config.data.name):
+            steps = [
+                min(features.steps(video), self.settings.max_steps) for video in train.video_ids
+            ]
+            assets["mean_steps"] = sum(steps) / len(steps)
         if self.settings.reads_context:
             sections = Sections.of(train, self.settings.context_size, labelled=True)
             assets["sections"] = sections.to_json()
@@ -84,10 +89,12 @@ class Task(Inputs):
     def build_model(self, rngs: nnx.Rngs) -> nnx.Module:
         text, feature_width = self.text_model.settings, self.assets["feature_width"]
         model = self.model_class(self.settings, text, feature_width, rngs=rngs)
-        if _listed(self.classes) != _listed(LABELS):
-            for _, module in list(nnx.iter_modules(model)):
-                if isinstance(module, base.SizedByClasses):
-                    module.set_classes(self.classes, rngs)
+        has_own_labels = _listed(self.classes) != _listed(LABELS)
+        for _, module in list(nnx.iter_modules(model)):
+            if isinstance(module, base.SizedByClasses) and has_own_labels:
+                module.set_classes(self.classes, rngs)
+            if isinstance(module, base.StartsBySteps) and "mean_steps" in self.assets:
+                module.start_for(self.assets["mean_steps"])
         if self.settings.adapter_rank:
             adapters.add_adapters(model.text_encoder, self.settings.adapter_rank, rngs)
         if isinstance(model, auxiliary.WithAuxiliaryLosses):

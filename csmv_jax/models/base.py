@@ -71,6 +71,13 @@ class SizedByClasses(nnx.Module):
         raise NotImplementedError
 
 
+class StartsBySteps(nnx.Module):
+    """A module whose first weights suit one length of video. The task tells it of a table's."""
+
+    def start_for(self, steps: float) -> None:
+        raise NotImplementedError
+
+
 class Heads(SizedByClasses):
     """One linear classifier for each label."""
 

@@ -13,7 +13,7 @@ from flax import nnx
 from jaxtyping import Array, Bool, Float
 
 from csmv_jax.data.packs import Pack, Text, Video
-from csmv_jax.models.base import Heads, VideoSettings
+from csmv_jax.models.base import Heads, StartsBySteps, VideoSettings
 from videotext.layers.attention import Attention, key_scores, linear, masked_softmax
 from videotext.layers.dropout import NO_DROPOUT, Dropout
 from videotext.layers.lstm import LSTM
@@ -172,7 +172,7 @@ class ConsensusTransformer(Rematerialisable):
         return layer.after_attention(queries, attended, dropout).mean(1)
 
 
-class GoldenFeatureGrounding(nnx.Module):
+class GoldenFeatureGrounding(StartsBySteps):
     """Section 4.3: weighs the video's steps for each comment. The scales share its weights."""
 
     def __init__(self, settings: Settings, *, rngs: nnx.Rngs) -> None:
@@ -181,9 +181,13 @@ class GoldenFeatureGrounding(nnx.Module):
         self.key = linear(settings.video_width, settings.consensus_width, rngs=rngs)
         remembers = settings.grounding == "lstm"
         self.memory = LSTM(self.heads, settings.max_steps, rngs=rngs) if remembers else None
+        self.start_for(settings.max_steps)
+
+    def start_for(self, steps: float) -> None:
+        # A step whose cell starts below zero is shut out by Eq. 3's ReLU, and gets no gradient.
+        # The fewer the steps, the larger the attention that the cell's random weights act on.
         if self.memory is not None:
-            # A step whose cell starts below zero is shut out by Eq. 3's ReLU, and gets no gradient.
-            self.memory.start_cell_at(2 / settings.max_steps)
+            self.memory.start_cell_at(2 / steps)
 
     def __call__(
         self,

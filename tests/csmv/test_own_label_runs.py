@@ -7,6 +7,7 @@ import re
 import jax
 import numpy as np
 import pytest
+from flax import nnx
 from PIL import Image
 from sklearn.metrics import f1_score
 
@@ -107,6 +108,16 @@ def test_vc_csa_learns_from_pictures_and_texts_and_predict_follows(mine, run, tm
     assert re.findall(r">on (\d+)<", disputed) == ["28"]
     assert len(re.findall(r">on (\d+)<", doubtful.partition("</table>")[0])) == 25
     assert page.partition("</table>")[0].count("<tr>") == 2 + 27
+
+
+def test_no_seed_starts_with_the_picture_shut_out(mine):
+    task = Task(config(mine))
+
+    def weight_of_a_picture(seed):
+        memory = task.build_model(nnx.Rngs(jax.random.key(seed))).grounding.memory
+        return memory.last_cell(np.ones((1, 16), np.float32), np.ones(1, bool))[0]
+
+    assert jax.jit(jax.vmap(weight_of_a_picture))(np.arange(200)).min() > 0.1
 
 
 def test_a_run_says_whether_its_videos_helped(run):
