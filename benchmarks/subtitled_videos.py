@@ -1,9 +1,10 @@
 """Burns subtitles whose text and times are known into real footage."""
 
 import dataclasses
+import functools
 import itertools
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import av
@@ -39,7 +40,7 @@ Everything is going to be fine.|Which one do you want?|That was three years ago.
 @dataclasses.dataclass(frozen=True)
 class Style:
     font: str
-    """One of matplotlib's own."""
+    """One of matplotlib's own, or a file."""
     size: float
     """As a share of the frame's height."""
     ink: str = "white"
@@ -66,35 +67,77 @@ class Subtitle:
     end_s: float
 
 
+@dataclasses.dataclass(frozen=True)
+class Piece:
+    """Text that is drawn in one frame. The anchor and the direction are Pillow's."""
+
+    text: str
+    x: float
+    y: float
+    anchor: str = "ms"
+    scale: float = 1
+    ink: str | None = None
+    direction: str | None = None
+
+
+class Page:
+    """The frame that footage is scaled to, and the measures of a style's text in it."""
+
+    def __init__(self, footage: Path, style: Style) -> None:
+        info = video.probe(footage)
+        scale = (_PIXELS / (info.width * info.height)) ** 0.5
+        self.width, self.height = (2 * round(n * scale / 2) for n in (info.width, info.height))
+        self.size = round(style.size * min(self.height, self.width * 3 / 4))
+        self.length = _font(style.font, self.size).getlength
+
+    def baseline(self, row: float) -> float:
+        """Rows count from the bottom."""
+        return 0.93 * self.height - 1.3 * row * self.size
+
+
+def phrases(rng: random.Random, count: int, style: Style) -> list[str]:
+    text = _PHRASES.upper() if style.capitals else _PHRASES
+    return rng.sample(text.strip().replace("\n", "|").split("|"), count)
+
+
 def script(seed: int, count: int, style: Style) -> list[Subtitle]:
     """Half have two lines, and half follow the last with no gap. Each shows for 0.8 to 2.4 s."""
     rng = random.Random(seed)
-    text = _PHRASES.upper() if style.capitals else _PHRASES
-    phrases = rng.sample(text.strip().replace("\n", "|").split("|"), 2 * count)
+    unused = phrases(rng, 2 * count, style)
     subtitles, frame = [], rng.randint(0, 15)
     for _ in range(count):
-        lines = [phrases.pop() for _ in range(rng.randint(1, 2))]
+        lines = [unused.pop() for _ in range(rng.randint(1, 2))]
         end = frame + rng.randint(20, 40) + 20 * (len(lines) - 1)
         subtitles.append(Subtitle("\n".join(lines), frame / FPS, end / FPS))
         frame = end + rng.choice((0, rng.randint(2, 15)))
     return subtitles
 
 
-def render(path: Path, footage: Path, subtitles: Sequence[Subtitle], style: Style) -> None:
-    """Plays `footage` in a loop under the subtitles and a channel's logo."""
-    info = video.probe(footage)
-    scale = (_PIXELS / (info.width * info.height)) ** 0.5
-    size = 2 * round(info.width * scale / 2), 2 * round(info.height * scale / 2)
-    overlays = {one: _overlay(size, one.text, style) for one in subtitles}
-    bare = _overlay(size, "", style)
+def at_rest(subtitles: Sequence[Subtitle], page: Page, time_s: float) -> Iterator[Piece]:
+    for one in subtitles:
+        if one.start_s <= time_s < one.end_s:
+            for row, line in enumerate(reversed(one.text.splitlines())):
+                yield Piece(line, page.width / 2, page.baseline(row))
+
+
+def render(
+    path: Path,
+    footage: Path,
+    subtitles: Sequence[Subtitle],
+    style: Style,
+    pieces: Callable[[float], Iterable[Piece]] | None = None,
+) -> None:
+    """Plays `footage` in a loop under a logo and the subtitles, at rest or as their `pieces`."""
+    page = Page(footage, style)
+    pieces = pieces or functools.partial(at_rest, subtitles, page)
+    overlay_of = functools.lru_cache(1)(functools.partial(_overlay, page, style))
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", FPS, {"preset": "superfast", "threads": "1"})
         assert isinstance(stream, av.VideoStream)
-        stream.codec_context.width, stream.codec_context.height = size
-        count = round((subtitles[-1].end_s + 0.4) * FPS)
+        size = stream.codec_context.width, stream.codec_context.height = page.width, page.height
+        count = round((max(one.end_s for one in subtitles) + 0.4) * FPS)
         for number, frame in enumerate(itertools.islice(_looped(footage), count)):
-            shown = (overlays[one] for one in subtitles if one.start_s <= number / FPS < one.end_s)
-            picture, overlay = Image.fromarray(frame.rgb(size)), next(shown, bare)
+            picture, overlay = Image.fromarray(frame.rgb(size)), overlay_of(*pieces(number / FPS))
             picture.paste(overlay, mask=overlay)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.asarray(picture), "rgb24")))
         container.mux(stream.encode())
@@ -109,23 +152,29 @@ def _looped(footage: Path) -> Iterator[video.Frame]:
                 yield frame
 
 
+@functools.cache
 def _font(name: str, size: float) -> ImageFont.FreeTypeFont:
-    return ImageFont.truetype(str(font_manager.findfont(name)), round(size))
+    file = name if Path(name).is_file() else font_manager.findfont(name)
+    return ImageFont.truetype(str(file), round(size))
 
 
-def _overlay(size: tuple[int, int], text: str, style: Style) -> Image.Image:
-    (width, height), overlay = size, Image.new("RGBA", size)
-    pen, logo = ImageDraw.Draw(overlay), _font("DejaVu Sans:bold", 0.045 * height)
-    pen.text((0.97 * width, 0.05 * height), "NOVA TV", "white", logo, "ra", stroke_width=1,
-             stroke_fill="navy")  # fmt: skip
-    font = _font(style.font, style.size * min(height, width * 3 / 4))
-    for row, line in enumerate(reversed(text.splitlines())):
-        x, y = width / 2, 0.93 * height - 1.3 * row * font.size
+def _overlay(page: Page, style: Style, *pieces: Piece) -> Image.Image:
+    overlay = Image.new("RGBA", (page.width, page.height))
+    pen, logo = ImageDraw.Draw(overlay), _font("DejaVu Sans:bold", 0.045 * page.height)
+    pen.text((0.97 * page.width, 0.05 * page.height), "NOVA TV", "white", logo, "ra",
+             stroke_width=1, stroke_fill="navy")  # fmt: skip
+    for piece in pieces:
+        x, y, font = piece.x, piece.y, _font(style.font, page.size * piece.scale)
+        write = functools.partial(
+            pen.text, text=piece.text, font=font, anchor=piece.anchor, direction=piece.direction
+        )
         if style.plate:
-            half = font.getlength(line) / 2 + 0.3 * font.size
-            pen.rectangle((x - half, y - font.size, x + half, y + 0.3 * font.size), style.plate)
+            length, margin = font.getlength(piece.text), 0.3 * font.size
+            left = x - length / 2 * (piece.anchor == "ms")
+            box = left - margin, y - font.size, left + length + margin, y + margin
+            pen.rectangle(box, style.plate)
         if style.shadow:
-            pen.text((x + 3, y + 3), line, "black", font, "ms")
-        pen.text((x, y), line, style.ink, font, "ms", stroke_width=2 * style.outline,
-                 stroke_fill="black")  # fmt: skip
+            write((x + 3, y + 3), fill="black")
+        ink = piece.ink or style.ink
+        write((x, y), fill=ink, stroke_width=2 * style.outline, stroke_fill="black")
     return overlay

@@ -2,6 +2,8 @@
 
 import csv
 import dataclasses
+import itertools
+import json
 import random
 
 import pytest
@@ -43,18 +45,153 @@ SAID = [("Where is it?", 0, 2), ("Under the bed,\nI think.", 2, 4), ("Thanks.", 
     "other",
     [
         ("NOVA TV", 0, 8, 540, 10, 20),
-        ("A sign that goes with the cut", 2, 4, 20, 60, 20),
-        ("A sign in the pause", 4.1, 4.9, 20, 60, 24),
         ("W", 1.8, 4.3, 260, 252, 40),
-        ("ESTAR BIEN", 5.3, 7.8, 200, 292, 24),
         centred("12", 6, 6.2, 294),
-        ("12:41", 2, 3, 5, 322, 20),
         centred("example.org", 0, 8, 345, 20),
+    ],
+)
+def test_a_logo_or_a_scrap_neither_chops_nor_joins_subtitles(other):
+    assert joined([*DIALOGUE, other]) == (SAID, [other[0]])
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        ("A sign that goes with the cut", 2, 4, 20, 60, 20),
+        centred("A second subtitle", 2, 4, 20),
+        ("A sign in the pause", 4.1, 4.9, 20, 60, 24),
+        ("EXIT", 0.3, 7.7, 20, 60, 24),
+        ("ESTAR BIEN", 5.3, 7.8, 200, 292, 24),
+        ("12:41", 2, 3, 5, 322, 20),
         centred("A headline that stays", 1, 7, 266),
     ],
 )
-def test_a_logo_or_a_sign_neither_chops_nor_joins_subtitles(other):
-    assert joined([*DIALOGUE, other]) == (SAID, [other[0]])
+def test_other_text_that_comes_and_goes_is_a_cue_of_its_own(other):
+    front, behind = joined([*DIALOGUE, other])
+    assert (sorted(front), behind) == (sorted([*SAID, other[:3]]), [])
+
+
+def test_a_sign_of_two_sizes_is_whole_and_a_clock_is_a_logo():
+    sign = [("RUE", 1, 4.5, 110, 40, 14), ("DE LONDRES", 1, 4.5, 60, 60, 26)]
+    clock = [(f"12:0{n}", n, n + 1, 560, 10, 20) for n in range(8)]
+    front, behind = joined([*DIALOGUE, *sign, *clock])
+    assert front == [SAID[0], ("RUE\nDE LONDRES", 1, 4.5), *SAID[1:]] and len(behind) == 8
+
+
+def in_turn(texts, seconds, place):
+    return [place(text, n * seconds, (n + 1) * seconds) for n, text in enumerate(texts)]
+
+
+@pytest.mark.parametrize("place", [centred, lambda *line: (*line, 40, 320, 24)])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_line_that_is_typed_is_one_cue_though_the_next_begins_alike(place, seed):
+    rng, texts, stages = random.Random(seed), ["It was a dark night.", "It was raining too!"], []
+    for text in texts:
+        stages += [text[:end] for end in sorted(rng.sample((2, 4, 5, 6, 10, 12, 16), 4))] + [text]
+    front, behind = joined(in_turn(stages, 0.4, place))
+    assert ([text for text, *_ in front], behind) == (texts, [])
+    assert [one[1:] for one in front] == [
+        (0, pytest.approx(2, abs=0.2)),
+        (pytest.approx(2, abs=0.2), 4),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("texts", "seconds"),
+    [
+        (["to", "today", "a", "about", "the", "there"], 0.4),
+        (["No.", "No, thank you."], 0.6),
+        (["Yes", "Yes we can"], 2),
+        (["Round 1", "Round 12"], 2),
+        (["I think the house", "I think the horse"], 1),
+    ],
+)
+def test_captions_that_only_begin_alike_stay_apart(texts, seconds):
+    assert [text for text, *_ in joined(in_turn(texts, seconds, centred))[0]] == texts
+
+
+def test_a_stressed_word_neither_parts_a_cue_nor_takes_its_spaces():
+    lines = in_turn(["SAVESYOU MONEY", "SAVES YOU MONEY", "SAVES YOUMONEY"], 0.4, centred)
+    assert joined(lines) == ([("SAVES YOU MONEY", 0, 1.2)], [])
+
+
+@pytest.mark.parametrize("rows", [2, 3, 4])
+def test_each_line_that_rolls_up_is_given_once(rows):
+    texts = ["Good evening to you", "The bridge is open", "Yes", "Traffic is moving", "Yes", "Bye"]
+    lines = [
+        (texts[turn - row], turn, turn + 1, 40, 320 - 28 * row, 24)
+        for turn in range(len(texts))
+        for row in range(min(rows, turn + 1))
+    ]
+    assert joined(lines) == ([(text, n, n + 1) for n, text in enumerate(texts)], [])
+
+
+def test_a_line_of_the_last_slide_in_another_place_is_on_both():
+    slides = [["Plan", "buy the seeds", "dig the beds"], ["Done", "dig the beds", "water them"]]
+    lines = [
+        (text, 4 * number, 4 * number + 4, 40, 40 + 28 * row, 24)
+        for number, texts in enumerate(slides)
+        for row, text in enumerate(texts)
+    ]
+    assert [text.splitlines() for text, *_ in joined(lines)[0]] == slides
+
+
+def test_code_that_scrolls_in_jumps_has_each_line_once_with_its_indentation():
+    code = ["class A:", "    def f(self):", "        if self.x:", "            g(self.x)"]
+    code += ["        return None", "    def h(self):", "        self.y = 1", "        return None"]
+    lines = [
+        (
+            text.strip(),
+            2 * jump,
+            2 * jump + 2,
+            40 + 9 * (len(text) - len(text.strip())),
+            40 + 24 * row,
+            20,
+        )
+        for jump in range(3)
+        for row, text in enumerate(code[2 * jump : 2 * jump + 4])
+    ]
+    front, behind = joined(lines, 6)
+    assert ("\n".join(text for text, *_ in front).splitlines(), behind) == (code, [])
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_each_sentence_of_a_ticker_is_given_once_and_whole(seed):
+    rng, style = random.Random(seed), STYLES["broadcast"]
+    phrases = [text.rstrip(".!?") for text in subtitled_videos.phrases(rng, 9, style)]
+    said = [" ".join(phrases[at : at + 3]) for at in (0, 3, 6)]
+    tape, step = " " * 50 + " +++ ".join(said) + " " * 50, rng.randint(3, 9)
+    lines = []
+    for turn, at in enumerate(range(0, len(tape) - 50, step)):
+        if text := (window := tape[at : at + 50]).strip():  # The last letter is cut, and misread.
+            text = text[:-1] + "l" if window[-1] != " " else text
+            lines.append((text, turn * 0.4, turn * 0.4 + 0.4, 12 * window.index(text[0]), 320, 24))
+    front, behind = joined(lines, lines[-1][2] + 1)
+    assert ([text for text, *_ in front], behind) == (said, [])
+    entries_s = [(tape.index(text) - 50) / step * 0.4 for text in said]
+    assert [start_s for _, start_s, _ in front] == pytest.approx(entries_s, abs=0.7)
+
+
+def test_columns_of_japanese_go_from_the_right():
+    def column(number, text):
+        box = (400 - 40 * number, 50, 432 - 40 * number, 50 + 30 * len(text))
+        return Track(text, 0.99, 0, 2, box, 0, (Sighting(0, 0, box, text, 0.99, number),))
+
+    texts = ["春の朝に", "小さな船が", "出た", "よ"]
+    reading = Reading(640, 360, 2, tuple(itertools.starmap(column, enumerate(texts)))[::-1])
+    assert [caption.text.splitlines() for caption in captions_of(reading)] == [texts]
+
+
+@pytest.mark.slow
+def test_the_shared_cases_come_back(shared):
+    folder = shared / "data" / "captions"
+    for case in json.loads((folder / "cases.json").read_text()):
+        # The recogniser cannot read these notes, and must give no letter for them.
+        truth = [Subtitle(**one | {"text": one["text"].strip("♪ ")}) for one in case["expect"]]
+        captions = captions_of(reader.read_video(folder / case["file"]))
+        cues = [Subtitle(c.text.strip("♪ "), c.start_s, c.end_s) for c in captions]
+        tolerance_s = 0.5 if "ticker" in case["kind"] else 0.2
+        assert subtitles.count(truth, cues, tolerance_s)[2:] == (0, []), case["file"]
 
 
 def test_credits_that_scroll_keep_their_order():
@@ -63,9 +200,11 @@ def test_credits_that_scroll_keep_their_order():
     def track(number):
         def seen(t):
             top, confidence = 330 - 30 * (t - number), 0.99 if t == 2 * number else 0.9
-            return Sighting(t, 5 * t, (200, top, 300, top + 24), names[number], confidence, number)
+            return Sighting(
+                t, int(4 * t), (200, top, 300, top + 24), names[number], confidence, number
+            )
 
-        sightings = tuple(map(seen, range(number, number + 11)))
+        sightings = tuple(map(seen, (number + step / 4 for step in range(41))))
         return Track(names[number], 0.99, number, number + 10, sightings[0].box, number, sightings)
 
     captions = captions_of(Reading(640, 360, 30, tuple(map(track, range(20)))))
@@ -104,22 +243,20 @@ def track(start_s, end_s, *seen):
 
 
 @pytest.mark.parametrize(
-    ("sign", "background"),
+    "sign",
     [
-        (track(0, 9, (0, 600, "EXIT", 0, 1), (3, 360, "EXIT", 2), (8, 20, "EXIT", 0, 1)), ["EXIT"]),
-        (track(3, 3.2, (3, 360, "XIT", 2)), []),
+        track(0, 9, (0, 600, "EXIT", 0, 1), (3, 360, "EXIT", 2), (8, 20, "EXIT", 0, 1)),
+        track(3, 3.2, (3, 360, "XIT", 2)),
     ],
 )
-def test_a_sign_that_crosses_a_subtitle_is_left_out_of_it(sign, background):
+def test_a_sign_that_crosses_a_subtitle_is_left_out_of_it(sign):
     words = (
         track(1, 5, (1, 280, "Why", 0), (3, 280, "Why", 0)),
         track(1, 5, (1, 320, "not?", 1), (3, 320, "not?", 1)),
     )
     captions = captions_of(Reading(640, 360, 9, (*words, sign)))
-    assert [(c.text, c.start_s, c.end_s) for c in captions if not c.is_background] == [
-        ("Why not?", 1, 5)
-    ]
-    assert [c.text for c in captions if c.is_background] == background
+    cues = {(c.text, c.start_s, c.end_s) for c in captions}
+    assert cues == {("Why not?", 1, 5), (sign.text, sign.start_s, sign.end_s)}
 
 
 def test_a_logo_is_no_part_of_a_clips_only_subtitle():
@@ -209,6 +346,7 @@ def test_no_line_is_lost_and_subtitles_come_back_from_any_clutter(seed):
     captions = captions_of(made_up.reading(lines, 25))
     assert {line.text for c in captions for line in c.lines} == {line[0] for line in lines}
     cues = [Subtitle(c.text, c.start_s, c.end_s) for c in captions if not c.is_background]
+    cues = [cue for cue in cues if not cue.text.startswith("sign")]
     assert subtitles.count(truth, cues) == (8, 8, 0, [])
 
 

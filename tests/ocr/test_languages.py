@@ -52,7 +52,15 @@ def picture(folder, *rows):
 
 
 @pytest.mark.parametrize(
-    "line", [*LINES.values(), "Tôi không biết", "Hà Nội mùa thu", "Tiếng Việt", "Привет"]
+    "line",
+    [
+        *LINES.values(),
+        "Tôi không biết",
+        "Hà Nội mùa thu",
+        "Tiếng Việt",
+        "Xin chào các bạn",
+        "Привет",
+    ],
 )
 def test_letters_that_it_lacks_are_refused_or_left_out_but_never_misspelt(
     tmp_path, caplog, monkeypatch, line
@@ -67,6 +75,17 @@ def test_letters_that_it_lacks_are_refused_or_left_out_but_never_misspelt(
     with caplog.at_level("INFO"):
         assert [one.text for one in read_video(path, "en").lines] == ["Channel 4 News"]
     assert "That text is left out" in caplog.text
+
+
+def test_a_stray_foreign_word_is_marked_or_put_right_but_never_misspelt(tmp_path, caplog):
+    rows = {
+        "We ate phở in Huế today": "We ate ph\ufffd in Hu\ufffd today",
+        "The word λόγος is Greek": "The word \ufffd is Greek",
+        "Welcome to МОСКВА": "Welcome to МОСКВА",
+        "TAKE THE PAKET HOME": "TAKE THE PAKET HOME",
+    }
+    assert [line.text for line in read_video(picture(tmp_path, *rows)).lines] == [*rows.values()]
+    assert "--language" in caplog.text
 
 
 def test_languages_of_the_default_recogniser_are_not_refused(tmp_path):

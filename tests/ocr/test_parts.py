@@ -42,6 +42,25 @@ def test_a_faint_space_parts_the_words_of_a_sentence_but_not_a_lone_word():
     assert texts(recognition.decode(columns[:3], alphabet, 0.2)) == ["ab"]
 
 
+@pytest.mark.parametrize(
+    ("read", "rival", "chance", "text"),
+    [
+        ("かな一", "ー", 0.2, "かなー"),
+        ("その一", "ー", 0.01, "その一"),
+        ("世界一", "ー", 0.2, "世界一"),
+        ("la la J", "♪", 0.1, "la la ♪"),
+        ("la la J", "x", 0.4, "la la"),
+        ("la la J", "x", 0.05, "la la J"),
+    ],
+)
+def test_a_rare_sign_is_not_read_as_the_letter_that_it_resembles(read, rival, chance, text):
+    alphabet = ["", *dict.fromkeys(read.replace(" ", "") + "ー♪x"), " "]
+    columns = np.eye(len(alphabet))[[n for one in read for n in (0, alphabet.index(one))]]
+    columns[-1] *= 1 - chance
+    columns[-1, alphabet.index(rival)] = chance
+    assert recognition.text_of(recognition.decode(columns, alphabet, 1 / len(columns))) == text
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_whatever_shows_for_four_tenths_of_a_second_is_looked_at(seed):
     gaps = np.random.default_rng(seed).choice(

@@ -125,6 +125,7 @@ def test_strokes_outlast_a_change_of_ground_but_not_of_one_digit(seed):
 
 def test_only_slips_that_cannot_be_right_are_mended():
     mended = {"so..": "so...", "l'm": "I'm", "lt's": "It's", "1..": "1..", "let": "let", "l": "l"}
+    mended |= {"..and": "...and", "../a": "../a"}
     assert {word: recognition._mended(word, [1] * len(word)) for word in mended} == mended
 
 

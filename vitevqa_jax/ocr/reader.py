@@ -14,13 +14,13 @@ from videotext.errors import InputError
 from videotext.io import files, video
 from vitevqa_jax.ocr.engines import languages
 from vitevqa_jax.ocr.engines.languages import SETTINGS
-from vitevqa_jax.ocr.tracks import Box, Reading
+from vitevqa_jax.ocr.tracks import UNREAD, Box, Reading
 
 _log = logging.getLogger(__name__)
 
-OCR_MODULES = ("cv2", "onnxruntime", "rapidocr")
+OCR_MODULES = ("cv2", "onnxruntime", "rapidocr", "spellchecker")
 
-VERSION = 3
+VERSION = 4
 """Raise it with any change that alters what is read, so that cached readings are made anew."""
 
 _LEAST_SIDE = 4
@@ -48,6 +48,9 @@ def read_video(
                 "text out and read the rest, give --language=en."
             )
         _log.info("%s That text is left out.", cause)
+    elif language is None and any(UNREAD in track.text for track in reading.tracks):
+        advice = "If it is in another language, give that, such as --language=vi, ru, ko or fa."
+        _log.warning("%s has text that could not be read, shown as %s. %s", path, UNREAD, advice)
     return reading
 
 

@@ -5,11 +5,14 @@ import dataclasses
 import functools
 import itertools
 import operator
+import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 FORMAT = 1
+UNREAD = "\ufffd"
+"""Stands for letters that the recogniser lacks."""
 _A_WHILE_S = 0.6
 
 Box = tuple[float, float, float, float]
@@ -79,26 +82,29 @@ class Reading:
 
         A word is in several lines if it stays while its neighbours change.
         """
-        seen = collections.defaultdict(list)
-        for index, track in enumerate(self.tracks):
-            for one in track.sightings:
-                seen[one.frame, one.line].append((index, one))
         variants = collections.defaultdict(list)
-        for members in seen.values():
-            members.sort(key=lambda member: (member[1].position, member[1].box))
+        for members in self.sighted_lines():
             indices, sightings = zip(*members, strict=True)
-            variants[indices].append(_joined(sightings))
+            variants[indices].append(joined(sightings))
         lines, lines_of = [], collections.defaultdict[int, list[Track]](list)
         # The longest come first, and then those that were seen oftener and more surely.
         support = {key: sum(one.confidence for one in some) for key, some in variants.items()}
         for indices in sorted(variants, key=lambda key: (-len(key), -support[key])):
-            line = _line([self.tracks[index] for index in indices], variants[indices])
+            line = line_of([self.tracks[index] for index in indices], variants[indices])
             if any(_adds_to(lines_of[index], line) for index in indices):
                 line = _between([one for index in indices for one in lines_of[index]], line)
                 lines.append(line)
                 for index in indices:
                     lines_of[index].append(line)
         return in_order(lines)
+
+    def sighted_lines(self) -> list[list[tuple[int, Sighting]]]:
+        """Each line in each frame that it was seen in: its words' indices and sightings."""
+        seen = collections.defaultdict(list)
+        for index, track in enumerate(self.tracks):
+            for one in track.sightings:
+                seen[one.frame, one.line].append((index, one))
+        return [sorted(line, key=lambda m: (m[1].position, m[1].box)) for line in seen.values()]
 
     def to_json(self) -> dict[str, Any]:
         def plain(item: Track | Sighting) -> dict[str, Any]:
@@ -160,7 +166,8 @@ def _along(row: Sequence[Track]) -> list[Track]:
     lines = collections.defaultdict(list)
     for track in sorted(row, key=lambda track: track.sightings[0].box):
         lines[track.sightings[0].frame, track.sightings[0].line].append(track)
-    step = -1 if is_right_to_left("".join(track.text for track in row)) else 1
+    is_leftwards = is_right_to_left("".join(track.text for track in row))
+    step = -1 if is_leftwards or all(map(is_column, row)) else 1
     return [
         track
         for words in list(lines.values())[::step]
@@ -172,6 +179,31 @@ def is_right_to_left(text: str) -> bool:
     """Whether most of its letters are Arabic, Hebrew or the like."""
     kinds = collections.Counter(map(unicodedata.bidirectional, text))
     return kinds["R"] + kinds["AL"] > kinds["L"]
+
+
+def is_wide(character: str) -> bool:
+    """Whether it fills a square, as in Chinese and Japanese."""
+    return unicodedata.east_asian_width(character) in "WF"
+
+
+def is_column(line: Track | Sighting) -> bool:
+    """Whether it is Chinese or Japanese that runs downwards."""
+    left, top, right, bottom = line.box
+    return bottom - top > 1.4 * (right - left) and sum(map(is_wide, line.text)) > 1
+
+
+def turned(box: Box, is_turned: bool = True) -> Box:
+    """Columns, which go from the right, become rows from the top."""
+    return (box[1], -box[2], box[3], -box[0]) if is_turned else box
+
+
+def key_of(text: str) -> str:
+    """Its letters and digits in lower case, by which readings are compared."""
+    return re.sub(r"[\W_]", "", text.casefold()) or text
+
+
+def digits_of(text: str) -> str:
+    return re.sub(r"\D", "", text)
 
 
 def _adds_to(longer: Sequence[Track], line: Track) -> bool:
@@ -204,7 +236,7 @@ def union(boxes: Iterable[Box]) -> tuple[Any, Any, Any, Any]:
     return min(lefts), min(tops), max(rights), max(bottoms)
 
 
-def _joined(words: Sequence[Sighting]) -> Sighting:
+def joined(words: Sequence[Sighting]) -> Sighting:
     return dataclasses.replace(
         words[0],
         box=union(word.box for word in words),
@@ -214,7 +246,7 @@ def _joined(words: Sequence[Sighting]) -> Sighting:
     )
 
 
-def _line(words: Sequence[Track], sightings: Sequence[Sighting]) -> Track:
+def line_of(words: Sequence[Track], sightings: Sequence[Sighting]) -> Track:
     text = " ".join(word.text for word in words)
     best = max(sightings, key=lambda one: (one.text == text, clarity(one)))
     return Track(

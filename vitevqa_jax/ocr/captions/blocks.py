@@ -1,14 +1,13 @@
 """Lines that stand next to each other, and come and go together."""
 
-import bisect
 import dataclasses
 import functools
+import itertools
 import statistics
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 
-from vitevqa_jax.ocr.captions.shared_words import SLACK_S, untangled
-from vitevqa_jax.ocr.regions import apart
-from vitevqa_jax.ocr.tracks import Box, Reading, Track, start_of, union
+from vitevqa_jax.ocr.captions.states import BRIEFEST_S, SLACK_S
+from vitevqa_jax.ocr.tracks import Box, Track, is_column, is_wide, start_of, turned, union
 
 _LINE_GAP, _WORD_GAP = 0.8, 1.5  # in line heights
 _MOST_UNLIKE = 2  # the ratio of two neighbours' heights
@@ -19,33 +18,45 @@ class Block:
     lines: tuple[Track, ...]
     start_s: float
     end_s: float
+    is_still: bool = True
 
     @classmethod
-    def of(cls, lines: Iterable[Track]) -> "Block":
+    def of(cls, blocks: list["Block"]) -> "Block":
         """The reader is oftener late to see a line than early, so the widest times hold."""
-        held = tuple(lines)
-        return cls(held, min(line.start_s for line in held), max(line.end_s for line in held))
+        lines = tuple(line for block in blocks for line in block.lines)
+        times = min(block.start_s for block in blocks), max(block.end_s for block in blocks)
+        return cls(lines, *times, all(block.is_still for block in blocks))
 
     @property
     def seconds(self) -> float:
         return self.end_s - self.start_s
 
     @functools.cached_property
+    def text(self) -> str:
+        return " ".join(line.text for line in self.lines)
+
+    @functools.cached_property
+    def is_vertical(self) -> bool:
+        return 2 * sum(len(line.text) for line in self.lines if is_column(line)) > len(self.text)
+
+    @functools.cached_property
     def box(self) -> Box:
-        return union(line.box for line in self.lines)
+        """Columns are turned into rows."""
+        return turned(union(line.box for line in self.lines), self.is_vertical)
 
     @functools.cached_property
     def line_height(self) -> float:
-        return statistics.median(_height(line.box) for line in self.lines)
+        return statistics.median(_height(turned(one.box, self.is_vertical)) for one in self.lines)
 
     @functools.cached_property
     def letters(self) -> int:
         """How much it says. A clock or a score says nothing."""
-        return sum(letter.isalpha() for line in self.lines for letter in line.text)
+        return sum(1 + is_wide(one) for one in self.text if one.isalpha())
 
     @functools.cached_property
-    def is_still(self) -> bool:
-        return all(_drift(line) < _height(line.box) / 4 for line in self.lines)
+    def confidence(self) -> float:
+        lines = self.lines
+        return statistics.fmean([one.confidence for one in lines], [len(one.text) for one in lines])
 
     def as_seen_together(self) -> tuple[Track, ...]:
         """Its lines. Those that move get the boxes that they had when the last one came."""
@@ -61,93 +72,83 @@ class Block:
         """For how long both show; or, below zero, the pause between them."""
         return min(self.end_s, other.end_s) - max(self.start_s, other.start_s)
 
-    def is_in_step(self, other: "Block") -> bool:
+    def is_in_step(self, other: "Block", slack_s: float = SLACK_S) -> bool:
         apart_s = max(abs(self.start_s - other.start_s), abs(self.end_s - other.end_s))
-        return apart_s <= SLACK_S and self.shared_s(other) >= max(self.seconds, other.seconds) / 2
+        return apart_s <= slack_s and self.shared_s(other) >= max(self.seconds, other.seconds) / 2
 
-    def beside(self, others: Sequence["Block"]) -> list["Block"]:
-        """The briefer ones that show while it does. `others` are in order of appearance."""
-        first = bisect.bisect_left(others, self.start_s - self.seconds, key=start_of)
-        return [
-            other
-            for other in others[first : bisect.bisect_left(others, self.end_s, key=start_of)]
-            if other.seconds < self.seconds
-            and other.shared_s(self) > min(SLACK_S, other.seconds / 2)
-            and not other.is_in_step(self)
-        ]
+    def is_like(self, other: "Block") -> bool:
+        return 0.65 < self.line_height / other.line_height < 1 / 0.65
 
-    def is_tiled_by(self, parts: Sequence["Block"]) -> bool:
-        """Whether they follow each other from its start to its end, as lines under a heading do."""
-        ends = [self.start_s, *(part.end_s for part in parts)]
-        starts = [*(part.start_s for part in parts), self.end_s]
-        gaps = (abs(start_s - end_s) for start_s, end_s in zip(starts, ends, strict=True))
-        return len(parts) > 1 and max(gaps) <= SLACK_S
+    def is_aligned(self, other: "Block") -> bool:
+        """Whether they have one centre, or one left edge."""
+        left, _, right, _ = (a - b for a, b in zip(self.box, other.box, strict=True))
+        return min(abs(left + right), 2 * abs(left)) < self.line_height
+
+    def rows_from(self, other: "Block") -> float:
+        """The space between them, in line heights, if one is above the other."""
+        a, b = self.box, other.box
+        down = (max(a[1], b[1]) - min(a[3], b[3])) / self.line_height
+        return down if a[0] < b[2] and b[0] < a[2] else float("inf")
+
+    def is_in_lane_of(self, other: "Block") -> bool:
+        return self.is_like(other) and self.is_aligned(other) and self.rows_from(other) < _LINE_GAP
 
 
-def blocks_of(reading: Reading) -> list[Block]:
-    """Every line is in one block. They are in order of appearance."""
-    blocks: list[Block] = []
-    for group in groups((Block.of([line]) for line in untangled(reading.lines)), _are_one):
-        pages: list[list[Track]] = []  # Text that scrolls is cut where its first line has gone.
-        for line in sorted((block.lines[0] for block in group), key=start_of):
-            if not pages or line.start_s > pages[-1][0].end_s:
+def paragraphs(lines: Iterable[Block]) -> list[Block]:
+    """Every line is in one of them. They are in order of appearance."""
+    pages: list[list[Block]] = []  # Text that scrolls is cut where a line has gone.
+    for group in groups(lines, _are_one):
+        for number, line in enumerate(sorted(group, key=start_of)):
+            if not number or line.start_s > min(one.end_s for one in pages[-1]):
                 pages.append([])
             pages[-1].append(line)
-        blocks += map(Block.of, pages)
-    return sorted(blocks, key=start_of)
+    return sorted(map(Block.of, pages), key=start_of)
 
 
-def groups(blocks: Iterable[Block], belong: Callable[[Block, Block], bool]) -> list[list[Block]]:
-    """The blocks that `belong` together, directly or through others. Both must be on show."""
-    group_of: dict[Block, list[Block]] = {}
+def together(blocks: Iterable[Block]) -> Iterable[tuple[Block, Block]]:
+    """Each two that are on show at once, the earlier first."""
     shown: list[Block] = []
     for block in sorted(blocks, key=start_of):
         shown = [other for other in shown if other.end_s >= block.start_s]
-        group_of[block] = [block]
-        for other in shown:
-            if group_of[other] is not group_of[block] and belong(other, block):
-                group_of[other] += group_of[block]
-                group_of |= dict.fromkeys(group_of[block], group_of[other])
+        yield from zip(shown, itertools.repeat(block))
         shown.append(block)
+
+
+def groups(blocks: Iterable[Block], belong: Callable[[Block, Block], bool]) -> list[list[Block]]:
+    """The blocks that `belong` together, directly or through others."""
+    group_of = {block: [block] for block in blocks}
+    for one, other in together(group_of):
+        if group_of[one] is not group_of[other] and belong(one, other):
+            group_of[one] += group_of[other]
+            group_of |= dict.fromkeys(group_of[other], group_of[one])
     return list({id(group): group for group in group_of.values()}.values())
 
 
-def joined(blocks: Iterable[Block], belong: Callable[[Block, Block], bool]) -> list[Block]:
-    """A block for each of `groups`."""
-    found = groups(blocks, belong)
-    return [Block.of(line for block in group for line in block.lines) for group in found]
-
-
-def letters_in(blocks: Iterable[Block]) -> int:
-    return sum(block.letters for block in blocks)
-
-
-def telling(blocks: Iterable[Block]) -> list[Block]:
-    """Those that are no passing misreading, clock or score, in order of appearance."""
-    kept = (block for block in blocks if block.letters > 2 and block.seconds > SLACK_S)
-    return sorted(kept, key=start_of)
-
-
 def _are_one(one: Block, other: Block) -> bool:
-    # The lines of a sign that comes closer become legible one by one.
+    """Of two lines. Those of a sign that comes closer become legible one by one."""
     is_moving = not (one.is_still or other.is_still)
     is_passing = is_moving and one.shared_s(other) > 0.6 * min(one.seconds, other.seconds)
     if not (is_passing or one.is_in_step(other)):
         return False
-    lines = (*one.lines, *other.lines)
+    lines, is_vertical = (*one.lines, *other.lines), one.is_vertical or other.is_vertical
+    if is_passing and all(map(_scrolls, lines)):
+        return True
     frame = max(line.sightings[0].frame for line in lines)
-    a, b = (line.box_at(frame) if is_passing else line.box for line in lines)
+    a, b = (turned(line.box_at(frame) if is_passing else line.box, is_vertical) for line in lines)
     low, high = sorted((_height(a), _height(b)))
     across, down = max(a[0], b[0]) - min(a[2], b[2]), max(a[1], b[1]) - min(a[3], b[3])
     is_stacked = across < 0 and down < _LINE_GAP * low
-    is_level = down < -low / 2 and across < _WORD_GAP * low
-    return high < _MOST_UNLIKE * low and (is_stacked or is_level)
+    is_level = down < -low / 2 and -low < across < _WORD_GAP * low
+    # A sign that touches a subtitle differs from it in two of place, size and time.
+    shared = (is_level or one.is_aligned(other)) + one.is_like(other)
+    is_akin = is_passing or shared + one.is_in_step(other, BRIEFEST_S) > 1
+    return high < _MOST_UNLIKE * low and (is_stacked or is_level) and is_akin
+
+
+def _scrolls(line: Track) -> bool:
+    a, b = line.sightings[0].box, line.sightings[-1].box
+    return abs(a[0] - b[0]) < _height(line.box) / 2 < abs(a[1] - b[1]) / 2
 
 
 def _height(box: Box) -> float:
     return max(1.0, box[3] - box[1])
-
-
-def _drift(line: Track) -> float:
-    """How far it usually is from its box. A stray character at one end does not count."""
-    return statistics.median(apart(seen.box, line.box) for seen in line.sightings)

@@ -1,11 +1,13 @@
-"""The order in which a person reads the lines that are on show together."""
+"""The order in which a person reads the lines that are on show together, and code's indentation."""
 
+import re
 import statistics
 from collections.abc import Iterable, Sequence
 
 from vitevqa_jax.ocr.tracks import Track, is_right_to_left, level_rows
 
 _PROSE = 12  # characters in a line; shorter ones side by side are a table's cells
+_CODE = re.compile(r"=.|[_{}]|\w[(\[]|[:;]$|^[a-z]\w*:|</?\w+")
 
 
 def rows_of(lines: Iterable[Track]) -> list[list[Track]]:
@@ -16,6 +18,23 @@ def rows_of(lines: Iterable[Track]) -> list[list[Track]]:
             rows, section = rows + _read(section), []
         section += row
     return rows + _read(section)
+
+
+def text_of(rows: Sequence[Sequence[Track]], above: Sequence[Track] = ()) -> str:
+    """Code keeps its indentation, from a margin that it shares with what has scrolled `above`."""
+    code = max(_columns([*above, *(line for row in rows for line in row)]), key=_length)
+    # A box is longer than its text by about a third of its height.
+    pitch = sum(max(1, b[2] - b[0] - (b[3] - b[1]) / 3) for b in (one.box for one in code))
+    pitch /= _length(code)
+    middles = [(line.box[0] + line.box[2]) / 2 for line in code]
+    is_code = sum(bool(_CODE.search(line.text)) for line in code) >= max(1, len(code) / 3)
+    is_indented = is_code and max(middles) - min(middles) > pitch
+    indents = {id(one): round((one.box[0] - code[0].box[0]) / pitch) * is_indented for one in code}
+    return "\n".join(" ".join(" " * indents.get(id(o), 0) + o.text for o in row) for row in rows)
+
+
+def _length(lines: Iterable[Track]) -> int:
+    return sum(len(line.text) for line in lines)
 
 
 def _read(section: Sequence[Track]) -> list[list[Track]]:

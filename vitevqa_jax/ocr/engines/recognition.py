@@ -25,14 +25,22 @@ from vitevqa_jax.ocr.engines.languages import SETTINGS
 Quad = Float32[np.ndarray, "4 2"]
 """Corners as (x, y), clockwise from where the text starts."""
 
+Columns = Float32[np.ndarray, "columns characters"]
+Character = tuple[str, float, float]
+"""With its probability and its place along the line."""
+
 _MODELS = Path(rapidocr.__file__).parent / "models"
 DETECTOR, RECOGNISER = _MODELS / SETTINGS["detector"], _MODELS / SETTINGS["recogniser"]
 
 _SURE_ZERO = 0.95
 _SLIPS = (
-    (re.compile(r"(?<=[^\W\d])\.\.$"), "..."),  # The detector's box often ends short of a dot.
+    # The detector's box often ends short of a dot.
+    (re.compile(r"(?<=[^\W\d])\.\.$|^(\.\.|\.+…|…\.+)(?=[^\W\d])"), "..."),
     (re.compile(r"^l(?=('m|'ll|'ve|'d|t's|t|f|n|s)\W*$)"), "I"),  # alike in many fonts
 )
+_LIKE_LONG_VOWEL = re.compile(r"(?<=[ぁ-ヺー])[一—―丨』|l1I-](?![一-鿿\da-z])")
+_LIKE_NOTE = re.compile(r"^[Jjs刀习](?= \S+ |[A-Z][a-z]* )|(?<=\S )[Jjs刀习』」](?= ?$)")
+_FAINT_LONG_VOWEL, _FAINT_NOTE = 0.03, 0.003
 _MAY_PART = re.compile(r"[a-z][^\W_]|[.,!?][A-Z]")
 _STRIDE = 32  # the detector's sides are multiples of this
 _LINE_HEIGHT = 48
@@ -58,6 +66,8 @@ class Word:
     """The lowest of them."""
     span: tuple[float, float]
     """Where along its line it starts and ends, from 0 to 1."""
+    places: tuple[float, ...] = ()
+    """Where along it each character was read."""
 
 
 Words = tuple[Word, ...]
@@ -156,32 +166,59 @@ def read_line(picture: Pixels, quad: Quad, model: Path = RECOGNISER) -> Words:
     return decode(columns, _alphabet(model), reach * padded.shape[1] / len(columns) / width)
 
 
-def decode(
-    columns: Float32[np.ndarray, "columns characters"], alphabet: list[str], step: float
-) -> Words:
+def decode(columns: Columns, alphabet: list[str], step: float) -> Words:
     """Greedy CTC decoding. The `alphabet` ends in a space, and a column is `step` of the line."""
     chosen, probabilities = columns.argmax(1), columns.max(1)
-    characters, last = list[tuple[str, float, float]](), 0
+    characters, last = list[Character](), 0
     has_words = (chosen == len(alphabet) - 1).any()
     for index, run in itertools.groupby(range(len(chosen)), chosen.__getitem__):
         at = list(run)
         place = (np.mean(at) + 0.5) * step
         if alphabet[index] and (at[0] * step < 1 or alphabet[index] in _STOPS):
             # A busy background hides spaces far oftener than it feigns them.
-            is_apart = has_words and columns[last : at[0] + 1, -1].max() > _FAINT_SPACE
-            if is_apart and characters and _MAY_PART.fullmatch(characters[-1][0] + alphabet[index]):
+            spaces = columns[last : at[0] + 1, -1]
+            pair = characters[-1][0] + alphabet[index] if characters else ""
+            is_faint = has_words and spaces.max() > _FAINT_SPACE and _MAY_PART.fullmatch(pair)
+            if is_faint or (pair.isalpha() and pair.isascii() and np.prod(1 - spaces) < 0.5):
                 characters.append((" ", 1.0, float(place)))
             characters.append((alphabet[index], float(probabilities[at].max()), float(place)))
             last = at[-1]
+    characters = _with_rare_signs(characters, columns, alphabet, step)
     groups = itertools.groupby(characters, lambda character: character[0].isspace())
     words = [list(zip(*group, strict=True)) for is_space, group in groups if not is_space]
     # A word reaches halfway to its neighbour, and the outer ones to the ends of the line.
     gaps = [min(1, (one[2][-1] + other[2][0]) / 2) for one, other in itertools.pairwise(words)]
     spans = itertools.pairwise([0.0, *gaps, 1.0])
     return tuple(
-        Word(_mended(letters, sureness), sum(sureness) / len(sureness), min(sureness), span)
-        for (letters, sureness, _), span in zip(words, spans, strict=False)
+        Word(_mended(letters, sure), sum(sure) / len(sure), min(sure), span, places)
+        for (letters, sure, places), span in zip(words, spans, strict=False)
     )
+
+
+def _with_rare_signs(
+    characters: list[Character], columns: Columns, alphabet: list[str], step: float
+) -> list[Character]:
+    """The recogniser prefers the kanji 一 to the long vowel ー, and a letter to a musical note."""
+
+    def chance(sign: str, place: float) -> float:
+        column = int(place / step)
+        return float(columns[max(0, column - 1) : column + 2, alphabet.index(sign)].max())
+
+    text, result = "".join(one[0] for one in characters), list(characters)
+    for found in _LIKE_LONG_VOWEL.finditer(text):
+        _, sure, place = characters[found.start()]
+        if (long := chance("ー", place)) > _FAINT_LONG_VOWEL:
+            result[found.start()] = "ー", min(1, sure + long), place
+    if re.search("[ぁ-ゖ]$", text):  # In a column, it is apt to be skipped.
+        after = columns[int(result[-1][2] / step) + 2 :, alphabet.index("ー")]
+        result += [("ー", _SURE, 1.0)] * bool(after.max(initial=0) > 3 * _FAINT_LONG_VOWEL)
+    for found in reversed(list(_LIKE_NOTE.finditer(text))):
+        _, sure, place = characters[found.start()]
+        if chance("♪", place) > _FAINT_NOTE:
+            result[found.start() : found.end()] = ("♪", sure, place), (" ", 1, place)
+        elif sure < _SURE:
+            del result[found.start()]
+    return result
 
 
 def _mended(letters: Sequence[str], sureness: Sequence[float]) -> str:

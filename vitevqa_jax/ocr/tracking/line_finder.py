@@ -62,8 +62,12 @@ class LineFinder:
                 new = sure
             elif not sure:
                 tries = 1
+            begun = tuple(line.text[:-1] for line in known if len(line.text) > 2)
             for line in new:
                 line.tries = tries
+                line.is_growing = (
+                    not line.corrects and line not in known and line.text.startswith(begun)
+                )
             kept = [line for line in kept if line not in known] + new
         self._lines, self._grey = kept, view.grey
         self._note_blank_lines(view.moment, is_last)
@@ -81,6 +85,7 @@ class LineFinder:
             if not self._language and missing_letters.is_misspelt(view.rgb, row, words):
                 self.unread_s.add(view.moment.time_s)
                 words = ()
+            words = words if self._language else missing_letters.marked(view.rgb, row, words)
             # Less its margin, where the background may move otherwise.
             margin = round(_MARGIN * min(recognition.sides(row)))
             rect = regions.grown(regions.around(row, view.size), -margin, view.size)

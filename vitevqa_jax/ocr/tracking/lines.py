@@ -42,6 +42,8 @@ class Line:
     """Where it was at the last keyframe, if that is elsewhere."""
     is_overlay: bool = False
     """Whether its background has changed, so that each frame gives a new chance to read it."""
+    is_growing: bool = False
+    """Whether it is longer than the line before it, so that a stop may be typed next."""
     votes: dict[str, float] = dataclasses.field(default_factory=dict)
     """The weight of each text that it has been read as, if it has been read again."""
     corrects: tuple["Line", ...] = ()
@@ -67,11 +69,14 @@ class Line:
         if self.shows_in(picture):
             return True
         # One stroke of a small digit is no more than a moving background may add.
-        if self.words and not voting.digits_of(self.text) and self.outlasts_background(picture):
+        if self.words and not tracks.digits_of(self.text) and self.outlasts_background(picture):
             self.is_overlay = True
             return True
         shift = ink.follow(self.patch, picture, self.rect)
         if shift and any(shift):
+            behind = self.quad[:, 1].min() if shift[1] > 0 else len(picture) - self.quad[:, 1].max()
+            if behind < 3 < abs(shift[1]):
+                return False  # It was read as it came in, with its letters cut.
             (x, y), (left, top, right, bottom) = shift, self.rect
             self.quad = self.quad + np.array(shift, np.float32)
             self.moved_from, self.rect = self.rect, (left + x, top + y, right + x, bottom + y)
@@ -80,6 +85,8 @@ class Line:
     @property
     def is_settled(self) -> bool:
         """Whether reading it again is unlikely to help."""
+        if self.is_growing:
+            return False
         if self.is_overlay and self.words:
             first, second, *_ = (*sorted(self.votes.values(), reverse=True), 0, 0)
             return first - second > _LEAD or self.tries >= _MOST_VOTES
@@ -92,7 +99,7 @@ def is_same_text(new: Sequence[Line], known: Sequence[Line], before: Grey, now: 
         return False
     one, other = _key(new), _key(known)
     weakest = recognition.weakest(word for line in (*new, *known) for word in line.words)
-    has_same_digits = voting.digits_of(one) == voting.digits_of(other)
+    has_same_digits = tracks.digits_of(one) == tracks.digits_of(other)
     is_altered = weakest >= (voting.SURE if has_same_digits else voting.SURE_OF_DIGITS)
     if all(line.shows_in(now) for line in known) or not is_altered:
         pairs = [(line, before) for line in new] + [(line, now) for line in known]
@@ -147,7 +154,7 @@ def _weight(line: Line, rival: Line) -> float:
 
 
 def _key(lines: Sequence[Line]) -> str:
-    return voting.key_of("".join(line.text for line in sorted(lines, key=lambda line: line.rect)))
+    return tracks.key_of("".join(line.text for line in sorted(lines, key=lambda line: line.rect)))
 
 
 def _beyond(lines: Sequence[Line], others: Sequence[Line]) -> list[Rect]:

@@ -4,7 +4,6 @@ import bisect
 import collections
 import dataclasses
 import functools
-import re
 import unicodedata
 from collections.abc import Sequence
 
@@ -13,7 +12,7 @@ from rapidfuzz.distance import Levenshtein
 
 from vitevqa_jax.ocr import regions, tracks
 from vitevqa_jax.ocr.tracking.keyframes import Moment
-from vitevqa_jax.ocr.tracks import Box, Sighting, Track
+from vitevqa_jax.ocr.tracks import Box, Sighting, Track, digits_of, key_of
 
 SURE, SURE_OF_DIGITS = 0.9, 0.7
 _CLEAR_HEIGHT = 40
@@ -24,15 +23,6 @@ _LEAST_FOR_ONE_CHARACTER = 0.9
 _SURE_OF_IDEOGRAPH, _SURE_OF_SHAPE = 0.97, 0.998
 _SHAPES = set("一二三十丁工王川山口回田日曰目中井米区品皿凸凹ーロコニ")
 _BULLETS = set("•·°◦●○■□▪◆►▶")
-
-
-def key_of(text: str) -> str:
-    """Its letters and digits in lower case, by which readings are compared."""
-    return re.sub(r"[\W_]", "", text.casefold()) or text
-
-
-def digits_of(text: str) -> str:
-    return re.sub(r"\D", "", text)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -149,7 +139,9 @@ def _is_text(vote: Vote) -> bool:
 
 def _is_ideographic_word(vote: Vote) -> bool:
     found = _ideographs(vote)
-    return len(found) > 1 and bool(found - _SHAPES) and vote.weakest >= SURE
+    # One doubtful character does not make a sentence a row of windows.
+    sure = vote.sighting.confidence if len(found - _SHAPES) > 3 else vote.weakest
+    return len(found) > 1 and bool(found - _SHAPES) and sure >= SURE
 
 
 def _stands_alone(trail: Trail) -> bool:
