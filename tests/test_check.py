@@ -4,6 +4,7 @@ import functools
 import json
 import os
 import subprocess
+import sys
 from types import SimpleNamespace
 from unittest import mock
 
@@ -129,6 +130,35 @@ def test_the_papers_sizes_lower_for_a_gpu_and_a_tpu(model, batch_size, parameter
         assert "bf16" in traced.lower(lowering_platforms=(platform,)).as_text()
     assert run.spec.parameter_count == pytest.approx(parameters, rel=0.02)
     assert timing.flops_of(workload, batch) / 1e9 == pytest.approx(gflop, rel=0.15)
+
+
+_ONE_MODEL = """
+import functools, sys
+from csmv_jax.checked_model import VC_CSA
+from videotext import api, cli
+from videotext.checking import agreement, check, timing
+api.check = functools.partial(check.check, [VC_CSA])
+agreement.TOLERANCES = {"float32": agreement.TOLERANCES["float32"]}
+timing.workload_of = lambda model, _, batch, make=timing.workload_of: make(model, "tiny", batch)
+cli.main(sys.argv[1:])
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.long
+def test_two_hosts_check_their_devices_together(tmp_path):
+    words = [sys.executable, "-c", _ONE_MODEL, "check", "--num_processes=2"]
+    words.append(f"--coordinator=127.0.0.1:{support.free_port()}")
+    pair = [
+        subprocess.Popen([*words, f"--process_id={n}", f"--output={tmp_path}/{n}.json"])
+        for n in range(2)
+    ]
+    assert [process.wait(900) for process in pair] == [0, 0]
+    assert [path.name for path in tmp_path.iterdir()] == ["0.json"]
+    report = json.loads((tmp_path / "0.json").read_text())
+    parts = report["models"]["VC-CSA"]
+    assert report["passed"] and len(report["devices"]) == 2
+    assert list(parts) == ["float32", "speed"] and parts["speed"]["batch_size"] == 32
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""Which GPUs a Slurm task takes, and where several processes keep their compiled steps."""
+"""Which GPUs a process takes, and where several processes keep their compiled steps."""
 
 import os
 import subprocess
@@ -11,6 +11,7 @@ from etils import epath
 
 from tests import support
 from videotext.engine import hosts, runtime
+from videotext.errors import InputError
 
 
 def slurm(visible, tasks_by_node, place, node=0, **more):
@@ -35,19 +36,62 @@ def slurm(visible, tasks_by_node, place, node=0, **more):
         (slurm("", "1", 0) | {"ROCR_VISIBLE_DEVICES": "0,1"}, [0, 1]),
         # The choice is left to JAX.
         (slurm("0,1", "1", 0) | {"JAX_LOCAL_DEVICE_IDS": "1"}, None),
-        (slurm("0,1", "1", 0) | {"OMPI_COMM_WORLD_RANK": "1"}, None),
         (slurm("", "4", 1), None),
         ({"CUDA_VISIBLE_DEVICES": "0,1"}, None),
     ],
 )
 def test_a_slurm_task_takes_its_own_gpus(environment, expected):
+    assert joined(environment).kwargs["local_device_ids"] == expected
+
+
+def joined(environment, *arguments):
+    """What JAX is given on a host with four GPUs."""
     with (
         mock.patch.dict(os.environ, environment, clear=True),
         mock.patch("jax.distributed.initialize", autospec=True) as initialize,
         mock.patch.object(jax.config, "update"),
+        mock.patch("glob.glob", return_value=[f"/dev/nvidia{n}" for n in range(4)]),
     ):
-        hosts.join()
-    assert initialize.call_args.kwargs["local_device_ids"] == expected
+        hosts.join(*arguments)
+    return initialize.call_args
+
+
+_RANKS = {"SIZE": "8", "RANK": "6", "LOCAL_SIZE": "4", "LOCAL_RANK": "2"}
+OPEN_MPI = {f"OMPI_COMM_WORLD_{name}": value for name, value in _RANKS.items()}
+
+
+@pytest.mark.parametrize(
+    ("environment", "arguments", "gpus"),
+    [
+        (OPEN_MPI, ["first:1"], [2]),
+        (OPEN_MPI, ["localhost:1"], [2]),
+        (OPEN_MPI | {"JAX_COORDINATOR_ADDRESS": "first:1"}, [], [2]),
+        (OPEN_MPI | {"OMPI_MCA_orte_hnp_uri": "of Open MPI 4"}, [], [2]),
+        (OPEN_MPI | slurm("0,1,2,3", "1", 0), ["first:1"], [2]),
+        (OPEN_MPI | {"CUDA_VISIBLE_DEVICES": "2"}, ["first:1"], [0]),
+        (OPEN_MPI | {"JAX_LOCAL_DEVICE_IDS": "3"}, ["first:1"], None),
+    ],
+)
+def test_open_mpi_numbers_the_processes_and_each_takes_one_gpu(environment, arguments, gpus):
+    call = joined(environment, *arguments)
+    assert (call.args[1:], call.kwargs["local_device_ids"]) == ((8, 6), gpus)
+
+
+def test_open_mpi_5_is_told_to_name_the_coordinator():
+    with pytest.raises(InputError, match="--coordinator=HOST:PORT"):
+        joined(OPEN_MPI)
+
+
+@pytest.mark.parametrize(
+    ("environment", "coordinator", "gpus"),
+    [
+        ({}, "localhost:1", [2, 3]),
+        ({"CUDA_VISIBLE_DEVICES": "2,3"}, "localhost:1", None),
+        ({}, "first:1", None),
+    ],
+)
+def test_processes_numbered_by_hand_share_the_gpus_of_one_host(environment, coordinator, gpus):
+    assert joined(environment, coordinator, 2, 1).kwargs["local_device_ids"] == gpus
 
 
 @pytest.mark.parametrize(

@@ -88,6 +88,15 @@ def test_a_reader_with_no_training_needs_a_span_head(tmp_path):
         SpanReader(str(tmp_path))
 
 
+def test_the_span_reader_multiplies_in_full_float32_on_a_gpu(tmp_path):
+    save_tiny(tmp_path, "DistilBert")
+    reader = SpanReader(str(tmp_path), window=64)
+    traced = reader._logits.trace(reader._weights, windows.packed([None], 64, 64))
+    lines = traced.lower(lowering_platforms=("cuda",)).as_text().splitlines()
+    products = [line for line in lines if "stablehlo.dot_general" in line]
+    assert products and all("HIGHEST" in product for product in products)
+
+
 @pytest.mark.slow
 def test_the_pretrained_reader_agrees_with_transformers_and_reads_long_texts():
     torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")

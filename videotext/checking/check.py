@@ -4,6 +4,7 @@ import collections
 import contextlib
 import functools
 import importlib.metadata
+import importlib.util
 import json
 import logging
 import os
@@ -17,7 +18,7 @@ import jax
 
 from videotext.checking import agreement, timing
 from videotext.checking.workloads import CheckedModel, Run
-from videotext.engine import runtime
+from videotext.engine import hosts, runtime
 from videotext.engine.devices import Devices, choose_precision
 from videotext.errors import InputError
 from videotext.io import files
@@ -42,12 +43,15 @@ def check(checked: Sequence[CheckedModel], output: files.PathLike | None = None)
     if output is not None and files.absolute(output).is_dir():
         raise InputError(f"{output} is a folder. Give --output a file's name, such as check.json.")
     started = time.perf_counter()
+    if jax.distributed.is_initialized():
+        output = output if hosts.is_writer() else None
+    elif importlib.util.find_spec("libtpu"):  # which waits in silence for a slice's other hosts
+        _log.info("If this TPU has several hosts, run `check --distributed` on all of them.")
     # Opened first, so that a path that cannot be written costs no wait.
     with contextlib.nullcontext() if output is None else files.atomic_writer(output) as file:
         runtime.configure()
         cpu, devices = _cpu(), Devices()
-        if jax.process_count() > 1:
-            raise InputError("`check` tests one host, and this is one of several. Run it alone.")
+        hosts.check_joined()
         report = _machine()
         report["models"] = models = {one.name: _compared(one, devices, cpu) for one in checked}
         size = "small" if devices.first.platform == "cpu" else "paper"
@@ -111,13 +115,17 @@ def _compared(model: CheckedModel, devices: Devices, cpu: Devices) -> dict[str, 
     runs = {precision: Run(workload, devices, precision) for precision in agreement.TOLERANCES}
     is_the_cpu = devices.mesh == cpu.mesh
     reference = runs["float32"] if is_the_cpu else Run(workload, cpu, "float32")
-    agreement.compile_together(dict.fromkeys([reference, *runs.values()]))
+    is_alone = jax.process_count() == 1
+    if is_alone:  # Several hosts must compile in the same order.
+        agreement.compile_together(dict.fromkeys([reference, *runs.values()]))
     expected = functools.cache(lambda: agreement.results(reference))
     parts = {
         precision: _attempt(lambda run: agreement.compare(run, expected()), run)
         for precision, run in runs.items()
     }
-    return parts | {"checkpoint": _attempt(agreement.round_trip, runs["float32"])}
+    if is_alone:  # Several would need a folder that they share.
+        parts["checkpoint"] = _attempt(agreement.round_trip, runs["float32"])
+    return parts
 
 
 def as_text(report: Report) -> str:

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from videotext.checking.workloads import CheckedModel, Run, Workload
-from videotext.engine import loader
+from videotext.engine import hosts, loader
 from videotext.engine.devices import Devices
 from videotext.engine.loop import Throughput
 from videotext.engine.task import PlannedBatch
@@ -61,7 +61,7 @@ def usual_batches(run: Run) -> list[PlannedBatch]:
 
 def flops_of(workload: Workload, batch: PlannedBatch) -> float:
     """Of one device's share, counted for a CPU: XLA does not count in a GPU's fused kernels."""
-    step = Run(workload, Devices(devices=jax.devices("cpu")[:1]), "float32").step
+    step = Run(workload, Devices(devices=jax.local_devices(backend="cpu")[:1]), "float32").step
     packs = step.describe(workload.examples, PlannedBatch(batch.examples[:1], batch.shape))
     cost: Any = step.trace(packs).lower().cost_analysis()
     return cost["flops"]
@@ -70,7 +70,7 @@ def flops_of(workload: Workload, batch: PlannedBatch) -> float:
 def _peak_bytes(run: Run) -> int:
     """The allocator's peak so far. A CPU has no such count, so there it is XLA's for the step."""
     peaks = [
-        (x.memory_stats() or {}).get("peak_bytes_in_use", 0) for x in run.devices.mesh.devices.flat
+        (x.memory_stats() or {}).get("peak_bytes_in_use", 0) for x in run.devices.mesh.local_devices
     ]
     (program,) = run.step.programs.values()
     memory: Any = program.memory_analysis()
@@ -80,8 +80,9 @@ def _peak_bytes(run: Run) -> int:
 
 def time_steps(model: CheckedModel, size: str, devices: Devices, precision: str) -> dict[str, Any]:
     """Trains for some steps as the training loop does, with batches from its loader."""
-    batch_size = devices.count * examples_a_device(model, devices.first)
-    rate, workload = matrix_rate(devices.first, precision), workload_of(model, size, batch_size)
+    own = devices.mesh.local_devices[0]
+    batch_size = devices.count * examples_a_device(model, own)
+    rate, workload = matrix_rate(own, precision), workload_of(model, size, batch_size)
     run = Run(workload, devices, precision)
     usual, started = usual_batches(run), time.perf_counter()
     run.step.compile(run.examples, usual[:1])
@@ -92,12 +93,14 @@ def time_steps(model: CheckedModel, size: str, devices: Devices, precision: str)
         for _ in range(_WARM_UP):
             state, _ = jax.block_until_ready(run.step(state, next(batches)))
         throughput, deadline = Throughput(0), time.perf_counter() + _SECONDS[size]
-        while len(losses) < len(usual) - _WARM_UP and time.perf_counter() < deadline:
+        for step in range(1, len(usual) - _WARM_UP + 1):
             with throughput.waiting():
                 packs = next(batches)
             state, measured = run.step(state, packs)
             jax.block_until_ready(losses[-1:])  # one step late, so that the devices never idle
             losses.append(measured["loss"])
+            if hosts.may_agree_at(step) and hosts.on_any_host(time.perf_counter() > deadline):
+                break
         jax.block_until_ready(state)
         speed = throughput.since_last(len(losses), batch_size)
     achieved = flops_of(workload, usual[0]) * speed["examples_per_second"] / batch_size

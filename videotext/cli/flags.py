@@ -145,23 +145,6 @@ def make_parser(about_configs: str = "") -> argparse.ArgumentParser:
     )
     evaluate.add_argument("--fasttext", help="the run's fastText file, if it has moved")
 
-    for sub in (train, evaluate):
-        cluster = sub.add_argument_group("to run as one of several processes")
-        cluster.add_argument(
-            "--distributed",
-            action="store_true",
-            help="find the other processes of a TPU slice, or of a Slurm or Open MPI job",
-        )
-        cluster.add_argument(
-            "--coordinator", help="the HOST:PORT of process 0, to join the others by hand"
-        )
-        cluster.add_argument(
-            "--num_processes", type=int, help="with --coordinator: how many processes there are"
-        )
-        cluster.add_argument(
-            "--process_id", type=int, help="with --coordinator: this process's number, from 0"
-        )
-
     predict = command(
         "predict",
         "Label comments, with a model of yours or with the built-in one.",
@@ -304,12 +287,29 @@ def make_parser(about_configs: str = "") -> argparse.ArgumentParser:
         )
     command(
         "compile",
-        "Print the memory and FLOPs that a config needs on each of many chips.",
+        "Print the memory and the work that a config needs on each of many chips.",
         config=_CONFIG,
-        topology="a TPU slice such as v5e:2x4; cpu:N for N CPU devices; or cuda, to lower only",
+        topology="v100:N, t4:N, a100:N, h100:N or cpu:N for N chips; or a TPU slice, as v5e:2x4",
     )
     check = command("check", "Test and time this machine's devices, with no data and no network.")
     check.add_argument("--output", help="a .json file to write the report to")
+
+    for sub in (train, evaluate, check):
+        cluster = sub.add_argument_group("to run as one of several processes")
+        cluster.add_argument(
+            "--distributed",
+            action="store_true",
+            help="find the other processes of a TPU slice, or of a Slurm or Open MPI job",
+        )
+        cluster.add_argument(
+            "--coordinator", help="the HOST:PORT of process 0, to join the others by hand"
+        )
+        cluster.add_argument(
+            "--num_processes", type=int, help="with --coordinator: how many processes there are"
+        )
+        cluster.add_argument(
+            "--process_id", type=int, help="with --coordinator: this process's number, from 0"
+        )
 
     reproduce = command(
         "reproduce",

@@ -1,6 +1,7 @@
 """Several processes as one run: joining, agreeing, and stopping together on a signal."""
 
 import contextlib
+import glob
 import os
 import re
 import secrets
@@ -21,6 +22,7 @@ from videotext.io import terminal
 
 HEARTBEAT_SECONDS = 30
 """A process that has been silent for this long is taken for dead, and the others exit."""
+_STEPS_BETWEEN_AGREEMENTS = 10
 
 
 def join(
@@ -28,13 +30,22 @@ def join(
 ) -> None:
     """Joins the cluster. Without arguments, JAX finds it: a TPU slice, Slurm or Open MPI."""
     jax.config.update("jax_enable_preemption_service", False)  # it would take SIGTERM from us
+    env, coordinator = os.environ, coordinator or os.environ.get("JAX_COORDINATOR_ADDRESS")
+    if "OMPI_COMM_WORLD_RANK" in env:  # JAX detects only Open MPI 4 without more packages
+        if not coordinator and "OMPI_MCA_orte_hnp_uri" not in env:
+            raise InputError(
+                "Open MPI 5 does not tell its processes where the first one is. Give them all "
+                "--coordinator=HOST:PORT, with the first host's name and a free port."
+            )
+        num_processes = num_processes or int(env["OMPI_COMM_WORLD_SIZE"])
+        process_id = int(env["OMPI_COMM_WORLD_RANK"]) if process_id is None else process_id
     on_loopback = coordinator is not None and coordinator.startswith(("localhost:", "127."))
     try:
         jax.distributed.initialize(
             coordinator,
             num_processes,
             process_id,
-            local_device_ids=None if on_loopback else _gpus_of_slurm_task(),
+            local_device_ids=_own_gpus(on_loopback, num_processes or 1, process_id or 0),
             cluster_detection_method="deactivate" if on_loopback else None,
             coordinator_bind_address=coordinator if on_loopback else None,
             heartbeat_timeout_seconds=HEARTBEAT_SECONDS,
@@ -46,30 +57,46 @@ def join(
         ) from None
 
 
-def _gpus_of_slurm_task() -> list[int] | None:
-    """This task's share of the GPUs that it sees; None leaves the choice to JAX.
+def _own_gpus(on_loopback: bool, processes: int, process: int) -> list[int] | None:
+    """This process's GPUs, of those that it sees; None leaves the choice to JAX."""
+    env = os.environ
+    if "JAX_LOCAL_DEVICE_IDS" in env:
+        return None
+    visible = env.get("CUDA_VISIBLE_DEVICES") or env.get("ROCR_VISIBLE_DEVICES")
+    seen = len(visible.split(",") if visible else glob.glob("/dev/nvidia[0-9]*"))
+    # Before Slurm, since Open MPI's processes inherit the variables of the task that started them.
+    if "OMPI_COMM_WORLD_RANK" in env:
+        sees_only_its_own = 0 < seen < int(env["OMPI_COMM_WORLD_LOCAL_SIZE"])
+        return list(range(seen)) if sees_only_its_own else [int(env["OMPI_COMM_WORLD_LOCAL_RANK"])]
+    if on_loopback:  # All are on this host. One that was given its GPUs by hand keeps them.
+        return None if visible else _share(seen, processes, process) or None
+    return _gpus_of_slurm_task(seen) if visible and "SLURM_STEP_TASKS_PER_NODE" in env else None
+
+
+def _share(gpus: int, processes: int, place: int) -> list[int]:
+    each = gpus // processes
+    return list(range(place * each, (place + 1) * each))
+
+
+def _gpus_of_slurm_task(seen: int) -> list[int]:
+    """This task's share of the GPUs that it sees.
 
     JAX would take the one numbered SLURM_LOCALID. A task that sees only its own GPU has no such
     one, and a task with several would leave the others idle.
     """
     env = os.environ
-    visible = env.get("CUDA_VISIBLE_DEVICES") or env.get("ROCR_VISIBLE_DEVICES")
-    layout = env.get("SLURM_STEP_TASKS_PER_NODE")  # such as 4(x2),3
-    # Open MPI's processes inherit the variables of the one Slurm task that started them.
-    if not (visible and layout) or {"JAX_LOCAL_DEVICE_IDS", "OMPI_COMM_WORLD_RANK"} & env.keys():
-        return None
+    layout = env["SLURM_STEP_TASKS_PER_NODE"]  # such as 4(x2),3
     runs = re.findall(r"(\d+)(?:\(x(\d+)\))?", layout)
     by_node = [int(tasks) for tasks, nodes in runs for _ in range(int(nodes or 1))]
-    seen, tasks = len(visible.split(",")), by_node[int(env["SLURM_NODEID"])]
+    tasks = by_node[int(env["SLURM_NODEID"])]
     request = f"gpu:{env.get('SLURM_GPUS_PER_TASK', '')},{env.get('SLURM_TRES_PER_TASK', '')}"
     asked = re.search(r"gpu(?::[^:=,]+)?[:=](\d+)(?:,|$)", request)  # a type may come first
     sees_only_its_own = seen < max(tasks, int(env.get("SLURM_GPUS_ON_NODE", 0))) or (
         asked and int(asked[1]) == seen
     )
-    if sees_only_its_own:
-        return list(range(seen))
-    share, place = seen // tasks, int(env["SLURM_LOCALID"])
-    return list(range(place * share, (place + 1) * share))
+    return (
+        list(range(seen)) if sees_only_its_own else _share(seen, tasks, int(env["SLURM_LOCALID"]))
+    )
 
 
 def check_joined() -> None:
@@ -88,6 +115,11 @@ def on_any_host(condition: bool) -> bool:
     if jax.process_count() == 1:
         return condition
     return bool(multihost_utils.process_allgather(np.array(condition)).any())
+
+
+def may_agree_at(step: int) -> bool:
+    """Whether to ask all hosts after this step. Asking stalls their devices briefly."""
+    return jax.process_count() == 1 or step % _STEPS_BETWEEN_AGREEMENTS == 0
 
 
 def wait_for_all() -> None:

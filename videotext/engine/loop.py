@@ -10,7 +10,6 @@ import time
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
-import jax
 import tqdm
 from jaxtyping import Array
 
@@ -27,7 +26,6 @@ from videotext.errors import InputError, Interrupted, RunError
 from videotext.settings import MeshSettings, TrainSettings, settings_from
 
 _log = logging.getLogger(__name__)
-_STEPS_BETWEEN_AGREEMENTS = 10  # asking all hosts whether to stop stalls the devices briefly
 
 
 class Trainer:
@@ -149,7 +147,6 @@ class Trainer:
                 unchecked[step] = measured
                 bar.update()
                 logs = step % self._settings.log_every == 0 or step == last
-                asks = jax.process_count() == 1 or step % _STEPS_BETWEEN_AGREEMENTS == 0
                 if logs or self._validation_due() or self._save_due():
                     _check_losses(unchecked)
                     if logs:
@@ -158,7 +155,7 @@ class Trainer:
                         bar.set_postfix(loss=f"{values['loss']:.4f}", refresh=False)
                     with throughput.paused():
                         self._validate_and_save()
-                if asks and step < last and self._stop.agreed():
+                if hosts.may_agree_at(step) and step < last and self._stop.agreed():
                     _check_losses(unchecked)
                     self._save_and_stop()
         if start < self._progress.step < last:

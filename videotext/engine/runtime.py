@@ -33,6 +33,8 @@ def keep_compilations() -> None:
         _use_cache(str(files.cache_dir("jax")))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     jax.config.update("jax_persistent_cache_min_entry_size_bytes", -1)
+    # On several GPUs, cuDNN's attention writes an address into the program, and so into its key.
+    jax.config.update("jax_remove_custom_partitioning_ptr_from_cache_key", True)
     cache_entries.get_executable_and_time = _read_or_drop  # type: ignore[assignment]
     warnings.filterwarnings("ignore", "Error writing persistent compilation")  # it only costs time
 

@@ -9,7 +9,7 @@ from flax import nnx
 from videotext.errors import InputError
 from videotext.layers.precision import set_precision
 from videotext.pretrained.text import TextModel
-from videotext.pretrained.weights import with_weights
+from videotext.pretrained.weights import in_full_float32, with_weights
 from vitevqa_jax.data import windows
 from vitevqa_jax.data.windows import TextSpan
 from vitevqa_jax.models import text_reader
@@ -36,7 +36,8 @@ class SpanReader:
         reader = with_weights(lambda r: text_reader.Reader(text.settings, rngs=r), weights, model)
         set_precision(reader, precision, jax.default_backend() == "cpu")
         structure, self._weights = nnx.split(reader)
-        self._logits = jax.jit(lambda weights, pack: nnx.merge(structure, weights).logits(pack))
+        logits = in_full_float32(lambda weights, pack: nnx.merge(structure, weights).logits(pack))
+        self._logits = jax.jit(logits)
         self._cut = windows.Windows(text, window, lowercase, read_all=True)
 
     def __call__(
