@@ -4,14 +4,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import torch
 from flax import nnx
+from jax._src import config as jax_config
 from jax._src.cudnn import fused_attention_stablehlo as cudnn
 
-from videotext.engine import model_spec
+from videotext.engine import model_spec, runtime
 from videotext.engine.devices import Devices
 from videotext.layers.attention import Attention
 from videotext.layers.dropout import Dropout
 from videotext.layers.lstm import LSTM, SequenceLSTM
+from videotext.layers.precision import rounded_weights, set_precision
+from videotext.layers.transformer import EncoderBlock, TransformerSettings, layer_norm
 
 
 def inputs(shape, mask_shape):
@@ -64,3 +68,54 @@ def test_an_unrolled_lstm_gives_the_same_states():
         last.unroll = sequence.unroll = unroll
         found.append((last.last_cell(x, present), sequence(x, present, reverse=True)))
     jax.tree.map(lambda x, y: np.testing.assert_allclose(x, y, atol=1e-6), *found)
+
+
+@pytest.mark.parametrize("unroll", [1, 4])
+def test_the_last_cell_and_its_gradients_are_pytorchs(unroll):
+    (x, _), lengths = inputs((3, 9, 2), None), torch.tensor([9, 4, 1])
+    ours, theirs = LSTM(2, 5, rngs=nnx.Rngs(0)), torch.nn.LSTM(2, 5, batch_first=True)
+    ours.unroll, present = unroll, np.arange(9) < lengths.numpy()[:, None]
+    maps = {"ih": "from_input", "hh": "from_hidden"}
+    for short, name in maps.items():
+        getattr(ours, name).kernel[...] = getattr(theirs, f"weight_{short}_l0").detach().numpy().T
+        getattr(ours, name).bias[...] = getattr(theirs, f"bias_{short}_l0").detach().numpy()
+    given = torch.tensor(x, requires_grad=True)
+    _, (_, cell) = theirs(torch.nn.utils.rnn.pack_padded_sequence(given, lengths, True))
+    cell.sin().sum().backward()
+    total = jax.value_and_grad(lambda lstm, x: jnp.sin(lstm.last_cell(x, present)).sum(), (0, 1))
+    value, (of_lstm, of_x) = jax.jit(total)(ours, x)
+    assert value == pytest.approx(cell.sin().sum().item(), abs=1e-5)
+    np.testing.assert_allclose(of_x, given.grad, atol=1e-5)
+    for short, name in maps.items():
+        found = getattr(of_lstm, name)
+        for kind, gradient in (("weight", found.kernel[...].T), ("bias", found.bias[...])):
+            expected = getattr(theirs, f"{kind}_{short}_l0").grad
+            np.testing.assert_allclose(gradient, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_a_gpus_layer_norm_has_the_outputs_and_gradients_of_flaxs(dtype):
+    norm, (x, _), found = layer_norm(6, rngs=nnx.Rngs(0)), inputs((2, 3, 6), None), []
+    norm.scale[...], norm.bias[...] = x[0, :2]
+    total = jax.value_and_grad(lambda norm, x: jnp.sin(norm(x)).sum(), (0, 1))
+    for norm.own_gradient in (False, True):
+        found.append(jax.tree.leaves(jax.jit(total)(norm, (x + 30).astype(dtype))))
+    for flaxs, ours in zip(*found, strict=True):
+        assert ours.dtype == flaxs.dtype
+        np.testing.assert_allclose(ours, flaxs, atol=1e-4 if ours.dtype == np.float32 else 4e-3)
+
+
+def test_weights_that_are_rounded_once_give_the_same_outputs():
+    block = EncoderBlock(TransformerSettings(8, 1, 2, 16, init_std=None), rngs=nnx.Rngs(0))
+    block.expand.bias[...], (x, _) = jnp.linspace(0, 1, 16), inputs((5, 8), None)
+    set_precision(block, "float16", on_cpu=False)
+    expected, rounded = block(x), rounded_weights(block)
+    for path, weight in nnx.to_flat_state(nnx.state(block)):
+        weight.set_value(weight[...].astype(rounded.get(".".join(path), jnp.float32)))
+    assert len(rounded) == 12 and block.expand.bias.dtype == jnp.float16
+    np.testing.assert_array_equal(block(x), expected)
+
+
+def test_the_caches_key_leaves_out_the_address_that_cudnns_attention_writes():
+    runtime.keep_compilations()
+    assert jax_config.remove_custom_partitioning_ptr_from_cache_key.value

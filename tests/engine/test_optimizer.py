@@ -61,6 +61,27 @@ def test_dropout_keeps_the_mean_and_draws_anew():
     assert NO_DROPOUT(ones, 0.2) is ones
 
 
+def test_dropout_draws_the_masks_that_stored_runs_were_trained_with():
+    key = jax.random.key(3)
+    dropout, ones = Dropout(key), np.ones((3, 5), np.float32)
+    for draw in range(1, 36):
+        words = np.asarray(jax.random.bits(jax.random.fold_in(key, draw), (8,), np.uint32))
+        kept = np.concatenate([words >> 16, words & 0xFFFF])[:15] >= 2**15
+        np.testing.assert_array_equal(dropout(ones, 0.5).ravel(), 2 * kept)
+
+
+def test_the_clipped_norm_is_over_all_weights_and_any_of_them_can_overflow():
+    gradients = {"a": np.float32([1, 2]), "b": np.float32([2, 0]), "c": np.float32([[4]])}
+    zeros = jax.tree.map(np.zeros_like, gradients)
+    state = optimizer.TrainState(zeros, zeros, zeros, dict(optimizer.FIRST_COUNTERS))
+    factors, settings = dict.fromkeys(zeros, 1.0), OptimizerSettings(clip_norm=1)
+    after = optimizer.apply_gradients(state, gradients, 0.1, factors, settings)
+    for name, x in gradients.items():
+        np.testing.assert_allclose(after.first_moment[name], 0.1 * x / 5, rtol=1e-5)
+        spoilt = gradients | {name: x * np.nan}
+        assert optimizer.skip_if_overflowed(state, after, spoilt).counters["updates"] == 0
+
+
 @pytest.mark.parametrize(
     ("platform", "kind", "capability", "precision"),
     [

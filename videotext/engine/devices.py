@@ -5,10 +5,11 @@ import math
 from collections.abc import Sequence
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.experimental import mesh_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
-from jaxtyping import PyTree
+from jaxtyping import Array, Float, PyTree
 
 from videotext.errors import InputError
 from videotext.settings import MeshSettings
@@ -81,6 +82,12 @@ class Devices:
             ),
             pack,
         )
+
+
+def shared(value: Float[Array, ""]) -> Float[Array, ""]:
+    """The same number, read from an array. XLA joins like operations into one GPU kernel if they
+    read the same array, but not if they read the same scalar."""
+    return jax.lax.optimization_barrier(jnp.stack([value, value]))[0]
 
 
 def place_weight(weight: np.ndarray, like: jax.ShapeDtypeStruct) -> jax.Array:

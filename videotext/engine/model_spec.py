@@ -11,11 +11,12 @@ from flax import nnx
 from jaxtyping import Array
 
 from videotext.engine import cpu
-from videotext.engine.devices import Devices, place_weight
+from videotext.engine.devices import Devices, place_weight, shared
 from videotext.engine.task import Task
 from videotext.layers.attention import Attention, fused_attention
 from videotext.layers.lstm import LSTM, SequenceLSTM
-from videotext.layers.precision import rounded_kernels, set_precision
+from videotext.layers.norm import LayerNorm
+from videotext.layers.precision import rounded_weights, set_precision
 from videotext.layers.transformer import Rematerialisable
 from videotext.pretrained import hub
 from videotext.pretrained.weights import check_weights, dotted, weights_of
@@ -23,7 +24,8 @@ from videotext.pretrained.weights import check_weights, dotted, weights_of
 Weights = dict[str, Array]
 
 _log = logging.getLogger(__name__)
-_LSTM_UNROLL = 6  # An accelerator spends longer on each turn of a loop than on a small step in it.
+# An accelerator spends longer on each turn of a loop than on a small step in it.
+_UNROLL, _SEQUENCE_UNROLL = 20, 6
 
 
 def has_cudnn_attention(devices: Devices, precision: str) -> bool:
@@ -72,19 +74,22 @@ class ModelSpec:
         self._task, self._on_cpu = task, devices.first.platform == "cpu"
         self.precision = precision
         model = _without_weights(task)
-        fuses = devices.first.platform == "gpu" and task.config.train.get("fused_attention", True)
+        on_gpu = devices.first.platform == "gpu"
+        fuses = on_gpu and task.config.train.get("fused_attention", True)
         self.fused_attention = (
             "cudnn" if fuses and has_cudnn_attention(devices, precision) else None
         )
         set_precision(model, precision, self._on_cpu)
-        self._rounded = rounded_kernels(model)
+        self._rounded = rounded_weights(model)
         for _, module in nnx.iter_modules(model):
             if isinstance(module, Attention):
                 module.fused = self.fused_attention
             if isinstance(module, Rematerialisable):
                 module.remat = remat
+            if isinstance(module, LayerNorm):
+                module.own_gradient = on_gpu
             if isinstance(module, LSTM | SequenceLSTM) and not self._on_cpu:
-                module.unroll = _LSTM_UNROLL
+                module.unroll = _UNROLL if isinstance(module, LSTM) else _SEQUENCE_UNROLL
         self._structure, state = nnx.split(model)
         self._variables = list(nnx.to_flat_state(state))
         self.shapes = {
@@ -102,12 +107,17 @@ class ModelSpec:
         variables = [(path, v.replace(weights[dotted(path)])) for path, v in self._variables]
         return nnx.merge(self._structure, nnx.from_flat_state(variables))
 
-    def rounded_once(self, weights: Weights) -> tuple["ModelSpec", Weights]:
+    def rounding_together(self, weights: Weights) -> Weights:
+        """The same values, which a GPU will round a dozen at a time and not one by one."""
+        one = shared(jnp.ones(()))
+        return weights | {name: weights[name] * one for name in self._rounded}
+
+    def rounded(self) -> "ModelSpec":
         """For prediction: the same model, with weights that no step needs to round again."""
         spec = copy.copy(self)
-        half = {name: self.shapes[name].update(dtype=jnp.bfloat16) for name in self._rounded}
+        half = {name: self.shapes[name].update(dtype=kind) for name, kind in self._rounded.items()}
         spec.shapes = self.shapes | half
-        return spec, weights | {name: weights[name].astype(jnp.bfloat16) for name in half}
+        return spec
 
     def initial_weights(self, seed: int, given: hub.Weights) -> Weights:
         """Takes over the `given` weights, and draws the rest straight into their shardings."""

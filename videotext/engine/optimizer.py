@@ -1,5 +1,6 @@
 """The training state, and AdamW's update of it, with loss scaling for float16."""
 
+import collections
 from typing import NamedTuple
 
 import jax
@@ -8,7 +9,7 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float, Int
 
-from videotext.engine.devices import Devices, place_weight
+from videotext.engine.devices import Devices, place_weight, shared
 from videotext.engine.model_spec import ModelSpec, Weights
 from videotext.settings import OptimizerSettings
 
@@ -67,6 +68,14 @@ def learning_rate(
     return settings.learning_rate * jnp.where(step < warmup, rising, falling)
 
 
+def _norm(gradients: Weights) -> Float[Array, ""]:
+    """The global norm. Arrays of one shape are added first, which makes them one pass."""
+    squares = collections.defaultdict(list)
+    for x in gradients.values():
+        squares[x.shape].append(x * x)
+    return jnp.sqrt(sum(jnp.sum(sum(alike)) for alike in squares.values()))
+
+
 def apply_gradients(
     state: TrainState,
     gradients: Weights,
@@ -77,8 +86,8 @@ def apply_gradients(
     """One AdamW update. `factors` scales the learning rate of each weight."""
     trained = {name: state.weights[name] for name in gradients}
     if settings.clip_norm:
-        clip = optax.clip_by_global_norm(settings.clip_norm)
-        gradients, _ = clip.update(gradients, optax.EmptyState())
+        share = settings.clip_norm / jnp.maximum(_norm(gradients), settings.clip_norm)
+        gradients = {name: x * share for name, x in gradients.items()}
     adam = optax.ScaleByAdamState(
         state.counters["updates"], state.first_moment, state.second_moment
     )
@@ -86,6 +95,7 @@ def apply_gradients(
     if settings.weight_decay:
         decay = optax.add_decayed_weights(settings.weight_decay)
         updates, _ = decay.update(updates, optax.EmptyState(), trained)
+    rate = shared(rate)
     moved = {name: trained[name] - rate * factors[name] * updates[name] for name in trained}
     counters = state.counters | {"updates": adam.count}
     return TrainState(state.weights | moved, adam.mu, adam.nu, counters)
@@ -93,7 +103,7 @@ def apply_gradients(
 
 def skip_if_overflowed(before: TrainState, after: TrainState, gradients: Weights) -> TrainState:
     """Dynamic loss scaling: an overflow undoes the update and halves the scale."""
-    finite = jnp.all(jnp.array([jnp.isfinite(x).all() for x in gradients.values()]))
+    finite = jnp.isfinite(_norm(gradients))
     state = jax.tree.map(lambda new, old: jnp.where(finite, new, old), after, before)
     streak = jnp.where(finite, before.counters["steps_at_scale"] + 1, 0)
     doubles = streak == _STEPS_BEFORE_DOUBLING

@@ -14,7 +14,7 @@ from jaxtyping import Int, PyTree
 
 from videotext.engine import hosts, loader, runtime, steps
 from videotext.engine import precision as precisions
-from videotext.engine.devices import Devices, choose_precision
+from videotext.engine.devices import Devices, choose_precision, place_weight
 from videotext.engine.model_spec import ModelSpec, Weights
 from videotext.engine.task import NO_EXAMPLE, Examples, PlannedBatch, Predictor, Task
 from videotext.engine.workdir import Workdir
@@ -72,7 +72,8 @@ def fixed_predictor(
     task: Task, spec: ModelSpec, devices: Devices, weights: Weights, int8: bool = False
 ) -> Predictor:
     """A predictor for weights that will not change, and so are converted only once."""
-    rounded_spec, rounded = spec.rounded_once(weights)
+    rounded_spec = spec.rounded()
+    rounded = {name: weights[name].astype(like.dtype) for name, like in rounded_spec.shapes.items()}
     inference = Inference(task, rounded_spec, devices)
     if int8:
         inference.run = precisions.Int8Step(task, rounded_spec, devices, weights)
@@ -108,12 +109,13 @@ class TrainedModel:
         self.precision = precisions.resolve(precision or own, devices.first)
         self.has_own_precision = self.precision == choose_precision(own, devices.first)
         self._spec = spec_for(task, devices, self.precision)
-        self._weights, self.step = workdir.checkpoints.best_weights(self._spec.shapes)
+        weights, self.step = workdir.checkpoints.best_weights(self._spec.shapes)
         task.calibration = workdir.checkpoints.calibration(self.step)
         int8 = self.precision == "int8"
-        self.predictor = fixed_predictor(task, self._spec, devices, self._weights, int8)
+        self.predictor = fixed_predictor(task, self._spec, devices, weights, int8)
+        self._weights = jax.device_get(weights)  # A device keeps only the rounded ones.
 
     @functools.cached_property
     def module(self) -> nnx.Module:
         """The model with its weights. Changing it does not change this object's predictions."""
-        return self._spec.bind(self._weights)
+        return self._spec.bind(jax.tree.map(place_weight, self._weights, self._spec.shapes))

@@ -48,7 +48,7 @@ class Step:
                 lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=x.sharding), packs
             )
             self.programs[key] = self.trace(shapes).lower().compile()
-            if self._devices.first.platform == "cpu":
+            if self._devices.first.platform == "cpu" and self._devices.mesh.is_multi_process:
                 hosts.wait_for_all()  # Gloo gives up if a program's hosts start 30 s apart
         return self.programs[key]
 
@@ -94,6 +94,8 @@ def make_train_step(task: Task, spec: ModelSpec, devices: Devices, total_steps: 
     settings = settings_from(OptimizerSettings, task.config.optimizer)
     train_settings = settings_from(TrainSettings, task.config.train)
     scales_loss = spec.precision == "float16"
+    # With remat, XLA would keep a copy of each weight for the backward pass.
+    rounds_together = devices.first.platform == "gpu" and not train_settings.remat
     shapes = optimizer.abstract_state(spec, devices)
     shardings = jax.tree.map(lambda like: like.sharding, shapes)
 
@@ -108,7 +110,9 @@ def make_train_step(task: Task, spec: ModelSpec, devices: Devices, total_steps: 
         counts = task.loss_counts(packs)
 
         def loss(trained: Weights, carried: Weights, packs: PyTree, index: Array) -> Any:
-            model = spec.bind(_gathered(state.weights | trained | carried, devices))
+            weights = state.weights | trained | carried
+            weights = spec.rounding_together(weights) if rounds_together else weights
+            model = spec.bind(_gathered(weights, devices))
             dropout = Dropout(jax.random.fold_in(key, index) if train_settings.dropout else None)
             sums = task.loss_sums(model, packs, dropout)
             terms = {name: sums[name] / jnp.maximum(counts[name], 1) for name in sums}

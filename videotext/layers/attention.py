@@ -60,6 +60,20 @@ def key_scores(
     return jnp.einsum("khd,qhd->kqh", keys, queries * queries.shape[-1] ** -0.5)
 
 
+@jax.custom_vjp
+def _scores(queries: Heads, keys: Heads) -> Float[Array, "*batch heads queries keys"]:
+    return jnp.einsum("...qd,...kd->...qk", queries, keys, preferred_element_type=jnp.float32)
+
+
+def _scores_backward(saved: tuple[Heads, Heads], gradient: Array) -> tuple[Heads, Heads]:
+    """In the inputs' precision. JAX's own rule would multiply in float32, off the tensor cores."""
+    scores, back = jax.vjp(lambda q, k: jnp.einsum("...qd,...kd->...qk", q, k), *saved)
+    return back(gradient.astype(scores.dtype))
+
+
+_scores.defvjp(lambda *given: (_scores(*given), given), _scores_backward)
+
+
 def fused_attention(
     queries: Heads, keys: Heads, values: Heads, mask: Mask | None, implementation: Any
 ) -> Float[Array, "*batch queries width"]:
@@ -133,8 +147,9 @@ class Attention(nnx.Module):
         if self.fused and not drops and keys.shape[-1] in FUSED_HEAD_WIDTHS:
             return fused_attention(self.split_heads(projected), keys, values, mask, self.fused)
         queries = self.split_heads(projected) * keys.shape[-1] ** -0.5
-        scores = jnp.einsum("...qd,...kd->...qk", queries, keys, preferred_element_type=jnp.float32)
-        weights = masked_softmax(scores, None if mask is None else mask[..., None, :, :])
+        weights = masked_softmax(
+            _scores(queries, keys), None if mask is None else mask[..., None, :, :]
+        )
         weights = dropout(weights, self.dropout_rate).astype(values.dtype)
         return einops.rearrange(weights @ values, "... h n d -> ... n (h d)")
 

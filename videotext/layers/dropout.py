@@ -4,7 +4,11 @@ import math
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
+
+_KEYS_AT_ONCE = 32
+_fold_in_each = jax.jit(jax.vmap(jax.random.fold_in, (None, 0)))
 
 
 class Dropout:
@@ -23,7 +27,10 @@ class Dropout:
         if self._key is None:
             return None
         self._draws += 1
-        return jax.random.fold_in(self._key, self._draws)
+        # This is `fold_in(key, draws)`. Alone, each would take a GPU kernel of its own.
+        group, place = divmod(self._draws, _KEYS_AT_ONCE)
+        numbers = group * _KEYS_AT_ONCE + np.arange(_KEYS_AT_ONCE, dtype=np.uint32)
+        return _fold_in_each(self._key, numbers)[place]
 
     def __call__(self, x: Float[Array, "*shape"], rate: float) -> Float[Array, "*shape"]:
         key = self.next_key() if rate else None
@@ -31,7 +38,8 @@ class Dropout:
             return x
         # Sixteen bits an element are fine enough, and cost half of jax.random.bernoulli.
         words = jax.random.bits(key, (math.ceil(x.size / 2),), jnp.uint32)
-        draws = jnp.concatenate([words >> 16, words & 0xFFFF])[: x.size].reshape(x.shape)
+        halves = (words >> np.uint32([[16], [0]])) & 0xFFFF
+        draws = halves.ravel()[: x.size].reshape(x.shape)
         return jnp.where(draws >= round(rate * 2**16), x / (1 - rate), 0)
 
 

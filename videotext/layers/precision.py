@@ -22,9 +22,7 @@ def set_precision(model: nnx.Module, precision: str, on_cpu: bool) -> None:
             if isinstance(module, nnx.Linear | nnx.Conv):
                 module.dtype = jnp.dtype(precision)
         return
-    # In an LSTM's small steps, rounding would take longer than it saves.
-    lstms = [module for module in modules if isinstance(module, LSTM | SequenceLSTM)]
-    small = [id(part) for lstm in lstms for part in (lstm.from_input, lstm.from_hidden)]
+    small = _lstm_maps(model)  # In their small steps, rounding would take longer than it saves.
     for module in modules:
         if isinstance(module, nnx.Linear) and id(module) not in small:
             sum_in_float32(module)
@@ -35,13 +33,24 @@ def sum_in_float32(linear: nnx.Linear) -> None:
     linear.promote_dtype, linear.dot_general = _unpromoted, _bfloat16_dot_general
 
 
-def rounded_kernels(model: nnx.Module) -> list[str]:
-    """The dotted paths of the weights that every product rounds, and that can be rounded once."""
-    return [
-        ".".join(map(str, (*path, "kernel")))
-        for path, module in nnx.iter_modules(model)
-        if isinstance(module, nnx.Linear) and module.dot_general is _bfloat16_dot_general
-    ]
+def rounded_weights(model: nnx.Module) -> dict[str, Any]:
+    """The weights that every product rounds, and so can be rounded once: paths and their types."""
+    rounded, in_lstms = {}, _lstm_maps(model)
+    for path, module in nnx.iter_modules(model):
+        if not isinstance(module, nnx.Linear) or id(module) in in_lstms:
+            continue
+        prefix = "".join(f"{part}." for part in path)
+        if module.dot_general is _bfloat16_dot_general:
+            rounded[f"{prefix}kernel"] = jnp.bfloat16
+        elif module.dtype in (jnp.float16, jnp.bfloat16):
+            parts = ("kernel", "bias") if module.use_bias else ("kernel",)
+            rounded |= {prefix + part: module.dtype for part in parts}
+    return rounded
+
+
+def _lstm_maps(model: nnx.Module) -> set[int]:
+    lstms = [one for _, one in nnx.iter_modules(model) if isinstance(one, LSTM | SequenceLSTM)]
+    return {id(part) for lstm in lstms for part in (lstm.from_input, lstm.from_hidden)}
 
 
 def _unpromoted(arrays: Any, **_: Any) -> Any:

@@ -11,6 +11,7 @@ from jaxtyping import Array, Float
 
 from videotext.layers.attention import Attention, Mask, linear
 from videotext.layers.dropout import NO_DROPOUT, Dropout
+from videotext.layers.norm import LayerNorm
 
 Tokens = Float[Array, "*batch length width"]
 
@@ -29,7 +30,7 @@ class TransformerSettings:
 
 def layer_norm(width: int, epsilon: float = 1e-12, *, rngs: nnx.Rngs) -> nnx.LayerNorm:
     # The fast variance cancels badly on pretrained encoders' few huge activations.
-    return nnx.LayerNorm(width, epsilon=epsilon, use_fast_variance=False, rngs=rngs)
+    return LayerNorm(width, epsilon=epsilon, use_fast_variance=False, rngs=rngs)
 
 
 class Rematerialisable(nnx.Module):
