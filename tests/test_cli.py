@@ -1,5 +1,6 @@
 """Config files, options and overrides, and the one message that a mistake gets."""
 
+import json
 import subprocess
 import sys
 import tomllib
@@ -235,3 +236,12 @@ def test_a_run_ends_by_naming_a_split_that_is_empty(monkeypatch, capsys):
     cli.main([VC_CSA])
     shown = capsys.readouterr().err
     assert "No row is in test" in shown and "No row is in validation" not in shown
+
+
+def test_what_a_library_prints_stays_out_of_the_json(monkeypatch, capsys):
+    """As onnxruntime-gpu does when it lacks its CUDA."""
+    monkeypatch.setattr(api, "read", lambda **_: print("Failed to load libcublas") or {"a": 1})
+    monkeypatch.setattr(cli, "_show_logs", lambda _: None)
+    cli.main(["read", "--video=v.mp4", "--output=o"])
+    shown = capsys.readouterr()
+    assert json.loads(shown.out) == {"a": 1} and "libcublas" in shown.err

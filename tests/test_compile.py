@@ -3,39 +3,76 @@
 import importlib.metadata
 import importlib.util
 import json
+import shutil
 import subprocess
+import tomllib
 
 import jax
 import pytest
 import transformers
 
 from tests import offline
-from tests.installing import Environment
+from tests.installing import Environment, run
 from tests.support import ROOT, flags, launch
-from videotext import api, configs
+from videotext import api, configs, extras
 from videotext.engine import compiling
 from videotext.errors import InputError, RunError
 
+_FOR_GPUS = """
+import json, sys
+from videotext import api, configs
+from videotext.engine import cpu
+sizes = {
+    "vc_csa": {"model.scales": "single", "model.max_steps": 2, "model.text_encoder_rate": 0},
+    "t5_vitevqa": {"model.fusion_layers": 1, "model.context_layers": 0, "model.use_video": False},
+}
+sizes["t5_vitevqa"] |= {"model.question_layers": 0}
+reports = [
+    api.compile_steps(configs.load_config(f"configs/{name}.py", keys), topology)
+    for (name, size), topology in zip(sizes.items(), sys.argv[1:])
+    for keys in [size | {"train.dropout": False}]
+]
+print(json.dumps([cpu._may_have_accelerator(), *reports]))
+"""
 
+
+@pytest.mark.slow
+@pytest.mark.skipif(extras.HAS_NVIDIA_GPU, reason="it is about a machine with no GPU")
 @pytest.mark.parametrize(
-    ("name", "requested", "precision"),
-    [
-        ("vc_csa", "auto", "bfloat16"),
-        pytest.param(
-            "t5_vitevqa", "float16", "float16", marks=[pytest.mark.slow, pytest.mark.long]
-        ),
-    ],
+    "topologies", [("v100:2", "a100:1"), pytest.param(("a100:1", "v100:2"), marks=pytest.mark.long)]
 )
-def test_the_steps_lower_for_cuda(name, requested, precision):
-    config = configs.load_config(f"configs/{name}.py", {"train.precision": requested})
-    report = api.compile_steps(config, "cuda")
-    assert report["precision"] == precision
-    assert report["train"]["lowered_operations"] > report["predict"]["lowered_operations"] > 100
+def test_both_models_compile_for_a_v100_and_an_a100_that_are_not_here(tmp_path, topologies):
+    """In an environment of its own, since every JAX process loads a plugin that it finds."""
+    environment = Environment(tmp_path, inherits=True)
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    environment.pip("install", "--no-compile", *project["optional-dependencies"]["compile"])
+    variables = environment.variables()
+    for name in ("JAX_PLATFORMS", "JAX_SKIP_CUDA_CONSTRAINTS_CHECK", "JAX_COMPILATION_CACHE_DIR"):
+        del variables[name]
+    done = run(environment.python, "-c", _FOR_GPUS, *topologies, env=variables, cwd=ROOT)
+    shutil.rmtree(environment.packages)  # 0.9 GB
+    taken_for_a_gpu_machine, *reports = json.loads(done.stdout)
+    assert not taken_for_a_gpu_machine and "Traceback" not in done.stderr
+    precisions = {one["topology"]: one["precision"] for one in reports}
+    assert precisions == {"v100:2": "float16", "a100:1": "bfloat16"}
+    for report in reports:
+        train, predict, count = report["train"], report["predict"], report["parameters"]
+        assert train["fits"] and predict["fits"] and 0 < train["estimated_seconds"] < 0.1
+        assert 20 < predict["kernel_launches"] < train["kernel_launches"] < 1000
+        assert min(train["bytes_moved"], predict["bytes_moved"]) > count
+        assert train["flops_per_chip"] > count
+        assert (train["collective_bytes"] > 0) == (report["chips"] > 1)
 
 
-@pytest.mark.parametrize("topology", ["", "v5e", "v5litepod-8", "v5e:0x4", "gpu"])
+@pytest.mark.skipif(bool(importlib.util.find_spec("jax_plugins")), reason="a plugin is installed")
+def test_without_the_extra_the_message_names_it():
+    with pytest.raises(InputError, match=r"videotext-jax\[compile\]"):
+        api.compile_steps(configs.load_config("configs/text_only.py"), "h100:8")
+
+
+@pytest.mark.parametrize("topology", ["", "v5e", "v5litepod-8", "v5e:0x4", "cuda", "t4:0"])
 def test_a_misspelt_topology_is_refused_with_examples(topology):
-    with pytest.raises(InputError, match=r"is not a TPU slice.*v5e:2x4"):
+    with pytest.raises(InputError, match=r"is not a TPU slice.*v5e:2x4.*v100:8"):
         api.compile_steps(configs.load_config("configs/text_only.py"), topology)
 
 
@@ -160,7 +197,7 @@ def test_only_a_lack_of_memory_is_reported_as_not_fitting(monkeypatch, status, r
 def test_the_steps_lower_for_a_tpu(monkeypatch, name):
     monkeypatch.setattr(compiling, "_slice_devices", lambda topology: jax.devices())
 
-    def lowered(name, traced, topology):
+    def lowered(name, traced, *_):
         return {"flops_per_chip": 0, "program": traced.lower(lowering_platforms=("tpu",))}
 
     monkeypatch.setattr(compiling, "_measure", lowered)

@@ -315,7 +315,7 @@ def score(
 
 
 def compile_steps(config: "ConfigDict", topology: str) -> dict[str, Any]:
-    """Memory and FLOPs per chip on a TPU slice such as `v5e:2x4`, or on `cpu:N`.
+    """The cost per chip on GPUs such as `v100:8`, a TPU slice such as `v5e:2x4`, or `cpu:N`.
 
     It needs no such devices and no data. If `data.source` is here, the plan is of that data.
     """

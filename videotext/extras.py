@@ -11,6 +11,11 @@ from videotext.errors import InputError
 # ONNX Runtime reports to its makers over the network unless this is set before it is imported.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
+HAS_NVIDIA_GPU = any(map(os.path.exists, ("/dev/nvidia0", "/dev/nvidiactl", "/dev/dxg")))
+"""As JAX tells it. Without one, its CUDA plugin would still test CUDA, and log a traceback."""
+if not HAS_NVIDIA_GPU:
+    os.environ.setdefault("JAX_SKIP_CUDA_CONSTRAINTS_CHECK", "1")
+
 _CUDA_OPTIONS = {
     "use_tf32": "0",  # so that the results are a CPU's
     "cudnn_conv_algo_search": "HEURISTIC",  # else each new size of picture starts a benchmark

@@ -1,6 +1,7 @@
 """The command line: `python launch.py ...` in a checkout, `videotext ...` once installed."""
 
 import atexit
+import contextlib
 import gc
 import json
 import logging
@@ -88,7 +89,8 @@ def _run(words: list[str]) -> None:
     names = {"eval": "evaluate", "import": "import_weights", "compile": "compile_steps"}
     function = getattr(api, names.get(command, command))
     try:
-        result = function(**{name: value for name, value in arguments.items() if value is not None})
+        with contextlib.redirect_stdout(sys.stderr):  # What a library prints would spoil the JSON.
+            result = function(**{name: x for name, x in arguments.items() if x is not None})
     except InputError as error:
         if command == "search":
             _show_hits(getattr(error, "result", ()))
@@ -100,6 +102,8 @@ def _run(words: list[str]) -> None:
         _show_scores(result, {arguments["split"]: result}, arguments["workdir"])
     elif command == "check":
         _show_check(result)
+    elif command == "compile":
+        _show_compiled(result)
     elif command == "search":
         _show_hits(result)
     elif isinstance(result, dict | list | str):
@@ -136,6 +140,13 @@ def _show_check(report: dict[str, Any]) -> None:
     print(check.as_text(report), flush=True)
     if not report["passed"]:
         raise RunError("The check failed. Give the lines above in a bug report.")
+
+
+def _show_compiled(report: dict[str, Any]) -> None:
+    from videotext.engine import compiling
+
+    print(json.dumps(report, indent=2), flush=True)
+    compiling.check_fit(report)
 
 
 class _AboveProgressBars(logging.Handler):

@@ -11,7 +11,7 @@ from typing import Any
 import jax
 from jax.experimental import topologies
 
-from videotext.engine import cpu, steps
+from videotext.engine import cpu, gpus, kernels, steps
 from videotext.engine.devices import Devices, choose_precision
 from videotext.engine.model_spec import ModelSpec
 from videotext.engine.prediction import Inference
@@ -20,11 +20,10 @@ from videotext.engine.task import Examples, PlannedBatch, Task
 from videotext.errors import InputError, RunError
 from videotext.settings import MeshSettings, TrainSettings, settings_from
 
-CUDA = "cuda"
-
 _log = logging.getLogger(__name__)
 _SLICE = re.compile(r"(\w+):([1-9]\d*)x([1-9]\d*)(x[1-9]\d*)?")
 _CPUS = re.compile(r"cpu:([1-9]\d{0,3})")
+_GPUS = re.compile(rf"({'|'.join(gpus.CHIPS)}):([1-9]\d{{0,3}})")
 _TWO_CORES_AS_ONE = ("v4", "v5p")  # as Cloud TPU runs them
 _ADVICE = {
     "train": "Set mesh.fsdp=-1 or train.remat=True, raise train.accumulation, or take more chips.",
@@ -35,7 +34,8 @@ _ADVICE = {
 def _not_a_slice(topology: str, reason: str) -> InputError:
     return InputError(
         f"--topology={topology} is not a TPU slice{reason}. Give the generation and the grid of "
-        f"chips, such as v5e:2x4, v6e:4x4 or v4:2x2x2; or cpu:8, or {CUDA}."
+        "chips, such as v5e:2x4, v6e:4x4 or v4:2x2x2; or a kind of chip and a count, such as "
+        f"v100:8. The kinds are {', '.join(gpus.CHIPS)} and cpu."
     )
 
 
@@ -51,10 +51,12 @@ def _cpu_devices(count: int) -> list[jax.Device]:
 
 
 def devices_of(topology: str) -> list[jax.Device]:
-    """The devices of `cpu:N` or of a TPU slice. For `cuda`, this machine's are used."""
+    """The devices of `cpu:N`, of GPUs such as `v100:N`, or of a TPU slice."""
     if cpus := _CPUS.fullmatch(topology):
         return _cpu_devices(int(cpus[1]))
-    return jax.devices() if topology == CUDA else _slice_devices(topology)
+    if named := _GPUS.fullmatch(topology):
+        return gpus.absent_devices(named[1], int(named[2]))
+    return _slice_devices(topology)
 
 
 def _slice_devices(topology: str) -> list[jax.Device]:
@@ -91,10 +93,7 @@ def _gib(size: int) -> float:
     return float(f"{size / 2**30:.4g}")
 
 
-def _measure(name: str, traced: jax.stages.Traced, topology: str) -> dict[str, Any]:
-    if topology == CUDA:  # compiling for a GPU needs one, but lowering does not
-        lowered = traced.lower(lowering_platforms=(CUDA,))
-        return {"lowered_operations": lowered.as_text().count("stablehlo.")}
+def _measure(name: str, traced: jax.stages.Traced, topology: str, precision: str) -> dict[str, Any]:
     _log.info(
         "Compiling a shape of the %s step for %s. A large model takes minutes.", name, topology
     )
@@ -107,31 +106,42 @@ def _measure(name: str, traced: jax.stages.Traced, topology: str) -> dict[str, A
             f"The {name} step does not fit on {topology} ({_summary(error)}). {_ADVICE[name]}"
         ) from None
     memory: Any = compiled.memory_analysis()
-    cost: Any = compiled.cost_analysis()
     held = memory.argument_size_in_bytes + memory.output_size_in_bytes - memory.alias_size_in_bytes
     total = held + memory.temp_size_in_bytes + memory.generated_code_size_in_bytes
-    return {
-        "memory_per_chip_gib": _gib(total),
-        "state_and_batch_per_chip_gib": _gib(held),
-        "flops_per_chip": cost["flops"],
-    }
+    report = {"memory_per_chip_gib": _gib(total), "state_and_batch_per_chip_gib": _gib(held)}
+    if not (named := _GPUS.fullmatch(topology)):
+        cost: Any = compiled.cost_analysis()
+        return report | {"flops_per_chip": cost["flops"]}
+    chip, work = gpus.CHIPS[named[1]], kernels.Program(compiled.as_text() or "").totals()
+    fits = _gib(total) <= gpus.USABLE_SHARE * chip.memory_gib
+    return report | {"fits": fits, **work, "estimated_seconds": chip.seconds(work, precision)}
+
+
+def check_fit(report: dict[str, Any]) -> None:
+    """Fails as a TPU's compiler does by itself, and a GPU's does not."""
+    for name, advice in _ADVICE.items():
+        if not report[name].get("fits", True):
+            raise RunError(
+                f"The {name} step does not fit on {report['topology']}, where JAX takes "
+                f"{gpus.USABLE_SHARE:.0%} of the memory. {advice}"
+            )
 
 
 def compile_steps(task: Task, topology: str) -> dict[str, Any]:
     """Memory and FLOPs of the largest training step, and of the step that predicts or decodes.
 
-    The means of training are over its first epoch, whose every shape is compiled.
+    The means of training are over its first epoch, whose every shape is compiled. For GPUs there
+    are none, since each shape takes minutes.
     """
     settings = settings_from(TrainSettings, task.config.train)
     chips = devices_of(topology)
     devices = Devices(settings_from(MeshSettings, task.config.mesh), chips)
     precision = choose_precision(settings.precision, devices.first)
-    if topology == CUDA and settings.precision == "auto":
-        precision = "bfloat16"
+    on_gpus = devices.first.platform == "gpu"
     spec = ModelSpec(task, devices, precision, settings.remat)
     train, test = task.examples("train"), task.examples("test")
     plan = TrainingPlan(train, settings, task.config.seed, devices.count * settings.accumulation)
-    inference = Inference(task, spec, devices)
+    inference = Inference(task, spec.rounded(), devices)
     report: dict[str, Any] = {
         "topology": topology,
         "chips": devices.count,
@@ -144,15 +154,21 @@ def compile_steps(task: Task, topology: str) -> dict[str, Any]:
     step = steps.make_train_step(task, spec, devices, plan.steps)
     by_size = _described(step, train, [*plan.one_of_each_shape(), *epoch])
     *_, largest = by_size
-    wanted = [largest] if topology == CUDA else dict.fromkeys([largest, *uses])
-    measured = {shape: _measure("train", step.trace(by_size[shape]), topology) for shape in wanted}
+    wanted = [largest] if on_gpus else dict.fromkeys([largest, *uses])
+    measured = {
+        shape: _measure("train", step.trace(by_size[shape]), topology, precision)
+        for shape in wanted
+    }
     report["train"] = measured[largest] | {"shapes": len(by_size), **_token_fill(train, epoch)}
-    if topology != CUDA:
+    if on_gpus:
+        report |= {"estimate": gpus.FORMULA, "fused_attention": bool(spec.fused_attention)}
+    else:
         total = sum(measured[shape]["flops_per_chip"] * count for shape, count in uses.items())
         report["train"]["mean_flops_per_chip"] = total / len(epoch)
     scored = test if len(test) else train
     *_, packs = _described(inference.step, scored, inference.plan(scored)).values()
-    return report | {"predict": _measure("predict", inference.step.trace(packs), topology)}
+    report["predict"] = _measure("predict", inference.step.trace(packs), topology, precision)
+    return report
 
 
 def _described(step: steps.Step, examples: Examples, batches: list[PlannedBatch]) -> dict[Any, Any]:
