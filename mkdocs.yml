@@ -58,6 +58,7 @@ nav:
       - results/comments.md
       - results/questions.md
       - results/reading.md
+      - results/speech.md
       - results/speed.md
       - results/checks.md
   - Models:

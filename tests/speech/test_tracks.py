@@ -58,6 +58,8 @@ def channels(text, **flags):
         ("a.en.SRT", SRT.replace("\n", "\r\n").encode("utf-8-sig")),
         ("a.English.srt", SRT.encode("utf-16")),
         ("a.pt-BR.vtt", VTT.encode()),
+        ("a.vtt", VTT.replace("\n", "\r").replace("é", "&#233;").encode()),
+        ("a.srt", SRT.replace("at 7", "at 7\0").encode()),
         ("a.ass", ASS.encode()),
     ],
 )
@@ -168,6 +170,7 @@ def test_a_second_search_opens_no_video_until_it_changes(monkeypatch):
     [
         ("Who runs the café?", 0.3, "Tom & Ann", "track"),
         ("Who runs the café?", 0.95, "Exit", "screen"),
+        ("Who runs the café on the left?", 0.3, "Exit", "screen"),
         ("Who won the cup?", 0.3, "Exit", "screen"),
         ("Does Tom run the café?", 0.3, "Exit", "screen"),
     ],
@@ -191,5 +194,5 @@ def test_ask_takes_the_surer_channel(question, seen, answer, channel, monkeypatc
     assert "Tom &amp; Ann run it" in Path("a.html").read_text("utf-8")
     monkeypatch.setattr(ask, "_opened", None)
     alone = api.ask("a.mp4", question, channel="track")["answer"]
-    assert alone == "Tom & Ann" * (question == "Who runs the café?")
+    assert alone == "Tom & Ann" * question.startswith("Who runs")
     assert ("a.mp4 seems not to show the answer" in capsys.readouterr().err) == (not alone)

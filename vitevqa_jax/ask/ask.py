@@ -70,6 +70,8 @@ class _Job:
             answers = list(answer_all(video, questions))
         least = 0.0 if self._sources.guess else spoken.LEAST_CONFIDENCE
         for at, question in enumerate(questions):
+            if answers[at].text and spoken.is_about_looks(question):
+                continue
             said = self._listener.answer(transcripts, question)
             if said and said.confidence > max(least, answers[at].confidence):
                 [(_, frame)] = frames_at(video, [said.time_s])

@@ -73,5 +73,12 @@ class Listener:
         return None
 
 
+def is_about_looks(question: str) -> bool:
+    """Whether it asks for a colour, a title or a place in the frame."""
+    return not cues.parse(question).cues.isdisjoint(
+        ("colour", "title", "left", "right", "up", "down")
+    )
+
+
 def _around(at: int, reach: int) -> slice:
     return slice(max(0, at - reach), at + reach + 1)

@@ -1,6 +1,8 @@
 """A video's subtitles as text, from its container or from files beside it. FFmpeg parses both."""
 
+import codecs
 import collections
+import html
 import io
 import re
 from collections.abc import Iterator
@@ -18,6 +20,8 @@ from videotext.io.video_files import VIDEO_SUFFIXES
 
 _SUFFIXES = (".srt", ".vtt", ".ass", ".ssa")
 _OPTIONS = {"format_whitelist": "srt,webvtt,ass", "protocol_whitelist": "none"}
+_UTF_16 = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
+_NUMBERED = re.compile(r"&#\w+;")  # FFmpeg knows only the named characters.
 _LABELS = re.compile(r"(\.[a-z]+([-_]\w+)*)*", re.IGNORECASE)  # as in clip.pt-BR.forced.srt
 
 
@@ -53,11 +57,13 @@ def in_file(path: Path, video: Path) -> Subtitles:
     labels = path.stem.removeprefix(video.stem).lower().split(".")[1:]
     try:
         content = path.read_bytes()
-        with av.open(io.BytesIO(content), "r", container_options=_OPTIONS) as container:
+        text = content.decode("utf-16" if content.startswith(_UTF_16) else "utf-8-sig")
+        text = re.sub(r"\r\n?", "\n", text.replace("\0", ""))  # FFmpeg stops at either.
+        with av.open(io.BytesIO(text.encode()), "r", container_options=_OPTIONS) as container:
             cues = list(_cues(container, container.streams.subtitles[0], 0.0))
             # FFmpeg stops at a fault in WebVTT, and says nothing.
-            is_whole = container.format.name != "webvtt" or len(cues) >= content.count(b"-->")
-    except (av.FFmpegError, OSError):
+            is_whole = container.format.name != "webvtt" or len(cues) >= text.count("-->")
+    except (av.FFmpegError, OSError, UnicodeError):
         is_whole = False
     if not is_whole:
         raise InputError(
@@ -89,8 +95,9 @@ def _cues(
         if packet.pts is not None and stream.codec_context.codec.text_sub:
             start_s = max(0.0, float(packet.pts * packet.time_base) - origin_s)
             end_s = start_s + float((packet.duration or 0) * packet.time_base)
-            parts = (one.dialogue.decode() for one in stream.decode(packet))
-            yield round(start_s, 3), round(end_s, 3), "\n".join(parts)
+            text = "\n".join(one.dialogue.decode() for one in stream.decode(packet))
+            text = _NUMBERED.sub(lambda mark: html.unescape(mark[0]), text)
+            yield round(start_s, 3), round(end_s, 3), text.replace("\u2060", "")  # of its escapes
 
 
 def _language(tag: str) -> str:
