@@ -167,7 +167,7 @@ class Task(engine.Task):
             if not present and split not in ("train", "validation", "test"):
                 advice = suggestion(split, self.data.splits)
                 raise InputError(f"{self.config.data.name} has no split {split!r}. {advice}")
-            self._check_data_fits()
+            self.check_data_fits(self.data)
             questions: Sequence[m4_vitevqa.Question] = self.data.questions(split) if present else []
             examples = self.asking(questions, self.data, to_train_on)
             if cuts := self.cuts(examples):
@@ -189,10 +189,10 @@ class Task(engine.Task):
         asked = len(examples.asked)
         return said and f"Of {asked:,} question(s), {said}. The model cuts off the rest."
 
-    def _check_data_fits(self) -> None:
+    def check_data_fits(self, data: Any) -> None:
         """A trained model may be given other data than its own."""
         trained, reads = self.model_assets, self.settings.reads()
-        named = trained.appearance_extractor and self.data.appearance_extractor
+        named = trained.appearance_extractor and data.appearance_extractor
         matters = {
             "appearance_width": self.settings.reads_appearance(),
             "appearance_extractor": self.settings.reads_appearance() and named,
@@ -202,13 +202,13 @@ class Task(engine.Task):
             "frame_side": reads.frames,
         }
         faults = [
-            f"{name} is {getattr(self.data, name)}, and the model's is {getattr(trained, name)}"
+            f"{name} is {getattr(data, name)}, and the model's is {getattr(trained, name)}"
             for name in matters
-            if matters[name] and getattr(self.data, name) != getattr(trained, name)
+            if matters[name] and getattr(data, name) != getattr(trained, name)
         ]
         if faults:
             raise InputError(
-                f"{self.config.data.name} does not fit this model. Prepare it with the features "
+                f"{data.name} does not fit this model. Prepare it with the features "
                 f"that the model was trained on:\n{listing(faults)}"
             )
 

@@ -5,23 +5,27 @@ import functools
 import logging
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tfds_builders.m4_vitevqa import Question, Video
+from tfds_builders.m4_vitevqa import Dataset, Question, Video
 from tfds_builders.m4_vitevqa.source import fasttext, layout
 from tfds_builders.m4_vitevqa.source.annotations import clean_text
 from tfds_builders.m4_vitevqa.storage import assembly
 from tfds_builders.m4_vitevqa.storage.transcripts import Transcript
-from videotext.engine.prediction import TrainedModel
+from videotext.engine.prediction import Batch, TrainedModel, batches_of
 from videotext.engine.workdir import Workdir
-from videotext.errors import InputError
-from videotext.io import files
+from videotext.errors import InputError, listing
+from videotext.features import ids
+from videotext.io import files, tables
+from videotext.io.tables.columns import Columns
 from vitevqa_jax.ask import spans
 from vitevqa_jax.ask.answers import LANGUAGE, Answer, clean_question, identity
+from vitevqa_jax.ask.pointing import Pointing, pointings
+from vitevqa_jax.models.base import PointerModel
 from vitevqa_jax.ocr import appearance, reader, release_layout
 from vitevqa_jax.ocr.tracks import Reading, union
 
@@ -32,24 +36,26 @@ _ADVICE = (
 )
 
 
+Videos = files.PathLike | Mapping[str, files.PathLike] | Dataset
+
+
 @dataclasses.dataclass(frozen=True)
-class _OneVideo:
+class _ReadVideos:
     """Has the parts of `m4_vitevqa.Dataset` that examples read."""
 
-    record: Video
-    lines: Transcript
+    by_id: Mapping[str, tuple[Video, Transcript]]
 
     def transcript(self, video_id: str) -> Transcript:
-        return self.lines
+        return self.by_id[video_id][1]
 
     def track_texts(self, video_id: str) -> tuple[str, ...]:
-        return self.record.tracks.texts
+        return self.video(video_id).tracks.texts
 
     def middle_texts(self, video_id: str) -> tuple[str, ...]:
-        return self.record.middle.texts
+        return self.video(video_id).middle.texts
 
     def video(self, video_id: str) -> Video:
-        return self.record
+        return self.by_id[video_id][0]
 
     def cuts(self, part: str) -> set[str]:
         return set()
@@ -94,13 +100,50 @@ class QuestionModel(TrainedModel):
         """Several questions share one reading of the video."""
         self.check_usable()
         reading = reader.read_video(video, self.language)
-        made = self._assembled(video, reading)
-        videos = _OneVideo(self._with_word_vectors(made.video), made.transcript)
+        videos = _ReadVideos({_ID: self._record(_ID, video, reading)})
         asked = [Question(str(n), _ID, clean_text(text)) for n, text in enumerate(questions)]
         examples = self.task.asking(asked, videos)
         if cuts := self.task.cuts(examples):
             _log.info("%s: %s", video, cuts)
         return [_placed(row, reading) for row in self.task.answer(self.predictor, examples)]
+
+    def batches(self, rows: Any, videos: Videos, batch_size: int = 32) -> Iterator[Batch]:
+        """The inputs that `module` takes, about `batch_size` at a time.
+
+        `rows` are `Question`s, or dicts or a frame with `video_id` and `question`. `videos` is a
+        folder, each video's path by its id, or a prepared `m4_vitevqa.Dataset`. A question whose
+        video is read in windows comes once for each.
+        """
+        examples = self._examples(rows, videos)
+        positions = np.repeat(range(len(examples.asked)), [*map(len, examples.of_each_question())])
+        for inputs, held in batches_of(examples, batch_size):
+            yield Batch(inputs, positions[held])
+
+    def pointer_weights(self, rows: Any, videos: Videos) -> list[Pointing]:
+        """For each row, how strongly T5-ViteVQA or M4C pointed at each OCR token. See `batches`."""
+        if not isinstance(self.module, PointerModel):
+            raise InputError(f"The model {self.task.config.model.name} points at no OCR tokens.")
+        examples, compete = self._examples(rows, videos), self.task.config.model.get("copies_runs")
+        return pointings(self.module, examples, self._assets.vocabulary, bool(compete))
+
+    def _examples(self, rows: Any, videos: Videos) -> Any:
+        asked = _questions_in(rows)
+        if isinstance(videos, Dataset):
+            self.task.check_data_fits(videos)
+            return self.task.asking(asked, videos)
+        self.check_usable()
+        wanted = dict.fromkeys(one.video_id for one in asked)
+        paths = videos if isinstance(videos, Mapping) else ids.videos_in(videos, wanted)
+        paths = {str(key): path for key, path in paths.items()}
+        if missing := [key for key in wanted if key not in paths]:
+            raise InputError(
+                f"`videos` lacks these. Add them, or mend the ids:\n{listing(missing)}"
+            )
+        read = {
+            key: self._record(key, paths[key], reader.read_video(paths[key], self.language))
+            for key in wanted
+        }
+        return self.task.asking(asked, _ReadVideos(read))
 
     def check_usable(self) -> None:
         """Refuses a model whose inputs cannot be made from a video."""
@@ -123,7 +166,9 @@ class QuestionModel(TrainedModel):
                 "gone. Put it back, or correct data.fasttext in the workdir's config.json."
             )
 
-    def _assembled(self, path: files.PathLike, reading: Reading) -> assembly.Assembled:
+    def _record(
+        self, video_id: str, path: files.PathLike, reading: Reading
+    ) -> tuple[Video, Transcript]:
         """Goes through the release's layout and the builder, so nothing differs from training."""
         if self._reads_appearance:
             features = appearance.features(path, reading)
@@ -133,7 +178,9 @@ class QuestionModel(TrainedModel):
         with tempfile.TemporaryDirectory() as folder:
             paths = release_layout.write(Path(folder), _ID, reading, features)
             found = layout.VideoFiles(_ID, paths | {"video": os.path.expanduser(path)})
-            return assembly.assemble(found, max(1, self._assets.frame_side), ())
+            made = assembly.assemble(found, max(1, self._assets.frame_side), ())
+        record = dataclasses.replace(made.video, video_id=video_id)
+        return self._with_word_vectors(record), made.transcript
 
     def _with_word_vectors(self, record: Video) -> Video:
         if self._fasttext is None:
@@ -151,6 +198,18 @@ class QuestionModel(TrainedModel):
                 tracks=dataclasses.replace(tracks, fasttext=vectors(tracks.texts)),
                 middle=dataclasses.replace(middle, fasttext=vectors(middle.texts)),
             )
+
+
+def _questions_in(rows: Any) -> list[Question]:
+    if isinstance(rows, Sequence) and all(isinstance(row, Question) for row in rows):
+        return list(rows)
+    with tables.spool_rows(rows, Columns(["video_id", "question"], [])) as table:
+        return [
+            Question(
+                at, tables.video_id_of(row["video_id"], at), clean_question(row["question"], at)
+            )
+            for at, row in table
+        ]
 
 
 def _placed(prediction: dict[str, Any], reading: Reading) -> Answer:

@@ -176,6 +176,15 @@ class QuestionExamples(Examples):
             reader.clips(videos, rows) if reads.clips else None,
         )
 
+    def of_each_question(self) -> list[range]:
+        """The examples of each question that was asked: one for each of its video's windows."""
+        return [range(*ends) for ends in itertools.pairwise(self._starts)]
+
+    def sources(self, example: int) -> list[dict[str, Any]]:
+        """The OCR tokens that an example may copy."""
+        video_id = self.questions[example].video_id
+        return [self.reader.source(video_id, at) for at in self._windows[example]]
+
     def answers(self, predictor: Predictor) -> list[tuple[str, float, list[dict[str, Any]]]]:
         """For each question: its answer, a confidence, and each copied word's source."""
         found = {}
@@ -188,8 +197,8 @@ class QuestionExamples(Examples):
                 found[index] = answer, float(outputs["confidence"][row]), sources
         # A window without the answer has learned to give none. Of the others, the surest wins.
         return [
-            max(map(found.__getitem__, range(*ends)), key=lambda one: (bool(one[0]), one[1]))
-            for ends in itertools.pairwise(self._starts)
+            max(map(found.__getitem__, windows), key=lambda one: (bool(one[0]), one[1]))
+            for windows in self.of_each_question()
         ]
 
     def _targets(

@@ -167,6 +167,10 @@ class PassageExamples(Examples):
             spans[row, : len(found)] = found
         return pack._replace(spans=spans)
 
+    def of_each_question(self) -> list[range]:
+        """The examples of each question that was asked."""
+        return [examples for _, examples in self._passages]
+
     def answers(self, predictor: Predictor) -> list[tuple[str, float, list[dict[str, Any]]]]:
         """For each question: its answer, a confidence, and each of its words' source."""
         logits = {

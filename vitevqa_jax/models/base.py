@@ -106,6 +106,9 @@ class AnsweringModel(nnx.Module):
     def answer(self, pack: Pack) -> Answers:
         raise NotImplementedError
 
+    def __call__(self, pack: Pack) -> Answers:
+        return self.answer(pack)
+
 
 @dataclasses.dataclass(frozen=True)
 class ModelSettings(AnsweringSettings):
