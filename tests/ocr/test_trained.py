@@ -77,7 +77,7 @@ def workdir(source, tmp_path_factory):
 
 def test_the_prepared_set_holds_what_was_read(videos, source):
     data, path = m4_vitevqa.load("m4_vitevqa/custom", source), videos[0] / "clip 0.mp4"
-    assert (data.appearance_extractor, data.appearance_width) == (appearance.EXTRACTOR, 2048)
+    assert (data.appearance_extractor, data.appearance_width) == (appearance.EXTRACTOR, 256)
     reading, record = read_video(path), data.video("clip 0")
     assert record.tracks.texts == record.middle.texts == tuple(one.text for one in reading.tracks)
     assert record.tracks.frame_counts.tolist() == [10, 10]

@@ -153,7 +153,10 @@ class QuestionModel(TrainedModel):
                 f"The model in {folder.path} reads object or S3D features, which cannot be made "
                 "from a video here. Give a run of T5-ViteVQA, or of M4C with model.objects=0."
             )
-        if self._reads_appearance and self._assets.appearance_extractor != appearance.EXTRACTOR:
+        if (
+            self._reads_appearance
+            and self._assets.appearance_extractor not in appearance.EXTRACTORS
+        ):
             theirs = self._assets.appearance_extractor or "an unrecorded extractor (Faster R-CNN?)"
             raise InputError(
                 f"{folder.path} was trained on the appearance features of {theirs}, and a video "
@@ -171,7 +174,7 @@ class QuestionModel(TrainedModel):
     ) -> tuple[Video, Transcript]:
         """Goes through the release's layout and the builder, so nothing differs from training."""
         if self._reads_appearance:
-            features = appearance.features(path, reading)
+            features = appearance.features(path, reading, self._assets.appearance_extractor)
         else:
             width = max(1, self._assets.appearance_width)
             features = np.zeros((len(reading.tracks), width), np.float32)

@@ -19,15 +19,22 @@ from vitevqa_jax.ocr.tracks import Reading, Track
 OCR, APPEARANCE, VIDEOS = "OCR", "Feature/OCR_FRCN", "Video"
 AnyPath = TypeVar("AnyPath", Path, epath.Path)
 
+_RECORD = f"{APPEARANCE}/extractor.json"
 _EVEN_FRAMES = 1024  # A longer video lists this many frames, evenly spaced.
+
+
+def extractor_of(root: Path) -> str:
+    """The extractor that the folder records, or ""."""
+    record = files.read_json(root / _RECORD) if (root / _RECORD).exists() else None
+    return str(record.get("extractor")) if isinstance(record, dict) else ""
 
 
 def claim(root: Path, extractor: str, replaced: Collection[str] = ()) -> None:
     """Records the extractor. OCR and features that were made otherwise must all be `replaced`."""
-    record = root / APPEARANCE / "extractor.json"
+    record = root / _RECORD
     if root.exists() and not root.is_dir():
         raise InputError(f"{root} is a file. With --videos, give a folder as --output.")
-    if record.exists() and files.read_json(record) == {"extractor": extractor}:
+    if extractor_of(root) == extractor:
         return
     present = {path for part in (OCR, APPEARANCE) for path in (root / part).glob("[!.]*")}
     going = {path for video_id in replaced for path in (*parts(root, video_id), record)}
@@ -85,9 +92,12 @@ def write(
 def place_video(root: Path, video_id: str, source: Path) -> None:
     """Makes the video a part of the folder, by a link wherever it can."""
     inside = Path(os.path.abspath(source)).is_relative_to(os.path.abspath(root))
-    if inside or source.parent.resolve().is_relative_to(root.resolve()):
+    if video.is_picture(source):  # In any other folder, it could be some video's frame.
+        if source.parent.resolve() == root.resolve() and source.stem == video_id:
+            return
+    elif inside or source.parent.resolve().is_relative_to(root.resolve()):
         return
-    name = f"frames/{video_id}" if source.is_dir() else source.name
+    name = f"frames/{video_id}" if source.is_dir() else video_id + source.suffix
     target = root / VIDEOS / name
     if target.exists():
         if target.samefile(source) or video.content_hash(target) == video.content_hash(source):

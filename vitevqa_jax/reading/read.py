@@ -10,8 +10,7 @@ from etils import epath
 from videotext.errors import InputError
 from videotext.features import ids
 from videotext.io import files, own_files, tables
-from videotext.io.video import find_videos, probe
-from vitevqa_jax.ocr import folders, release_layout
+from vitevqa_jax.ocr import folders
 from vitevqa_jax.ocr.captions import formats
 from vitevqa_jax.ocr.tracks import Reading
 from vitevqa_jax.reading import outputs
@@ -57,7 +56,10 @@ def read(
             return _write_each(videos, root, format, channels, overwrite)
         if channels.screen is None:
             raise InputError(f"With --videos and --channel={channel}, give a --format such as srt.")
-        return _write_layout(videos, root, channels.screen, overwrite)
+        from vitevqa_jax.ocr import training_folder  # which loads JAX
+
+        found = ids.without_table(videos, training_folder.videos_of(root))
+        return training_folder.write(found, root, channels.screen, overwrite)
     assert video is not None
     if format is not None and (output is None or formats.of(output) != format):
         raise InputError(f"With --video and --format={format}, give a .{format} file as --output.")
@@ -124,35 +126,3 @@ def _write_each(
     folders.raise_faults(faults, len(found), f"The others are in {root}.")
     rest = _LEFT_OUT.format(behind) if (behind := sum(left_out.values())) else ""
     return f"Wrote {len(found):,} .{kind} file(s) to {root}.{rest}"
-
-
-def _write_layout(
-    videos: files.PathLike, root: epath.Path, read_one: folders.Reader, overwrite: bool
-) -> str:
-    from vitevqa_jax.ocr import appearance
-
-    def write(video_id: str, path: Path) -> None:
-        probe(path)  # What is no video is not linked.
-        release_layout.place_video(Path(root), video_id, path)
-        reading = read_one(path)
-        features = appearance.features(path, reading)
-        own_files.refuse(release_layout.edited(root, [video_id]), overwrite)
-        release_layout.write(Path(root), video_id, reading, features)
-        for part in release_layout.parts(root, video_id):
-            own_files.record(part, root)
-
-    found = find_videos(videos)
-    folders.require_reader()
-    kept = {one for one in found if not overwrite and release_layout.is_unrecorded(root, one)}
-    wanted = {video_id: path for video_id, path in found.items() if video_id not in kept}
-    own_files.refuse(release_layout.edited(root, wanted), overwrite)
-    appearance.fetch_model()
-    release_layout.claim(Path(root), appearance.EXTRACTOR, found if overwrite else ())
-    _, faults = folders.each(wanted, write)
-    folders.raise_faults(faults, len(found), f"The others are in {root}.")
-    others = f", and kept those of {len(kept):,} (--overwrite reads them again)" if kept else ""
-    return (
-        f"Wrote the OCR and features of {len(wanted):,} videos to {root}{others}. To train on "
-        "them, put questions.json there and use --config=configs/t5_vitevqa.py:custom,small "
-        f"--config.data.source={root}"
-    )

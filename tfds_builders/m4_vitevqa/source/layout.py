@@ -29,6 +29,7 @@ _ROLES = {
     ".npy": {"clips": "s3d", "ocr": "ocr"},
     ".json": {"ocr": ""},
     **{suffix: {"video": ""} for suffix in VIDEO_SUFFIXES},
+    **{suffix: {"picture": ""} for suffix in PICTURE_SUFFIXES},
 }
 _PART_OF_LAYOUT = re.compile("video|frame|img|ocr|feat|frcn|appearance|obj|s3d|annot", re.I)
 
@@ -75,6 +76,10 @@ def find_videos(
 ) -> list[VideoFiles]:
     """The files of each video that has an entry in `sizes`, in order of id."""
     found = _candidates(source, sorted(sizes))
+    for roles in found.values():  # A picture is a video of one frame, but a thumbnail is not.
+        pictures = [x for x in roles.pop("picture", ()) if x[:-1] in ((), ("Video",))]
+        if pictures and roles.keys().isdisjoint({"video", "frames"}):
+            roles["video"] = pictures
     present = {role for roles in found.values() for role in roles}
     if present.isdisjoint({"video", "frames", "ocr"}):
         examples = (path.format(min(sizes)) for path in USUAL_PATHS.values())
@@ -112,6 +117,7 @@ def _candidates(source: epath.Path, video_ids: list[str]) -> dict[str, dict[str,
     for folder, inner, names in folders.walk(source, MAX_DEPTH):
         above = folder.parts[len(source.parts) :]
         entries = [(x, x, "/") for x in inner] + [(x, *os.path.splitext(x)) for x in names]
+        entries += [(x, x, "/") for x in names if x in found and (folder / x).is_dir()]  # id a.png
         for name, stem, suffix in entries:
             role = _role(above, suffix.lower()) if stem in found else None
             if role and not _holds_other_data(folder / name, role):
