@@ -76,6 +76,7 @@ nav:
       - datasets/multiclimate.md
       - datasets/m4-vitevqa.md
       - datasets/newsvideoqa.md
+      - datasets/sroie.md
   - Reference:
       - reference/commands.md
       - reference/configs.md

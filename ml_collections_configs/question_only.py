@@ -1,6 +1,6 @@
 """The control that reads no video. With no option it trains a tiny model on the demo set.
 
-Options, as in t5_vitevqa.py: task1split1, task1split2, task2, newsvideoqa or custom; small.
+Options, as in t5_vitevqa.py: task1split1, task1split2, task2, newsvideoqa, sroie or custom; small.
 """
 
 from ml_collections import ConfigDict

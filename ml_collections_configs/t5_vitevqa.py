@@ -2,6 +2,7 @@
 
 task1split1, task1split2, task2   these splits of M4-ViteVQA, at the paper's size and settings
 newsvideoqa                       NewsVideoQA's text, with no pictures, boxes or times
+sroie                             questions on SROIE's receipts, whose clone data.source names
 custom                            your own questions and videos, named by data.source
 small                             MiniLM and narrow layers, for a CPU
 """

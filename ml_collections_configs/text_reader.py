@@ -1,6 +1,6 @@
 """An extractive reader of the video's text. With no option it trains a tiny model on the demo set.
 
-Options, as in t5_vitevqa.py: task1split1, task1split2, task2, newsvideoqa or custom.
+Options, as in t5_vitevqa.py: task1split1, task1split2, task2, newsvideoqa, sroie or custom.
 small   trains only the last four of DistilBERT's six layers, for a CPU
 """
 

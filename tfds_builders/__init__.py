@@ -4,7 +4,7 @@ from tensorflow_datasets.core import file_adapters
 from tensorflow_datasets.core.data_sources import parquet
 from tensorflow_datasets.core.utils import gcs_utils
 
-from tfds_builders import csmv, m4_vitevqa, multiclimate, mvsa, newsvideoqa, rows
+from tfds_builders import csmv, m4_vitevqa, multiclimate, mvsa, newsvideoqa, rows, sroie
 from tfds_builders.preparing import prepare
 
 # These sets are not in TFDS's public bucket, and asking it stalls on a machine that is offline.
@@ -14,4 +14,4 @@ parquet.ParquetDataSource.__post_init__ = rows.open_slices
 file_adapters.ParquetFileAdapter.make_tf_data = staticmethod(rows.shard_dataset)
 
 # A subclass of base.SourcedBuilder is known to `prepare` once its package is imported above.
-__all__ = ["csmv", "m4_vitevqa", "multiclimate", "mvsa", "newsvideoqa", "prepare"]
+__all__ = ["csmv", "m4_vitevqa", "multiclimate", "mvsa", "newsvideoqa", "prepare", "sroie"]

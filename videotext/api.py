@@ -355,8 +355,9 @@ def reproduce(
     from csmv_jax.evaluation import paper_tables as of_comments
     from videotext.studies import reproducing
     from vitevqa_jax.evaluation import paper_tables as of_questions
+    from vitevqa_jax.evaluation import receipts
 
-    known = of_comments.TABLES | of_questions.TABLES
+    known = of_comments.TABLES | of_questions.TABLES | {"sroie": receipts.table}
     if table not in known:
         raise InputError(f"There is no table {table!r}. Choose from: {', '.join(known)}.")
     whole = known[table](options or "")

@@ -1,5 +1,8 @@
 """The data, sizes and schedules that the task's configs share, so that models compare fairly."""
 
+import copy
+from typing import Any
+
 from ml_collections import ConfigDict
 
 from videotext.pretrained.text import SCRATCH
@@ -8,20 +11,47 @@ from vitevqa_jax.models.base import AnsweringSettings, ClassifierSettings, Model
 
 DEMO = "m4_vitevqa_demo"
 NEWS = "newsvideoqa"
-REAL_DATA = ("task1split1", "task1split2", "task2", NEWS, "custom")
+SROIE = "sroie"
+FEW_QUESTIONS = (NEWS, SROIE, "custom")
+REAL_DATA = ("task1split1", "task1split2", "task2", *FEW_QUESTIONS)
+
+_DROPS = (14_000 / 24_000, 19_000 / 24_000)
+# How a model that points learns from few questions. Each key has its value, its value with `small`,
+# and then those that it had in the stored runs that lack `copies_runs`.
+_RECIPE: dict[tuple[str, str], tuple[Any, ...]] = {
+    ("model", "copies_runs"): (True, True),
+    ("model", "word_cues"): (True, True),
+    ("model", "answer_steps"): (24, 24, 12),
+    ("model", "least_word_videos"): (5, 5, 1),
+    ("model", "encoder_rate"): (0.1, 0.0, 0.1),
+    ("model", "width"): (768, 96, 192),
+    ("model", "heads"): (12, 2, 3),
+    ("model", "question_layers"): (3, 2, 3),
+    ("model", "context_layers"): (2, 1, 2),
+    ("model", "fusion_layers"): (4, 2, 3),
+    ("model", "dropout"): (0.1, 0.0, 0.1),
+    ("train", "batch_size"): (16, 16, 32, 64),
+    ("train", "steps"): (0, 0, 8_000, 24_000),
+    ("train", "epochs"): (4, 4, 1, 8),
+    ("train", "eval_every"): (0, 0, 500, 1_000),
+    ("optimizer", "learning_rate"): (1e-4, 2e-3, 5e-4),
+    ("optimizer", "warmup"): (0.1, 0.1, 1_000 / 24_000),
+    ("optimizer", "decay"): ("linear", "linear", "steps"),
+    ("optimizer", "clip_norm"): (1.0, 1.0, 0.25),
+}
 
 
 def paper_config(model: str, settings: AnsweringSettings, options: str) -> tuple[ConfigDict, str]:
     """The paper's schedule on the data that `options` names, and the size that they ask for."""
     split, small = parse_options(options, REAL_DATA, ("small",))
-    name = {"": DEMO, NEWS: NEWS}.get(split, f"m4_vitevqa/{split}")
+    name = {"": DEMO, NEWS: NEWS, SROIE: SROIE}.get(split, f"m4_vitevqa/{split}")
     config = base_config("vitevqa_jax", model, settings, name)
     with config.data.unlocked():
         config.data.fasttext = ""  # a .bin or .vec file of word vectors; "": learned n-grams
         config.data.encoding = ""  # of your table of questions, such as cp1252; "": UTF-8
         config.data.columns = ""  # your table's headers, as in question=Frage,video_id=Clip
     if "read_all" in config.model:  # only the paper's own runs, and their demo, keep its cuts
-        config.model.read_all |= bool(small) or split in (NEWS, "custom")
+        config.model.read_all |= bool(small) or split in FEW_QUESTIONS
 
     # Section 5.1; the length of the run, its drops and the clipping are M4C's.
     config.seed = 13
@@ -31,7 +61,7 @@ def paper_config(model: str, settings: AnsweringSettings, options: str) -> tuple
         warmup=1_000 / 24_000,
         warmup_from=0.2,
         decay="steps",
-        drops=(14_000 / 24_000, 19_000 / 24_000),
+        drops=_DROPS,
         clip_norm=0.25,
     )
     return config, small or ("paper" if split else "demo")
@@ -62,7 +92,32 @@ def make_config(model: str, settings: ModelSettings, options: str) -> tuple[Conf
         )
         config.train.update(batch_size=32, steps=1_500, eval_every=250, eval_batch_size=64)
         config.optimizer.update(learning_rate=2e-3, decay="linear", drops=())
+    if has_few_questions(config):
+        for (section, key), (usual, small, *_) in _RECIPE.items():
+            if key in config[section]:
+                config[section][key] = small if size == "small" else usual
+        config.optimizer.drops = ()
     return _fitted_to_news(config), size
+
+
+def has_few_questions(config: ConfigDict) -> bool:
+    return config.data.name.rpartition("/")[2] in FEW_QUESTIONS
+
+
+def with_first_defaults(config: ConfigDict, stored: ConfigDict) -> ConfigDict:
+    """`config` with the defaults that the `stored` run began with. It lacks the same keys."""
+    config = copy.deepcopy(config)
+    if has_few_questions(config) and "copies_runs" in set(config.model) - set(stored.model):
+        for (section, key), (usual, small, *former) in _RECIPE.items():
+            began = stored.get(section, {}).get(key)
+            if config[section].get(key) in (usual, small) and began in former:
+                config[section][key] = began
+        if stored.get("optimizer", {}).get("decay") == "steps" and not config.optimizer.drops:
+            config.optimizer.drops = _DROPS
+    with config.model.unlocked():
+        for key in {"read_all", "copies_runs", "word_cues"} & set(config.model) - set(stored.model):
+            del config.model[key]
+    return config
 
 
 def make_classifier_config(
@@ -83,13 +138,14 @@ def make_classifier_config(
         config.train.update(batch_size=32, steps=300, eval_every=100, log_every=10)
         config.train.eval_batch_size = 64
         config.optimizer.update(learning_rate=3e-3, decay="linear", drops=())
+    if config.data.name in (NEWS, SROIE):  # SROIE has only twelve wordings to learn.
+        config.train.update(steps=0, epochs=8 if config.data.name == NEWS else 2, eval_every=0)
     return _fitted_to_news(config), size
 
 
 def _fitted_to_news(config: ConfigDict) -> ConfigDict:
-    """NewsVideoQA has only text, and far too few questions for the paper's schedule."""
+    """NewsVideoQA has only text."""
     if config.data.name == NEWS:
         unread = ("use_appearance", "use_boxes", "use_time", "use_video")
         config.model.update({key: False for key in unread if key in config.model})
-        config.train.update(steps=0, epochs=8, eval_every=0)
     return config

@@ -1,6 +1,5 @@
 """Answering questions as a task of the training loop."""
 
-import copy
 import dataclasses
 import functools
 import logging
@@ -22,7 +21,7 @@ from videotext.pretrained.hub import Weights
 from videotext.pretrained.text import TextModel
 from videotext.report.sections import Section
 from videotext.settings import model_module, settings_from, suggestion
-from vitevqa_jax import models
+from vitevqa_jax import configs, models
 from vitevqa_jax.ask.model import QuestionModel
 from vitevqa_jax.data import encoded
 from vitevqa_jax.data.examples import QuestionExamples
@@ -53,11 +52,7 @@ class Task(engine.Task):
         key = "video_reads_question"  # which some stored runs lack
         if key not in stored.model and not config.model.get(key, True):
             raise InputError(f"This run began with model.{key}=True. Choose another --workdir.")
-        if "read_all" in config.model and "read_all" not in stored.model:
-            config = copy.deepcopy(config)
-            with config.model.unlocked():
-                del config.model["read_all"]  # so that it keeps the cuts that it began with
-        return config
+        return configs.with_first_defaults(config, stored)
 
     def open_model(self, workdir: Workdir, precision: str = "float32") -> QuestionModel:
         return QuestionModel(self, workdir, precision)
@@ -99,7 +94,7 @@ class Task(engine.Task):
         embeds_words = reads.ocr in ("tracks", "frame")
         if embeds_words and data.fasttext_width:
             _log.info("OCR words are embedded with the fastText vectors prepared with the data.")
-        elif embeds_words:
+        elif embeds_words and not settings.word_cues:
             _log.info("OCR words are embedded with learned n-grams: data.fasttext names no file.")
         encodes_each_step = reads.frames and not self.config.model.get("freeze_video_encoder")
         if reads.shares_frames and encodes_each_step and self.config.train.group_size == 1:

@@ -147,7 +147,7 @@ def test_loss_is_the_same_however_a_batch_is_dealt_and_padded():
 def test_a_switch_takes_out_its_features_and_no_others(switch, features):
     task = tiny_task(context_layers=0, **{switch: False})
     spec, weights = random_weights(task)
-    embed = jax.jit(lambda weights, ocr: spec.bind(weights).ocr(ocr, NO_DROPOUT).values)
+    embed = jax.jit(lambda weights, ocr: spec.bind(weights).ocr(ocr, None, NO_DROPOUT).values)
     ocr = training_pack(task, [3, 4]).ocr
     for name, x in ocr.features._asdict().items():
         shifted = ocr._replace(features=ocr.features._replace(**{name: np.roll(x, 1, axis=0)}))

@@ -17,7 +17,12 @@ from tfds_builders.m4_vitevqa.storage.records import PAPER_TRACKS
 from videotext.errors import InputError
 from videotext.io import files
 
-_NAMES = ["m4_vitevqa_demo", "newsvideoqa", *(f"m4_vitevqa/{x}" for x in release.SPLIT_FILES)]
+_NAMES = [
+    "m4_vitevqa_demo",
+    "newsvideoqa",
+    "sroie",
+    *(f"m4_vitevqa/{x}" for x in release.SPLIT_FILES),
+]
 _CUSTOM = f"m4_vitevqa/{release.CUSTOM}"
 
 
@@ -30,7 +35,7 @@ def load(
     encoding: str | None = None,
     columns: Mapping[str, str] | str | None = None,
 ) -> Dataset:
-    """Opens "m4_vitevqa/CONFIG", "m4_vitevqa_demo" or "newsvideoqa", preparing it if need be.
+    """Opens "m4_vitevqa/CONFIG", "m4_vitevqa_demo", "newsvideoqa" or "sroie", prepared if need be.
 
     `encoding` and `columns`, such as "question=Frage", describe your own file of questions.
     """

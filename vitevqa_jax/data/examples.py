@@ -15,6 +15,7 @@ from tfds_builders.m4_vitevqa import Dataset, Question
 from videotext.engine.task import NO_EXAMPLE, Examples, PlannedBatch, Predictor, ReadAhead
 from vitevqa_jax.data import shapes
 from vitevqa_jax.data.packs import NO_WORD, EncodedFrames, OcrTokens, Pack, QuestionTokens, Targets
+from vitevqa_jax.data.passages import runs_of
 from vitevqa_jax.data.shapes import Shape
 from vitevqa_jax.data.video_inputs import VideoReader
 from vitevqa_jax.data.vocabulary import END, words_of
@@ -160,7 +161,10 @@ class QuestionExamples(Examples):
         question_lengths, ocr_lengths = self.sizes(examples[:, None]).T
         padding = np.zeros(shape.question_slots - question_lengths.sum(), np.int32)
         ids = np.concatenate([*(self._ids[one] for one in real.values()), padding])
-        windows = [(videos[row], self._windows[one]) for row, one in real.items()]
+        windows = [
+            (videos[row], self._windows[one], self.questions[one].question)
+            for row, one in real.items()
+        ]
         frames = None
         if self._features_of:
             frames = EncodedFrames(self._features_of(examples))
@@ -211,6 +215,9 @@ class QuestionExamples(Examples):
             question = self.questions[example]
             texts = self.reader.texts(question.video_id, self._windows[example])
             spellings = vocabulary.spellings(question.answers, texts)
+            if self._settings.copies_runs:
+                runs = runs_of(question.answers, tuple(texts))
+                spellings = [tuple(len(vocabulary) + x for x in run) for run in runs] or spellings
             if len(self.reader.windows[question.video_id]) > 1 and not question.answers:
                 spellings = [()]
             if not spellings:

@@ -33,13 +33,14 @@ class QuestionTokens(NamedTuple):
 
 class OcrFeatures(NamedTuple):
     fasttext: Float[Array, "slots fasttext"] | Int[Array, "slots ngrams"]
-    """Word vectors, or the hashes of character n-grams where the data has no vectors."""
+    """Word vectors, or the where the data has none, n-grams' hashes or word pieces' ids."""
     phoc: Bool[Array, "slots 604"]
     appearance: Float[Array, "slots appearance"]
     times: Int[Array, "slots 2"]
     """The first and the last frame."""
     boxes: Float[Array, "slots corners"]
     """A track's first and last box, or a frame's token's only one."""
+    cues: Int[Array, "slots cues"] | None = None
 
 
 class OcrTokens(NamedTuple):

@@ -1,5 +1,6 @@
 """Questions and their videos' transcripts, as the windows that the text reader takes."""
 
+import collections
 import functools
 import logging
 import re
@@ -24,8 +25,9 @@ from vitevqa_jax.models.text_reader import Settings
 _log = logging.getLogger(__name__)
 _MOST_PLACES = 8  # of an answer in one window
 # A word's edges. Chinese has no spaces, and the point in a number is no edge.
-_STARTS = r"(?<![^\W\u3040-\u9fff])(?!(?<=\d[.,])\d)"
-_ENDS = r"(?![^\W\u3040-\u9fff])(?!(?<=\d)[.,]\d)"
+# They are compiled apart from each answer, since so wide a range takes 30 ms.
+_starts_word = re.compile(r"(?<![^\W\u3040-\u9fff])(?!(?<=\d[.,])\d)").match
+_ends_word = re.compile(r"(?![^\W\u3040-\u9fff])(?!(?<=\d)[.,]\d)").match
 _NUMBER = re.compile(r"\d+")
 _LEAST_LIKENESS = 0.75  # of a span that the OCR misread to the answer, for it to be a target
 
@@ -66,11 +68,15 @@ class Passage:
         begin = offered[-1][1] if offered else 0
         patterns = ("[ ;]*".join(map(re.escape, one.split())) for one in answers if one.strip())
         written = [
-            match.span()
+            match.span(1)
             for pattern in patterns
-            for match in re.compile(_STARTS + pattern + _ENDS, re.I).finditer(self.text, begin)
+            for match in re.compile(f"(?=({pattern}))", re.I).finditer(self.text, begin)
+            if self._is_whole(*match.span(1))
         ]
         return sorted(set(written)) or self._nearest(answers, begin)
+
+    def _is_whole(self, start: int, end: int) -> bool:
+        return bool(_starts_word(self.text, start) and _ends_word(self.text, end))
 
     def _nearest(self, answers: Sequence[str], begin: int) -> list[Place]:
         words = [match.span() for match in re.compile(r"\w+").finditer(self.text, begin)]
@@ -78,8 +84,7 @@ class Passage:
         runs = [(a, b) for at, (a, _) in enumerate(words) for _, b in words[at : at + most]]
         numbers = [_NUMBER.findall(answer) for answer in answers]  # 2019 is no slip for 2018.
         if all(numbers):
-            starts, ends = re.compile(_STARTS).match, re.compile(_ENDS).match
-            whole = [(a, b) for a, b in runs if starts(self.text, a) and ends(self.text, b)]
+            whole = [run for run in runs if self._is_whole(*run)]
             runs = [(a, b) for a, b in whole if _NUMBER.findall(self.text[a:b]) in numbers]
         likeness = process.cdist(
             [_letters(answer) for answer in answers],
@@ -88,6 +93,23 @@ class Passage:
         ).max(0, initial=0)
         least = likeness.max(initial=_LEAST_LIKENESS)
         return [runs[at] for at in np.flatnonzero(likeness >= least)]
+
+
+@functools.lru_cache(2**15)
+def runs_of(answers: tuple[str, ...], texts: tuple[str, ...]) -> list[list[int]]:
+    """The positions of each run of `texts` that best gives an answer, as often as it is given."""
+    passage = Passage([[Word(text, str(at)) for at, text in enumerate(texts)]], ())
+    runs = []
+    for answer, count in collections.Counter(answers).items():
+        found = [passage.read(*place)[1] for place in passage.places([answer])]
+        # "9.00" alone is better than in "RM9.00".
+        edits = [
+            Levenshtein.distance(_letters(answer), _letters("".join(x.text for x in run)))
+            for run in found
+        ]
+        best = [run for run, edit in zip(found, edits, strict=True) if edit == min(edits)]
+        runs += count * [[int(word.track) for word in run] for run in best]
+    return runs
 
 
 def _letters(text: str) -> str:

@@ -3,17 +3,20 @@
 import dataclasses
 import logging
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
+from etils import epath
 from ml_collections import ConfigDict
 
 import tfds_builders
-from tfds_builders import fingerprints
+from tfds_builders import fingerprints, sroie
 from tfds_builders.m4_vitevqa import Dataset, Question, Video, opening
 from tfds_builders.m4_vitevqa.dataset import stored_questions
 from tfds_builders.m4_vitevqa.source import annotations, release
 from videotext.errors import InputError
 from videotext.io import files
 from videotext.settings import suggestion
+from vitevqa_jax.ocr import folders, training_folder
 
 _log = logging.getLogger(__name__)
 _NEW_RUN = opening.Run()
@@ -22,7 +25,20 @@ _NEW_RUN = opening.Run()
 def with_videos(keys: ConfigDict, run: opening.Run = _NEW_RUN) -> Dataset:
     """`keys` is a config's `data`."""
     options = {key: keys.get(key) or None for key in ("fasttext", "encoding", "columns")}
+    if keys.name == "sroie" and keys.source and (clone := files.absolute(keys.source)).exists():
+        _read_receipts(clone)
     return opening.load_for(run, keys.name, keys.source, **options)
+
+
+def _read_receipts(clone: epath.Path) -> None:
+    """Does what `read --videos=PICTURES --output=CLONE --language=en` has not yet done."""
+    unread = {one.video_id for one in sroie.questions(clone)} - training_folder.videos_of(clone)
+    if unread:
+        _log.info(
+            "Reading %d receipts, once, into OCR, Feature and Video in %s.", len(unread), clone
+        )
+        found = {key: Path(clone, sroie.PICTURES, f"{key}.jpg") for key in sorted(unread)}
+        training_folder.write(found, clone, folders.reader_of("en", None))
 
 
 @dataclasses.dataclass

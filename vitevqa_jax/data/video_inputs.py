@@ -10,11 +10,12 @@ import numpy as np
 from tfds_builders.m4_vitevqa import Dataset, FrameText, Tracks, Video
 from tfds_builders.m4_vitevqa.storage.records import PAPER_TRACKS, SAMPLED_FRAMES
 from videotext.errors import InputError
-from vitevqa_jax.data import spelling
+from vitevqa_jax.data import cues, spelling
 from vitevqa_jax.data.packs import TIME_IDS, Clips, Objects, OcrFeatures, SharedFrames
 from vitevqa_jax.models.base import AnsweringSettings, Assets
 
 _CACHE_BYTES = 2**27
+_PIECES = 6  # of a word, that the text encoder embeds
 
 Window = Sequence[int]
 """The positions of the OCR tokens that are read at one time, in reading order."""
@@ -41,6 +42,9 @@ class VideoReader:
         size = 3 * SAMPLED_FRAMES * assets.frame_side**2 + 4 * tokens * assets.appearance_width
         cached = functools.lru_cache(max(8, _CACHE_BYTES // max(1, size)))
         self.video: Callable[[str], Video] = cached(videos.video)
+        self._in_lines = settings.copies_runs and self.reads.ocr == "tracks"
+        self._lines = functools.cache(self._lines_of)
+        self._pieces = self._pieces_of(ids) if settings.word_cues else None
         self.windows = {video_id: self._windows(video_id, counts[video_id]) for video_id in ids}
         self._places: dict[str, Tracks | FrameText] = {}
 
@@ -50,19 +54,38 @@ class VideoReader:
         texts = read(video_id) if self.most_tokens else ()
         return texts if window is None else [texts[at] for at in window]
 
+    def _pieces_of(self, ids: set[str]) -> dict[str, np.ndarray]:
+        words = list({text for video_id in ids for text in self.texts(video_id)})
+        encoded = self._assets.text.tokenizer.encode([f" {x}" for x in words], _PIECES + 2)
+        return {
+            word: np.append(x[1:-1], [spelling.NO_NGRAM] * _PIECES)[:_PIECES]
+            for word, x in zip(words, encoded, strict=True)
+        }
+
+    def _lines_of(self, video_id: str) -> dict[int, int]:
+        """Each track's position with the number of its first line, in the transcript's order."""
+        positions = {track: at for at, track in enumerate(self.video(video_id).tracks.ids)}
+        lines: dict[int, int] = {}
+        for number, line in enumerate(self._videos.transcript(video_id)):
+            for word in (word for word in line if word.track in positions):
+                lines.setdefault(positions[word.track], number)
+        return lines
+
     def _windows(self, video_id: str, count: int) -> Sequence[Window]:
         """Words that appear together share a window, and a quarter of it overlaps the next.
 
-        Without `read_all`, the only window is the first tokens.
+        Without `read_all`, the only window is the first tokens. The paper's order goes by place
+        alone, which shuffles one subtitle into the next, so `copies_runs` takes the transcript's.
         """
         size = self.most_tokens
+        order: Window = list(self._lines(video_id)) if self._in_lines else range(count)
         if count <= size or not self._settings.read_all:
-            return [range(min(count, size))]
-        order, overlap = np.arange(count), size // 4
-        if not self._by_frame:
-            order = np.argsort(self.video(video_id).tracks.first_frames, kind="stable")
-        starts = range(0, count - overlap, size - overlap)
-        return [sorted(order[start : start + size].tolist()) for start in starts]
+            return [order[:size]]
+        starts = range(0, count - size // 4, size - size // 4)
+        if self._by_frame or self._in_lines:
+            return [order[start : start + size] for start in starts]
+        order = np.argsort(self.video(video_id).tracks.first_frames, kind="stable").tolist()
+        return [sorted(order[start : start + size]) for start in starts]
 
     def source(self, video_id: str, position: int) -> dict[str, Any]:
         return source_of(self.places(video_id), position)
@@ -77,25 +100,32 @@ class VideoReader:
     def _tokens(self, video: Video) -> Tracks | FrameText:
         return video.middle if self._by_frame else video.tracks
 
-    def ocr(self, rows: Sequence[tuple[Video, Window]], slots: int) -> OcrFeatures:
-        """The features of the windows' tokens end to end, and then padding."""
-        vectors = self._assets.fasttext_width
+    def ocr(self, rows: Sequence[tuple[Video, Window, str]], slots: int) -> OcrFeatures:
+        """The windows' tokens' features end to end, and then padding. Cues need questions."""
+        vectors, pieces = self._assets.fasttext_width, self._pieces
+        spelt = spelling.ngram_hashes if pieces is None else pieces.__getitem__
         appearance = self._assets.appearance_width if self._settings.reads_appearance() else 0
         ocr = OcrFeatures(
             fasttext=np.zeros((slots, vectors), np.float32)
             if vectors
-            else np.full((slots, spelling.NGRAMS), spelling.NO_NGRAM, np.int32),
+            else np.full(
+                (slots, spelling.NGRAMS if pieces is None else _PIECES), spelling.NO_NGRAM, np.int32
+            ),
             phoc=np.zeros((slots, spelling.PHOC_WIDTH), bool),
             appearance=np.zeros((slots, appearance), np.float32),
             times=np.zeros((slots, 2), np.int32),
             boxes=np.zeros((slots, 4 if self._by_frame else 8), np.float32),
+            cues=None if pieces is None else np.zeros((slots, cues.COUNT), np.int32),
         )
         at = slice(0, 0)
-        for video, window in (row for row in rows if row[1]):
+        for video, window, question in (row for row in rows if row[1]):
             tokens, at = self._tokens(video), slice(at.stop, at.stop + len(window))
-            tokens = tokens.at(window) if len(window) < len(tokens) else tokens
+            tokens = tokens.at(window) if window != range(len(tokens)) else tokens
             texts = tokens.texts
-            ocr.fasttext[at] = tokens.fasttext if vectors else [*map(spelling.ngram_hashes, texts)]
+            ocr.fasttext[at] = tokens.fasttext if vectors else [*map(spelt, texts)]
+            if ocr.cues is not None:
+                lines = self._lines(video.video_id)
+                ocr.cues[at] = cues.of_words(texts, [lines[x] for x in window], question)
             ocr.phoc[at] = [*map(spelling.phoc, texts)]
             ocr.appearance[at] = tokens.appearance[:, :appearance]
             if isinstance(tokens, FrameText):

@@ -107,7 +107,12 @@ def bound_predictions(
     if bound.pick is None:
         return [scoring.prediction(question, bound.answer, 1.0, []) for question in questions]
     data = with_videos(config.data)
-    tracks_of = functools.lru_cache(8)(lambda video_id: data.video(video_id).tracks.as_in_paper())
+
+    @functools.lru_cache(8)
+    def tracks_of(video_id: str) -> Tracks:
+        tracks = data.video(video_id).tracks
+        return tracks if config.model.get("read_all") else tracks.as_in_paper()
+
     return [picked_row(bound, one, tracks_of(one.video_id), seed) for one in questions]
 
 

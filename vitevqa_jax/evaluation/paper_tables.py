@@ -17,7 +17,7 @@ from vitevqa_jax.evaluation.paper_scores import SETTINGS, TABLE_4
 from vitevqa_jax.task import Task
 
 _SUBSETS = ("all", *scoring.SUBSETS)
-_LABELS = {name: bound.title for name, bound in bounds.BOUNDS.items()} | {
+LABELS = {name: bound.title for name, bound in bounds.BOUNDS.items()} | {
     "human": "Human",
     "question_only": "Question only",
     "just_ask": "JustAsk",
@@ -82,7 +82,7 @@ def _parse(options: str) -> tuple[list[str], str]:
     return list(filter(None, named)) or [""], small
 
 
-def _run(name: str, setting: str, small: str, keys: Mapping[str, Any] | None = None) -> Run:
+def run_of(name: str, setting: str, small: str, keys: Mapping[str, Any] | None = None) -> Run:
     options = ",".join(filter(None, (setting, small)))
     if name not in bounds.BOUNDS:
         return Run(f"configs/{name}.py:{options}", keys or {})
@@ -124,8 +124,8 @@ def table_4(options: str) -> Table:
     ]
     rows = []
     for name, published in TABLE_4.items():
-        runs = {} if name == "human" else {part: _run(name, data[part], small) for part in data}
-        rows.append(Row(name, _LABELS[name], runs, published))
+        runs = {} if name == "human" else {part: run_of(name, data[part], small) for part in data}
+        rows.append(Row(name, LABELS[name], runs, published))
     table = _table(4, columns, rows, data.get("task1split1", ""), small)
     return dataclasses.replace(table, notes=notes)
 
@@ -137,19 +137,24 @@ def table_5(options: str) -> Table:
         Column("Total", "all_accuracy", "validation"),
     ]
     rows = [
-        Row(name, _LABELS[name], {"": _run(name, data, small)}, published)
+        Row(name, LABELS[name], {"": run_of(name, data, small)}, published)
         for name, published in _TABLE_5.items()
     ]
     return _table(5, columns, rows, data, small)
 
 
-def table_6(options: str) -> Table:
-    (data, *_), small = _parse(options)
+def ablations(data: str, small: str) -> list[Row]:
     rows = []
     for name, (label, off, accuracy) in _TABLE_6.items():
         keys = {f"model.use_{switch}": switch not in off for switch in _SWITCHES}
-        rows.append(Row(name, label, {"": _run("t5_vitevqa", data, small, keys)}, [accuracy]))
-    return _table(6, [Column("Accuracy", "all_accuracy", "validation")], rows, data, small)
+        rows.append(Row(name, label, {"": run_of("t5_vitevqa", data, small, keys)}, [accuracy]))
+    return rows
+
+
+def table_6(options: str) -> Table:
+    (data, *_), small = _parse(options)
+    columns = [Column("Accuracy", "all_accuracy", "validation")]
+    return _table(6, columns, ablations(data, small), data, small)
 
 
 TABLES = {"vitevqa4": table_4, "vitevqa5": table_5, "vitevqa6": table_6}

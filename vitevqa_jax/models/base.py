@@ -65,6 +65,8 @@ class AnsweringSettings:
     answer_steps: int
     encoder_rate: float
     read_all: bool = False
+    copies_runs: bool = False
+    word_cues: bool = False
     needs_videos = True  # else the annotation files are all the data that a run needs
 
     def reads(self) -> Reads:
@@ -121,6 +123,8 @@ class ModelSettings(AnsweringSettings):
     ocr_tokens: int = 200  # a video's first OCR tokens are kept; the paper's L_o
     # True cuts nothing: it reads whole questions, and OCR in several windows.
     read_all: bool = dataclasses.field(default=False, kw_only=True)
+    # True departs from the paper: the decoder learns to copy runs of words, by a softmax.
+    copies_runs: bool = dataclasses.field(default=False, kw_only=True)
     answer_steps: int = 12  # the most words of an answer, with its end token
     width: int = 768  # of the fusion transformer; the paper's d
     heads: int = 12  # of its attention
@@ -159,7 +163,7 @@ class PointerModel(AnsweringModel):
         fusion = settings.transformer(settings.fusion_layers)
         self.question = QuestionEncoder(assets.text.settings, settings.width, rngs=rngs)
         self.decoder = PointerDecoder(
-            fusion, len(assets.vocabulary), settings.answer_steps, rngs=rngs
+            fusion, len(assets.vocabulary), settings.answer_steps, settings.copies_runs, rngs=rngs
         )
 
     def encode(self, pack: Pack, dropout: Dropout = NO_DROPOUT) -> Encoded:
@@ -175,9 +179,9 @@ class PointerModel(AnsweringModel):
 
 
 def word_embedding(settings: ModelSettings, assets: Assets, *, rngs: nnx.Rngs) -> WordEmbedding:
-    """Over the data's fastText vectors, or over learned n-grams where it has none."""
-    if assets.fasttext_width:
-        return WordEmbedding(assets.fasttext_width, 0, settings.width, rngs=rngs)
+    """Over the data's fastText vectors, or else the text encoder's or learned n-grams."""
+    if width := assets.fasttext_width or settings.word_cues * assets.text.settings.width:
+        return WordEmbedding(width, 0, settings.width, rngs=rngs)
     return WordEmbedding(settings.ngram_width, settings.ngram_buckets, settings.width, rngs=rngs)
 
 

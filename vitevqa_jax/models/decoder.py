@@ -24,6 +24,8 @@ Steps = Float[Array, "rows steps width"]
 
 Scores = Float[Array, "rows steps classes"]
 
+_LEAD = 6.0  # in logits: the next token starts as likely as 400 others
+
 
 class Prefix(NamedTuple):
     """The question, video and OCR tokens after fusion: each layer's keys and values."""
@@ -141,10 +143,19 @@ class _Progress(NamedTuple):
 
 
 class PointerDecoder(nnx.Module):
-    """Writes an answer word by word, from a vocabulary or by copying OCR tokens."""
+    """Writes an answer word by word, from a vocabulary or by copying OCR tokens.
+
+    With `copies_runs`, its choices compete in a softmax, and it favours the token after the last.
+    """
 
     def __init__(
-        self, settings: TransformerSettings, vocabulary: int, steps: int, *, rngs: nnx.Rngs
+        self,
+        settings: TransformerSettings,
+        vocabulary: int,
+        steps: int,
+        copies_runs: bool = False,
+        *,
+        rngs: nnx.Rngs,
     ) -> None:
         width, std, init = settings.width, settings.init_std, nnx.initializers.normal(0.02)
         self.dropout_rate = settings.dropout
@@ -159,6 +170,7 @@ class PointerDecoder(nnx.Module):
         self.positions = nnx.Embed(steps, width, embedding_init=init, rngs=rngs)
         self.types = nnx.Embed(2, width, embedding_init=init, rngs=rngs)
         self.position_norm = layer_norm(width, rngs=rngs)
+        self.goes_on = linear(width, 1, init_std=std, rngs=rngs) if copies_runs else None
 
     def embed(
         self,
@@ -183,14 +195,23 @@ class PointerDecoder(nnx.Module):
         return prefix.ocr.holding(self.pointer_key(prefix.ocr.values)).padded()
 
     def score(
-        self, x: Steps, keys: Float[Array, "rows ocr width"], ocr_mask: Bool[Array, "rows ocr"]
+        self,
+        x: Steps,
+        keys: Float[Array, "rows ocr width"],
+        ocr_mask: Bool[Array, "rows ocr"],
+        previous: Int[Array, "rows steps"],
     ) -> Scores:
         """Logits of the vocabulary's words, then of the OCR tokens. Padding gets MASKED."""
         queries = self.pointer_query(x)
         head = x.astype(keys.dtype), self.words.embedding[...].astype(keys.dtype)
         words = jnp.einsum("rsd,vd->rsv", *head, preferred_element_type=jnp.float32)
         copies = jnp.einsum("rsd,rod->rso", queries, keys, preferred_element_type=jnp.float32)
-        copies = jnp.where(ocr_mask[:, None], copies / math.sqrt(x.shape[-1]), MASKED)
+        copies /= math.sqrt(x.shape[-1])
+        if self.goes_on is not None:
+            last = previous[..., None] - self.words.num_embeddings
+            is_next = (last >= 0) & (jnp.arange(keys.shape[1]) == last + 1)
+            copies += jnp.where(last >= 0, is_next * (_LEAD + self.goes_on(x)) - _LEAD, 0)
+        copies = jnp.where(ocr_mask[:, None], copies, MASKED)
         return jnp.concatenate([words + self.word_bias[...], copies], axis=-1)
 
     def teacher_forced(
@@ -202,7 +223,7 @@ class PointerDecoder(nnx.Module):
         prefix = self.fusion.read(*encoded, dropout)
         x = self.embed(previous, jnp.arange(words.shape[1]), encoded.ocr, dropout)
         x = self.fusion.all_steps(x, prefix, dropout)
-        return self.score(x, self.pointer_keys(prefix), encoded.ocr.mask)
+        return self.score(x, self.pointer_keys(prefix), encoded.ocr.mask, previous)
 
     def loss(
         self, encoded: Encoded, targets: Targets, dropout: Dropout = NO_DROPOUT
@@ -212,7 +233,10 @@ class PointerDecoder(nnx.Module):
         first = jnp.arange(scores.shape[1])[:, None] == 0
         later = targets.words[..., None] == jnp.arange(scores.shape[2])
         truth = jnp.where(first, targets.first[:, None], later)
-        losses = optax.sigmoid_binary_cross_entropy(scores, truth).sum(-1)
+        if self.goes_on is None:
+            losses = optax.sigmoid_binary_cross_entropy(scores, truth).sum(-1)
+        else:  # any right choice will do
+            losses = -jax.nn.logsumexp(jnp.where(truth, jax.nn.log_softmax(scores), MASKED), -1)
         return jnp.where(targets.words == NO_WORD, 0, losses).sum()
 
     def greedy(self, encoded: Encoded) -> Answers:
@@ -226,10 +250,12 @@ class PointerDecoder(nnx.Module):
         def advance(now: _Progress) -> _Progress:
             x = self.embed(now.previous[:, None], now.step[None], encoded.ocr)
             x, cache = self.fusion.one_step(x, now.step, prefix, now.cache)
-            scores = self.score(x, keys, encoded.ocr.mask)[:, 0].at[:, BEGIN].set(MASKED)
+            scores = self.score(x, keys, encoded.ocr.mask, now.previous[:, None])
+            scores = scores[:, 0].at[:, BEGIN].set(MASKED)
+            chances = jax.nn.sigmoid(scores) if self.goes_on is None else jax.nn.softmax(scores)
             ended = now.previous == END
             chosen = jnp.where(ended, END, scores.argmax(-1))
-            probability = jnp.where(ended, 1, jax.nn.sigmoid(scores.max(-1)))
+            probability = jnp.where(ended, 1, chances.max(-1))
             answers = Answers(
                 now.answers.classes.at[:, now.step].set(chosen),
                 jnp.minimum(now.answers.confidence, probability),

@@ -25,6 +25,7 @@ from videotext.settings import require, require_at_least
 from vitevqa_jax.data.packs import TIME_IDS, EncodedFrames, OcrTokens, Pack, Reads, SharedFrames
 from vitevqa_jax.models import video_encoder
 from vitevqa_jax.models.base import Assets, ModelSettings, PointerModel, word_embedding
+from vitevqa_jax.models.cued_words import CuedWords, of_pieces
 from vitevqa_jax.models.decoder import Encoded
 from vitevqa_jax.models.embeddings import NormedProjection, adapter, unit_length
 from vitevqa_jax.models.video_encoder import AllInOne
@@ -38,6 +39,8 @@ class Settings(ModelSettings):
     video_encoder: str = "google/vit-base-patch16-224"
     freeze_video_encoder: bool = False  # true keeps its pretrained weights
     context_layers: int = 2  # of the transformer over the OCR tokens' words
+    # True departs from the paper: OCR words get the text encoder's vectors, and cues.
+    word_cues: bool = dataclasses.field(default=False, kw_only=True)
     use_text: bool = True  # the OCR tokens' word vectors and PHOC features
     use_appearance: bool = True  # the OCR tokens' visual features
     use_boxes: bool = True  # each track's first and last box
@@ -105,9 +108,13 @@ class TextContext(nnx.Module):
         self.norm = layer_norm(width, 1e-5, rngs=rngs)
         self.order = nnx.Embed(settings.ocr_tokens, width, embedding_init=_waves, rngs=rngs)
         self.transformer = Transformer(settings.transformer(settings.context_layers), rngs=rngs)
+        self.cued = CuedWords(width, rngs=rngs) if settings.word_cues else None
 
-    def __call__(self, ocr: OcrTokens, dropout: Dropout) -> Flat:
+    def __call__(self, ocr: OcrTokens, question: Ragged, dropout: Dropout) -> Flat:
         words = self.norm(self.words(ocr.features))
+        if self.cued is not None:
+            assert ocr.features.cues is not None
+            words = self.cued(Ragged(words, ocr.slots), ocr.features.cues, question, dropout)
         x = Ragged(words + self.order(ragged.positions(ocr.slots, len(words))), ocr.slots)
         return ragged.transform(self.transformer, x, dropout).values
 
@@ -136,11 +143,11 @@ class OcrEmbedding(nnx.Module):
         self.norm = layer_norm(width, 1e-5, rngs=rngs)
         self.boxes = NormedProjection(8, width, rngs=rngs) if settings.use_boxes else None
 
-    def __call__(self, ocr: OcrTokens, dropout: Dropout) -> Ragged:
+    def __call__(self, ocr: OcrTokens, question: Ragged, dropout: Dropout) -> Ragged:
         features = ocr.features
         x = jnp.zeros((len(features.boxes), self.width))
         if self.text is not None:
-            x += self.text(ocr, dropout)
+            x += self.text(ocr, question, dropout)
         if self.appearance is not None:
             x += self.appearance(unit_length(features.appearance))
         if self.time is not None:
@@ -155,6 +162,7 @@ class Model(PointerModel):
     def __init__(self, settings: Settings, assets: Assets, *, rngs: nnx.Rngs) -> None:
         super().__init__(settings, assets, rngs=rngs)
         self.settings = settings
+        self._embeds_pieces = settings.word_cues and not assets.fasttext_width
         self.ocr = OcrEmbedding(settings, assets, rngs=rngs)
         if settings.use_video:
             video = video_encoder.settings_from_json(assets.encoders["video"])
@@ -163,10 +171,14 @@ class Model(PointerModel):
 
     def encode(self, pack: Pack, dropout: Dropout = NO_DROPOUT) -> Encoded:
         """X^q, X^v and X^ocr (section 4.2)."""
-        context = self.question(pack.question, dropout)
+        context = question = self.question(pack.question, dropout)
+        ocr = pack.ocr
+        if self._embeds_pieces:
+            vectors = of_pieces(self.question.bert.words, ocr.features.fasttext)
+            ocr = ocr._replace(features=ocr.features._replace(fasttext=vectors))
         if self.settings.use_video:
             context = Ragged.concatenate(context, self._video_features(pack, dropout))
-        return Encoded(context, self.ocr(pack.ocr, dropout))
+        return Encoded(context, self.ocr(ocr, question, dropout))
 
     def encode_video(
         self, pack: Pack, dropout: Dropout = NO_DROPOUT
