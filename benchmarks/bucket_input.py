@@ -25,9 +25,9 @@ from etils import epath
 
 from csmv_jax.data.examples import CommentExamples, Limits
 from tfds_builders import array_records, m4_vitevqa
-from tfds_builders.csmv.storage import features
 from tfds_builders.csmv.storage import store as feature_store
 from tfds_builders.m4_vitevqa.storage import encoding, store
+from videotext.comment_data import features
 from videotext.configs import load_config
 from videotext.engine import loader
 from videotext.engine.devices import Devices

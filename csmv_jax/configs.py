@@ -6,8 +6,8 @@ import dataclasses
 from ml_collections import ConfigDict
 
 from csmv_jax.models.base import CommentSettings
-from tfds_builders import csmv
 from videotext import settings
+from videotext.comment_data.names import by_video_name
 from videotext.pretrained.text import SCRATCH
 
 FEATURE_OPTIONS = ("i3d", "r21d", "videomae", "identity")
@@ -32,7 +32,7 @@ class Options:
         if data in OWN_TABLES:
             dataset = f"{OWN_TABLES[data]}/{'videos' if sizes.reads_video else 'comments'}"
         if self.by_video and data not in ("multiclimate", "mvsa"):  # which are split so already
-            dataset = csmv.by_video_name(dataset)
+            dataset = by_video_name(dataset)
         config = settings.base_config("csmv_jax", model, sizes, dataset)
         with config.unlocked():
             config.init_from = ""  # a workdir whose best weights the run starts from

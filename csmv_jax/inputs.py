@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import logging
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from jaxtyping import Int
@@ -15,11 +15,15 @@ from csmv_jax.data import sources
 from csmv_jax.data.context import Sections, Surroundings
 from csmv_jax.data.examples import CommentExamples, Limits
 from csmv_jax.models.base import LABELS
-from tfds_builders import csmv
 from videotext import settings
+from videotext.comment_data.classes import Classes
+from videotext.comment_data.features import VideoFeatures
 from videotext.engine import task
 from videotext.errors import InputError
 from videotext.pretrained.text import TextModel
+
+if TYPE_CHECKING:
+    from tfds_builders import csmv
 
 SPLITS = ("train", "validation", "test")
 
@@ -37,13 +41,15 @@ class Inputs(task.Task):
         self._splits: dict[str, CommentExamples] = {}
 
     @functools.cached_property
-    def classes(self) -> csmv.Classes:
+    def classes(self) -> Classes:
         """The model's classes by label. Imported weights and workdirs of format 1 have CSMV's."""
         return self.assets.get("classes", LABELS)
 
     @functools.cached_property
-    def data(self) -> csmv.Dataset:
-        data = sources.load(self.config, self.trained_on, self._assets)
+    def data(self) -> "csmv.Dataset":
+        from csmv_jax.data import datasets
+
+        data = datasets.load(self.config, self.trained_on, self._assets)
         if self.settings.reads_video and data.features is None:
             raise InputError(
                 f"{data.name} has no video features, which {self.config.model.name} needs. "
@@ -52,7 +58,14 @@ class Inputs(task.Task):
         return data
 
     @property
-    def data_classes(self) -> csmv.Classes:
+    def is_custom(self) -> bool:
+        """Whether the data is a user's table."""
+        from tfds_builders import csmv
+
+        return csmv.is_custom(self.config.data.name)
+
+    @property
+    def data_classes(self) -> Classes:
         """The dataset's classes by label, or CSMV's for made-up data that names none."""
         return getattr(self.data, "classes", LABELS)
 
@@ -77,7 +90,7 @@ class Inputs(task.Task):
         return self._splits[split]
 
     def examples_in(
-        self, comments: csmv.Comments, shown: Sequence[str], masks: bool = False
+        self, comments: "csmv.Comments", shown: Sequence[str], masks: bool = False
     ) -> CommentExamples:
         """A split's comments, each with the features of the video that is `shown` to it."""
         made = self.examples_of(comments.texts, shown, self.data.features, self.labels_of(comments))
@@ -89,7 +102,7 @@ class Inputs(task.Task):
             self.surroundings(comments.texts, comments.video_ids, given, masks)
         )
 
-    def labels_of(self, comments: csmv.Comments) -> dict[str, Int[np.ndarray, " comments"]]:
+    def labels_of(self, comments: "csmv.Comments") -> dict[str, Int[np.ndarray, " comments"]]:
         """The comments' labels as the model numbers its classes, which other data may not."""
         if self.data_classes.keys() != self.classes.keys():
             raise InputError(
@@ -141,7 +154,7 @@ class Inputs(task.Task):
         self,
         texts: Sequence[str],
         video_ids: Sequence[str],
-        features: csmv.VideoFeatures | None,
+        features: VideoFeatures | None,
         labels: dict[str, Int[np.ndarray, " comments"]] | None = None,
     ) -> CommentExamples:
         """Any comments, as this task's model takes them."""

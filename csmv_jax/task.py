@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from flax import nnx
 from jaxtyping import Array, Float
@@ -17,7 +17,7 @@ from csmv_jax.inputs import SPLITS, Inputs
 from csmv_jax.models import auxiliary, base
 from csmv_jax.models.base import LABELS, head_of
 from csmv_jax.predict.model import CommentModel
-from tfds_builders import csmv
+from videotext.comment_data.classes import Classes
 from videotext.engine import task
 from videotext.engine.workdir import Workdir
 from videotext.layers import adapters
@@ -25,6 +25,9 @@ from videotext.layers.dropout import Dropout
 from videotext.pretrained.hub import Weights
 from videotext.pretrained.text import TextModel
 from videotext.pretrained.weights import under
+
+if TYPE_CHECKING:
+    from tfds_builders import csmv
 
 _log = logging.getLogger(__name__)
 
@@ -53,7 +56,7 @@ class Task(Inputs):
         extractor = features.extractor if features else None
         assets = assets_for(text_model, features.width if features else 0)
         assets["classes"] = {label: list(names) for label, names in self.data_classes.items()}
-        if features and csmv.is_custom(self.config.data.name):
+        if features and self.is_custom:
             steps = [
                 min(features.steps(video), self.settings.max_steps) for video in train.video_ids
             ]
@@ -165,9 +168,9 @@ class Task(Inputs):
             calibration=dict(fits),
         )
 
-    def _can_shuffle(self, split: str, comments: csmv.Comments) -> bool:
+    def _can_shuffle(self, split: str, comments: "csmv.Comments") -> bool:
         is_final = self.calibration is not None and split != "train"
-        has_own_videos = self.settings.reads_video and csmv.is_custom(self.config.data.name)
+        has_own_videos = self.settings.reads_video and self.is_custom
         return (
             self.scores_shuffled and is_final and has_own_videos and len({*comments.video_ids}) > 1
         )
@@ -175,7 +178,7 @@ class Task(Inputs):
     def _note(self, split: str, cut: Mapping[str, int]) -> str:
         """What a reader of the split's scores must know."""
         note = f" The data is a subset: {self.subset()}." if self.subset() else ""
-        if split != "train" and csmv.is_custom(self.config.data.name):
+        if split != "train" and self.is_custom:
             trained = set(self.data.comments("train").video_ids)
             if count := sum(video in trained for video in self.data.comments(split).video_ids):
                 note += f" {count:,} of these comments are on videos that training saw."
@@ -190,5 +193,5 @@ class Task(Inputs):
         return CommentModel(self, workdir, precision)
 
 
-def _listed(classes: csmv.Classes) -> list[tuple[str, ...]]:
+def _listed(classes: Classes) -> list[tuple[str, ...]]:
     return [(label, *names) for label, names in classes.items()]

@@ -12,7 +12,7 @@ from etils import epath
 from tfds_builders import joining
 from tfds_builders.csmv import published
 from tfds_builders.csmv.source import annotations
-from tfds_builders.csmv.source.extras import Extras, Place
+from videotext.comment_data.extras import Extras, Place
 from videotext.errors import InputError
 
 HOMEPAGE = "https://github.com/werywjw/MultiClimate"

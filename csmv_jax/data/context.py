@@ -7,18 +7,20 @@ import re
 import unicodedata
 import zlib
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from jaxtyping import Int
 
 from csmv_jax.data.packs import Context
 from csmv_jax.models.base import LABELS, CommentSettings
-from tfds_builders import csmv
 from videotext.engine.task import NO_EXAMPLE
 from videotext.layers.ragged import PADDING
 from videotext.pretrained.text import Tokenizer
 from videotext.settings import require, require_at_least
+
+if TYPE_CHECKING:
+    from tfds_builders import csmv
 
 Labels = tuple[int, ...]  # one for each of the run's labels; -1 where unknown
 UNLABELLED: Labels = (-1, -1)
@@ -74,7 +76,7 @@ class Sections:
         return Section(merged.hashtags, merged.first(self._kept))
 
     @classmethod
-    def of(cls, comments: csmv.Comments, size: int, labelled: bool) -> "Sections":
+    def of(cls, comments: "csmv.Comments", size: int, labelled: bool) -> "Sections":
         """The sections of a split. Its labels are kept only if `labelled` is set."""
         made = cls(size)
         labels: Iterable[Labels] = [UNLABELLED] * len(comments)

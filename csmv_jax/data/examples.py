@@ -13,8 +13,7 @@ from jaxtyping import Float, Int
 from csmv_jax.data import shapes
 from csmv_jax.data.packs import Context, ContextPack, Pack, Text, Video
 from csmv_jax.data.shapes import Shape
-from tfds_builders.csmv import VideoFeatures
-from tfds_builders.csmv.storage.features import IdentityFeatures
+from videotext.comment_data.features import IdentityFeatures, VideoFeatures
 from videotext.engine.task import NO_EXAMPLE, Examples, PlannedBatch, ReadAhead
 from videotext.layers.ragged import PADDING
 

@@ -11,7 +11,7 @@ import numpy as np
 import scipy  # which imports each of its parts at the first use
 from jaxtyping import Bool, Float, Int
 
-from tfds_builders.csmv import Place
+from videotext.comment_data.extras import Place
 
 Chances = Float[np.ndarray, "rows classes"]
 Fit = Mapping[str, list[float]]

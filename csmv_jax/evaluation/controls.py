@@ -14,7 +14,7 @@ from jaxtyping import Float32
 from ml_collections import ConfigDict
 
 from csmv_jax import task
-from csmv_jax.data import sources, synthetic
+from csmv_jax.data import datasets, synthetic
 from csmv_jax.data.examples import CommentExamples
 from csmv_jax.evaluation import shuffling
 from tfds_builders import csmv
@@ -44,7 +44,7 @@ class OtherFeatures(Control):
 
     @functools.cached_property
     def data(self) -> csmv.Dataset:
-        data = sources.load(self.config, self.trained_on, self._assets)
+        data = datasets.load(self.config, self.trained_on, self._assets)
         width = (data.features or csmv.IdentityFeatures).width
         data.features = self.features_of_width(width)
         return data

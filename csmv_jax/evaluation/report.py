@@ -9,7 +9,8 @@ from csmv_jax import metrics
 from csmv_jax.data import sources
 from csmv_jax.evaluation import paper_scores
 from csmv_jax.models.base import LABELS
-from tfds_builders import csmv
+from videotext.comment_data.classes import Classes
+from videotext.comment_data.names import BY_VIDEO
 from videotext.report.sections import Section, Table
 
 _HEADLINE = ("opinion_micro_f1", "opinion_macro_f1", "emotion_micro_f1", "emotion_macro_f1")
@@ -25,7 +26,7 @@ def sections(
     config: ConfigDict,
     scores: dict[str, float],
     confusions: dict[str, metrics.Confusion],
-    classes: csmv.Classes,
+    classes: Classes,
     note: str,
 ) -> list[Section]:
     """The report's tables for one split. `note` follows that of the first."""
@@ -72,7 +73,7 @@ def _beside_the_paper(config: ConfigDict, scores: dict[str, float]) -> Table:
     note = f"{scores['examples']:,} comments. The paper's row is on CSMV's real test split."
     if sources.dataset_of(config) == "csmv/identity":
         note += " The identity control holds nothing of the videos' content."
-    if config.data.name.endswith(csmv.BY_VIDEO):
+    if config.data.name.endswith(BY_VIDEO):
         note += " This split is by video, and the paper's is by comment."
     rows: list[list[str | float]] = [
         [f"This run, on {config.data.name}", *(scores.get(name, "") for name in _HEADLINE)]

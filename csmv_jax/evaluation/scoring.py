@@ -12,7 +12,8 @@ from csmv_jax import metrics
 from csmv_jax.data.examples import CommentExamples
 from csmv_jax.evaluation import calibration
 from csmv_jax.models.base import LABELS, head_of
-from tfds_builders.csmv import Classes, Place
+from videotext.comment_data.classes import Classes
+from videotext.comment_data.extras import Place
 from videotext.engine.task import Predictor
 from videotext.errors import RunError
 

@@ -8,7 +8,7 @@ from csmv_jax import metrics
 from csmv_jax.evaluation.scoring import key_of
 from csmv_jax.models.base import LABELS
 from csmv_jax.task import Task
-from tfds_builders.csmv import Classes
+from videotext.comment_data.classes import Classes
 from videotext.studies.definitions import Column, Predictions, Scorer
 from videotext.studies.statistics import Counts, Tallies
 

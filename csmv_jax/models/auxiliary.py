@@ -9,7 +9,7 @@ from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
 from csmv_jax.data.packs import Pack
-from tfds_builders.csmv import Classes
+from videotext.comment_data.classes import Classes
 
 _POLES = {"positive": 1.0, "support": 1.0, "negative": -1.0, "oppose": -1.0}
 

@@ -8,12 +8,13 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
-from tfds_builders import csmv
+from videotext.comment_data import names
+from videotext.comment_data.classes import Classes
 from videotext.layers.attention import linear
 from videotext.layers.transformer import EncoderBlock, TransformerSettings
 from videotext.settings import require, require_at_least, require_choice
 
-LABELS = csmv.LABELS
+LABELS = names.LABELS
 
 NORM_EPSILON = 1e-5
 
@@ -66,7 +67,7 @@ class VideoSettings(CommentSettings):
 class SizedByClasses(nnx.Module):
     """A module that is built for CSMV's labels. The task tells it of any others."""
 
-    def set_classes(self, classes: csmv.Classes, rngs: nnx.Rngs) -> None:
+    def set_classes(self, classes: Classes, rngs: nnx.Rngs) -> None:
         """Makes anew the layers whose sizes depend on the labels and their classes."""
         raise NotImplementedError
 
@@ -86,12 +87,12 @@ class Heads(SizedByClasses):
         self.names: tuple[str, ...] = ()
         self.set_classes(LABELS, rngs)
 
-    def set_classes(self, classes: csmv.Classes, rngs: nnx.Rngs) -> None:
+    def set_classes(self, classes: Classes, rngs: nnx.Rngs) -> None:
         for head in self.names:
             delattr(self, head)
         self.names = tuple(map(head_of, classes))
-        for head, names in zip(self.names, classes.values(), strict=True):
-            setattr(self, head, linear(self.width, len(names), init_std=self.init_std, rngs=rngs))
+        for head, own in zip(self.names, classes.values(), strict=True):
+            setattr(self, head, linear(self.width, len(own), init_std=self.init_std, rngs=rngs))
 
     def __call__(self, x: Float[Array, "comments width"]) -> dict[str, Float[Array, "comments _"]]:
         """The logits, by head."""

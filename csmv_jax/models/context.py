@@ -23,7 +23,7 @@ from csmv_jax.data.packs import ContextPack
 from csmv_jax.evaluation import calibration
 from csmv_jax.models import auxiliary, base
 from csmv_jax.models.base import LABELS, Heads, SizedByClasses, head_of
-from tfds_builders.csmv import Classes
+from videotext.comment_data.classes import Classes
 from videotext.layers.attention import linear
 from videotext.layers.dropout import NO_DROPOUT, Dropout
 from videotext.layers.lstm import BiLSTM

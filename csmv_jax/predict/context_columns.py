@@ -4,9 +4,8 @@ import logging
 from collections.abc import Callable, Collection, Sequence
 
 from csmv_jax.data.context import Labels, Sections, is_blank
-from tfds_builders.csmv import Classes
-from tfds_builders.csmv.labels.classes import label_of, word_of
-from tfds_builders.csmv.source import extras
+from videotext.comment_data import extras
+from videotext.comment_data.classes import Classes, label_of, word_of
 from videotext.errors import InputError, listing
 from videotext.io import tables
 from videotext.io.tables.table import Columns, Row

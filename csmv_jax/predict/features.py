@@ -13,8 +13,13 @@ from numpy.typing import ArrayLike
 
 from csmv_jax.data import sources
 from csmv_jax.inputs import Inputs
-from tfds_builders import csmv
-from tfds_builders.csmv.storage.features import file_names
+from videotext.comment_data.features import (
+    ExtractedFeatures,
+    FeatureFolder,
+    IdentityFeatures,
+    VideoFeatures,
+    file_names,
+)
 from videotext.errors import InputError, listing
 from videotext.features import ids, records
 from videotext.features.backbone import Backbone
@@ -33,7 +38,7 @@ _TRAIN_ON_YOURS = (
 
 
 @dataclasses.dataclass
-class Seen(csmv.VideoFeatures):
+class Seen(VideoFeatures):
     """The features of a table's videos, by id. One that `lengths` lacks has no steps."""
 
     width: int
@@ -43,7 +48,7 @@ class Seen(csmv.VideoFeatures):
     faults: Mapping[str, str] = dataclasses.field(default_factory=dict)  # why one is unreadable
 
     @classmethod
-    def of(cls, features: csmv.VideoFeatures, video_ids: Collection[str], **rest: Any) -> "Seen":
+    def of(cls, features: VideoFeatures, video_ids: Collection[str], **rest: Any) -> "Seen":
         return cls(features.width, {i: features.steps(i) for i in video_ids}, features.read, **rest)
 
     def steps(self, video_id: str) -> int:
@@ -97,7 +102,7 @@ class VideoSource:
         if features is not None:
             return self._from_folder(features, wanted, width)
         if sources.dataset_of(task.config) == "csmv/identity":
-            return Seen.of(csmv.IdentityFeatures(), wanted)
+            return Seen.of(IdentityFeatures(), wanted)
         if not task.settings.needs_video:
             _log.info("With no --features or --videos, comments are scored without their videos.")
             return Seen(width)
@@ -129,12 +134,12 @@ class VideoSource:
 
     def _from_folder(self, folder: PathLike, wanted: Collection[str], width: int) -> Seen:
         # First, since a wrong extractor would otherwise show as many files of a wrong width.
-        opened = csmv.FeatureFolder(folder, ())
+        opened = FeatureFolder(folder, ())
         if opened.extractor:
             self._check(opened.extractor)
         names = file_names({entry.name for entry in opened.path.iterdir()}, wanted)
         needed = self._needed(wanted, {video_id for video_id in names if names[video_id]}, folder)
-        return Seen.of(csmv.FeatureFolder(folder, needed, width), needed)
+        return Seen.of(FeatureFolder(folder, needed, width), needed)
 
     def _from_videos(self, videos: Videos, wanted: Collection[str]) -> Seen:
         """Decodes each wanted video that the cache lacks, as far as the model reads it."""
@@ -147,7 +152,7 @@ class VideoSource:
         backbone = self.open_backbone(_backbone_name(task, self.backbone), is_recorded)
         self._check(backbone.extractor)
         most_steps = task.limits.max_steps + 1 if task.limits.cuts else None  # one more shows a cut
-        features = csmv.ExtractedFeatures(backbone, files, most_steps)
+        features = ExtractedFeatures(backbone, files, most_steps)
         faults = {
             video_id: f"{where} has no video {video_id!r}. Add it there, or correct the id."
             for video_id in self._needed(wanted, files, where)

@@ -16,7 +16,7 @@ from csmv_jax.evaluation.scoring import GROUNDING
 from csmv_jax.predict.context_columns import ContextColumns, places_in
 from csmv_jax.predict.features import Videos, VideoSource, only_video
 from csmv_jax.predict.report import Summary
-from tfds_builders.csmv.labels.prediction_columns import AddedColumns
+from videotext.comment_data.prediction_columns import AddedColumns
 from videotext.engine.prediction import Batch, batches_of
 from videotext.engine.task import Predictor
 from videotext.errors import InputError, listing

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from csmv_jax import configs
-from csmv_jax.data import sources
+from csmv_jax.data import datasets
 from tfds_builders import csmv
 from tfds_builders.csmv.source import labelled, splitting
 from videotext.configs import load_config
@@ -123,26 +123,26 @@ def write_sheet(path, videos=20, encoding="utf-8", header="video_id,comment,opin
 
 
 def test_training_takes_an_encoding_and_headers(tmp_path):
-    clean = sources.load(config(write_sheet(tmp_path / "clean.csv")))
+    clean = datasets.load(config(write_sheet(tmp_path / "clean.csv")))
     sheet = write_sheet(tmp_path / "a.csv", encoding="cp1257", header="Klips,Teksts,Mans viedoklis")
     columns = "video_id=Klips,comment=Teksts,opinion=Mans viedoklis"
-    assert sources.load(config(sheet, encoding="cp1257", columns=columns)).fingerprint == (
+    assert datasets.load(config(sheet, encoding="cp1257", columns=columns)).fingerprint == (
         clean.fingerprint
     )
     with pytest.raises(InputError, match="no column Mood"):
-        sources.load(config(tmp_path / "clean.csv", columns="emotion=Mood"))
+        datasets.load(config(tmp_path / "clean.csv", columns="emotion=Mood"))
     with pytest.raises(InputError, match=r"data\.encoding is for the option custom"):
-        sources.load(load_config("configs/text_only.py", {"data.encoding": "cp1252"}))
+        datasets.load(load_config("configs/text_only.py", {"data.encoding": "cp1252"}))
 
 
 def test_a_gone_source_serves_its_stored_runs_and_no_new_one(tmp_path):
     sheet = tmp_path / "a.csv"
-    older, newer = (sources.load(config(write_sheet(sheet, n))).fingerprint for n in (20, 30))
-    assert sources.load(config(sheet), older).fingerprint == newer  # which resuming refuses
+    older, newer = (datasets.load(config(write_sheet(sheet, n))).fingerprint for n in (20, 30))
+    assert datasets.load(config(sheet), older).fingerprint == newer  # which resuming refuses
     sheet.unlink()
-    assert sources.load(config(sheet), older).fingerprint == older
+    assert datasets.load(config(sheet), older).fingerprint == older
     with pytest.raises(InputError, match="does not exist"):
-        sources.load(config(sheet))
+        datasets.load(config(sheet))
 
 
 def test_a_run_is_not_scored_on_its_own_rows_in_a_grown_table(tmp_path):
@@ -152,9 +152,9 @@ def test_a_run_is_not_scored_on_its_own_rows_in_a_grown_table(tmp_path):
         return config(tmp_path / name)
 
     tested, trained = (next(x for x in map(str, range(99)) if hashed(x) == s) for s in SPLITS[::-2])
-    first, grown = sources.load(sheet("a.csv", [tested])), sheet("b.csv", [tested, trained])
-    assert len(sources.load(grown).comments("test")) == 30
-    scored = sources.load(grown, first.fingerprint).comments("test").texts
+    first, grown = datasets.load(sheet("a.csv", [tested])), sheet("b.csv", [tested, trained])
+    assert len(datasets.load(grown).comments("test")) == 30
+    scored = datasets.load(grown, first.fingerprint).comments("test").texts
     assert scored and sorted(scored + first.comments("train").texts) == sorted(
         f"text {n}" for n in range(30)
     )
@@ -173,11 +173,11 @@ def test_a_stored_run_keeps_its_split_and_a_new_run_does_not_take_it(tmp_path, d
     sheet, name = write_sheet(tmp_path / "a.csv"), config("", options).data.name
     own = csmv.load(name, sheet, first_rules=True)
     assert list(map(len, texts_of(own))) == [14, 2, 4]
-    new = sources.load(config(sheet, options))
+    new = datasets.load(config(sheet, options))
     assert all(hashed(x) == split for split in SPLITS for x in new.comments(split).video_ids)
-    assert sources.load(stored(sheet, options), own.fingerprint).fingerprint == own.fingerprint
+    assert datasets.load(stored(sheet, options), own.fingerprint).fingerprint == own.fingerprint
     shutil.rmtree(data_dir)
-    assert sources.load(stored(sheet, options), own.fingerprint).fingerprint == own.fingerprint
+    assert datasets.load(stored(sheet, options), own.fingerprint).fingerprint == own.fingerprint
 
 
 @pytest.mark.parametrize("options", ["", ",by_video"])
@@ -187,13 +187,13 @@ def test_a_stored_run_keeps_rows_that_are_read_otherwise(tmp_path, monkeypatch, 
         record = labelled._record
         patch.setattr(labelled, "_record", lambda *x: record(*x)._replace(text="<b>"))
         own = csmv.load(name, sheet, first_rules=True).fingerprint
-    assert sources.load(stored(sheet, options), own).fingerprint == own
+    assert datasets.load(stored(sheet, options), own).fingerprint == own
     moved, other = shutil.copy2(sheet, tmp_path / "b.csv"), write_sheet(tmp_path / "c.csv", 21)
     os.utime(other, (0, 0))
-    assert sources.load(stored(moved, options), own).fingerprint == own
-    assert sources.load(stored(other, options), own).fingerprint != own
+    assert datasets.load(stored(moved, options), own).fingerprint == own
+    assert datasets.load(stored(other, options), own).fingerprint != own
     os.utime(write_sheet(sheet, 21), (4e9, 4e9))
-    assert sources.load(stored(sheet, options), own).fingerprint != own
+    assert datasets.load(stored(sheet, options), own).fingerprint != own
 
 
 def test_a_stored_run_is_not_scored_on_trained_videos_that_a_new_ranking_holds_out(tmp_path):
@@ -201,7 +201,7 @@ def test_a_stored_run_is_not_scored_on_trained_videos_that_a_new_ranking_holds_o
     grown, trained = write_sheet(tmp_path / "b.csv", 60), set(own.comments("train").texts)
     ranked = texts_of(csmv.load("csmv_custom/comments", grown, first_rules=True))
     assert trained & {*ranked[1], *ranked[2]}
-    scored = texts_of(sources.load(stored(grown), own.fingerprint))
+    scored = texts_of(datasets.load(stored(grown), own.fingerprint))
     assert scored[1:] == [sorted(set(texts) - trained) for texts in ranked[1:]]
 
 
@@ -210,7 +210,7 @@ def test_a_stored_runs_code_page_is_found_by_its_fingerprint(tmp_path, data_dir)
     own = csmv.load("csmv_custom/comments", sheet, encoding="mac-roman", first_rules=True)
     wanted = texts_of(own)
     shutil.rmtree(data_dir)
-    assert texts_of(sources.load(stored(sheet), own.fingerprint)) == wanted
+    assert texts_of(datasets.load(stored(sheet), own.fingerprint)) == wanted
 
 
 def test_a_run_does_not_start_from_one_that_trained_on_its_held_out_rows(tmp_path):
@@ -222,9 +222,9 @@ def test_a_run_does_not_start_from_one_that_trained_on_its_held_out_rows(tmp_pat
         manifest = {"format_version": 2, "data_fingerprint": earlier.fingerprint}
         files.write_json(tmp_path / "manifest.json", manifest)
         files.write_json(tmp_path / "config.json", config(sheet).to_dict())
-        return sources.load(later)
+        return datasets.load(later)
 
-    assert sum(map(len, texts_of(after(sources.load(config(sheet)))))) == 40
+    assert sum(map(len, texts_of(after(datasets.load(config(sheet)))))) == 40
     sheet.write_text("video_id,comment,opinion,split\nv2,café 2,neutral,train", "utf-8")
     with pytest.raises(InputError, match=r"(?s)trained on 1 row.*v2: café 2"):
-        after(sources.load(config(sheet)))
+        after(datasets.load(config(sheet)))

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from tfds_builders import csmv
-from tfds_builders.csmv.labels import classes, columns
-from tfds_builders.csmv.labels.prediction_columns import AddedColumns
 from tfds_builders.csmv.source import labelled
+from videotext.comment_data import classes, columns
+from videotext.comment_data.prediction_columns import AddedColumns
 from videotext.errors import InputError
 from videotext.io import tables
 

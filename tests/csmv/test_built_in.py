@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -108,3 +110,17 @@ def test_its_scores_on_unseen_videos(shared, tmp_path):
             scores.append(100 * sum(right) / len(right))
         print(name, scores)
         assert name != "with hashtags" or (scores[0] >= 66 and scores[1] >= 59)
+
+
+@pytest.mark.slow
+def test_predicting_imports_neither_tfds_nor_orbax(tmp_path):
+    (tmp_path / "in.csv").write_text("comment\nlovely\n")
+    program = """
+import sys
+from videotext import cli
+cli.main(sys.argv[1:])
+assert not {"tensorflow_datasets", "orbax.checkpoint"} & sys.modules.keys()
+"""
+    words = ["predict", f"--comments={tmp_path}/in.csv", f"--output={tmp_path}/out.jsonl"]
+    subprocess.run([sys.executable, "-c", program, *words], check=True)
+    assert read_lines(tmp_path / "out.jsonl")[0]["opinion"] == "positive"

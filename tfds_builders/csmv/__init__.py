@@ -3,16 +3,16 @@
 from tfds_builders.csmv.custom import CsmvCustom
 from tfds_builders.csmv.dataset import Comments, Dataset, Example, is_custom, load
 from tfds_builders.csmv.demo import write_demo
-from tfds_builders.csmv.labels.classes import Classes
-from tfds_builders.csmv.source.annotations import EMOTIONS, LABELS, OPINIONS, Record
-from tfds_builders.csmv.source.extras import Place
-from tfds_builders.csmv.source.splitting import BY_VIDEO, by_video_name
-from tfds_builders.csmv.storage.features import (
+from tfds_builders.csmv.source.annotations import Record
+from videotext.comment_data.classes import Classes
+from videotext.comment_data.extras import Place
+from videotext.comment_data.features import (
     ExtractedFeatures,
     FeatureFolder,
     IdentityFeatures,
     VideoFeatures,
 )
+from videotext.comment_data.names import BY_VIDEO, EMOTIONS, LABELS, OPINIONS, by_video_name
 
 __all__ = [
     "BY_VIDEO",

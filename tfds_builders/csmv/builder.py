@@ -14,9 +14,11 @@ from etils import epath
 from tfds_builders import base, fingerprints, folders, joining, preparing, rows
 from tfds_builders.csmv import demo
 from tfds_builders.csmv.source import annotations, feature_files, layout, splitting
-from tfds_builders.csmv.source.extras import Extras
 from tfds_builders.csmv.source.layout import HOMEPAGE
-from tfds_builders.csmv.storage import features, store
+from tfds_builders.csmv.storage import store
+from videotext.comment_data import features
+from videotext.comment_data.extras import Extras
+from videotext.comment_data.names import BY_VIDEO, EMOTIONS, OPINIONS
 from videotext.errors import InputError
 from videotext.features import records as extractors
 
@@ -41,7 +43,7 @@ def with_splits_by_video(**descriptions: str) -> list[tfds.core.BuilderConfig]:
     """A config for each name, and then a NAME_by_video in which no video is in two splits."""
     return [
         tfds.core.BuilderConfig(name=name + suffix, description=description + note)
-        for suffix, note in (("", ""), (splitting.BY_VIDEO, " No video is in two splits."))
+        for suffix, note in (("", ""), (BY_VIDEO, " No video is in two splits."))
         for name, description in descriptions.items()
     ]
 
@@ -99,8 +101,8 @@ class Csmv(base.SourcedBuilder):
     def _info(self) -> tfds.core.DatasetInfo:
         features = {
             **{name: tfds.features.Text() for name in ("id", "video_id", "text", "hashtag")},
-            "opinion": tfds.features.ClassLabel(names=annotations.OPINIONS),
-            "emotion": tfds.features.ClassLabel(names=annotations.EMOTIONS),
+            "opinion": tfds.features.ClassLabel(names=OPINIONS),
+            "emotion": tfds.features.ClassLabel(names=EMOTIONS),
         }
         return joining.Info(
             builder=self,
@@ -116,11 +118,11 @@ class Csmv(base.SourcedBuilder):
     @property
     def kind(self) -> str:
         """The config's name, whatever its split."""
-        return (self.builder_config_name or "").removesuffix(splitting.BY_VIDEO)
+        return (self.builder_config_name or "").removesuffix(BY_VIDEO)
 
     @property
     def is_by_video(self) -> bool:
-        return (self.builder_config_name or "").endswith(splitting.BY_VIDEO)
+        return (self.builder_config_name or "").endswith(BY_VIDEO)
 
     @property
     def stores_features(self) -> bool:

@@ -9,10 +9,10 @@ from etils import epath
 
 from tfds_builders import base, fingerprints, preparing
 from tfds_builders.csmv import builder
-from tfds_builders.csmv.labels.columns import names_in
 from tfds_builders.csmv.source import annotations, labelled, own_layout, splitting
-from tfds_builders.csmv.source.extras import Extras
-from tfds_builders.csmv.storage import features
+from videotext.comment_data import features
+from videotext.comment_data.columns import names_in
+from videotext.comment_data.extras import Extras
 from videotext.errors import InputError, listing
 from videotext.features.backbone import Backbone
 from videotext.io import video

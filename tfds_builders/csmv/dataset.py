@@ -11,10 +11,11 @@ from jaxtyping import Float32, Int32
 from tfds_builders import base, preparing, rows
 from tfds_builders.csmv import builder as builders
 from tfds_builders.csmv import custom
-from tfds_builders.csmv.labels.classes import Classes
-from tfds_builders.csmv.source.annotations import LABELS, Record
-from tfds_builders.csmv.source.extras import Extras, Place
+from tfds_builders.csmv.source.annotations import Record
 from tfds_builders.csmv.source.splitting import UNNAMED
+from videotext.comment_data.classes import Classes
+from videotext.comment_data.extras import Extras, Place
+from videotext.comment_data.names import LABELS
 from videotext.errors import InputError
 from videotext.io import files
 

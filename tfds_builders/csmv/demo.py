@@ -14,7 +14,8 @@ from typing import TypeVar
 import numpy as np
 from jaxtyping import Float32
 
-from tfds_builders.csmv.source import annotations, layout
+from tfds_builders.csmv.source import layout
+from videotext.comment_data.names import LABELS
 from videotext.io import files
 
 VIDEOS = 1500
@@ -138,6 +139,6 @@ def write_demo(
     files.write_json(annotation_folder / layout.RECORDS, records)
     for split, name in layout.SPLIT_FILES.items():
         files.write_json(annotation_folder / name, splits[split])
-    for task, labels in annotations.LABELS.items():
+    for task, labels in LABELS.items():
         label_map = {label: index for index, label in enumerate(labels)}
         files.write_json(annotation_folder / f"{task}_label_map.json", label_map)

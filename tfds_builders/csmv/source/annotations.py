@@ -7,12 +7,10 @@ from typing import Any, NamedTuple
 
 from tfds_builders import fingerprints
 from tfds_builders.csmv.source import layout
+from videotext.comment_data.names import LABELS
 from videotext.errors import InputError, listing
 from videotext.io import files
 
-OPINIONS = ("positive", "neutral", "negative")
-EMOTIONS = ("joy", "disgust", "surprise", "sadness", "trust", "fear", "anger", "anticipation")
-LABELS = {"opinion": OPINIONS, "emotion": EMOTIONS}
 NO_LABEL = -1
 
 _MP4 = re.compile(r"\.mp4$", re.IGNORECASE)

@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from tfds_builders import fingerprints
-from tfds_builders.csmv.labels import classes, columns
-from tfds_builders.csmv.source import extras, splitting
-from tfds_builders.csmv.source.annotations import LABELS, NO_LABEL, Record, Splits
+from tfds_builders.csmv.source import splitting
+from tfds_builders.csmv.source.annotations import NO_LABEL, Record, Splits
+from videotext.comment_data import classes, columns, extras
+from videotext.comment_data.names import LABELS
 from videotext.errors import InputError, listing
 from videotext.io import files, tables
 

@@ -4,13 +4,13 @@ import contextlib
 import io
 import re
 import zipfile
-import zlib
 from collections.abc import Iterator
 from typing import IO
 
 from etils import epath
 
 from tfds_builders import folders
+from videotext.comment_data.features import ZIP_ERRORS
 from videotext.errors import InputError
 
 HOMEPAGE = "https://github.com/IEIT-AGI/MSA-CRVI"
@@ -18,7 +18,6 @@ RECORDS = "lable_data_dict.json"  # so spelled in the release
 SPLIT_FILES = {"train": "train_set.json", "validation": "dev_set.json", "test": "test_set.json"}
 SEVERAL = "The source holds several sets of {}. Name a folder with one"
 MAX_DEPTH = 4
-ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
 
 _REQUIRED = (RECORDS, *SPLIT_FILES.values())
 _ANNOTATION_NAMES = (*_REQUIRED, f"{RECORDS}.zip")

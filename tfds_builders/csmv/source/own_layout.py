@@ -7,7 +7,7 @@ from typing import Any
 from etils import epath
 
 from tfds_builders import folders
-from tfds_builders.csmv.storage import features
+from videotext.comment_data import features
 from videotext.errors import InputError, listing
 from videotext.features import ids, records
 from videotext.io import files, video

@@ -7,26 +7,15 @@ import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 
 from tfds_builders.csmv.source.annotations import Record, Splits
-from tfds_builders.csmv.source.extras import Place
+from videotext.comment_data.extras import Place
 
 logger = logging.getLogger(__name__)
-
-BY_VIDEO = "_by_video"
-"""The end of a config's name, if no video is in two of its splits."""
 
 UNNAMED = "unnamed"  # the video of a table with no column video_id
 SPLITS = ("train", "validation", "test")
 _FEW_VIDEOS = 10
 
 Places = Mapping[str, Place]
-
-
-def by_video_name(dataset: str) -> str:
-    """The dataset with the same content, split by video. The demo set is so already."""
-    if dataset == "csmv_demo":
-        return dataset
-    defaults = {"csmv": "csmv/comments", "csmv_custom": "csmv_custom/videos"}
-    return defaults.get(dataset, dataset).removesuffix(BY_VIDEO) + BY_VIDEO
 
 
 def by_video(records: Iterable[Record], places: Places | None = None) -> Splits:

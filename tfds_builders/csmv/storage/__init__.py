@@ -1,1 +1,1 @@
-"""Per-video features: as a user has them, and as a prepared set keeps them."""
+"""Per-video features, as a prepared set keeps them."""

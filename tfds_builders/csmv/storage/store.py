@@ -10,7 +10,7 @@ from etils import epath
 from jaxtyping import Float32
 
 from tfds_builders import array_records
-from tfds_builders.csmv.storage.features import VideoFeatures
+from videotext.comment_data.features import VideoFeatures
 from videotext.features import records
 from videotext.io import files
 

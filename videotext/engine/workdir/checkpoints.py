@@ -19,8 +19,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-import orbax.checkpoint as ocp
-from etils import epath
+from etils import epath, epy
 from jaxtyping import Array
 
 from videotext.engine import cpu, hosts
@@ -29,6 +28,9 @@ from videotext.engine.model_spec import Weights
 from videotext.engine.optimizer import TrainState
 from videotext.errors import InputError, RunError, listing
 from videotext.io import buckets, files
+
+with epy.lazy_imports():  # An export predicts without it.
+    import orbax.checkpoint as ocp
 
 _log = logging.getLogger(__name__)
 _KEPT = 2  # the newest, and one to fall back on

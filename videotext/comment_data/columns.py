@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from tfds_builders.csmv.labels import classes
+from videotext.comment_data import classes
 from videotext.errors import InputError
 
 OTHER_COLUMNS = ("video_id", "comment", "split", "hashtag", "source_video", "position")

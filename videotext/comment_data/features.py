@@ -6,6 +6,8 @@ import collections
 import functools
 import hashlib
 import io
+import zipfile
+import zlib
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -13,12 +15,13 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float32
 
-from tfds_builders.csmv.source.layout import ZIP_ERRORS
 from videotext.errors import InputError, listing
 from videotext.features import ids, records
 from videotext.features.backbone import Backbone
 from videotext.features.caching import FeatureCache
 from videotext.io import files, video
+
+ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
 
 _ADVICE = {
     "missing": "add ID.npy or ID_r21d.npy",

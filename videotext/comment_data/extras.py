@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 
 from etils import epath
 
-from tfds_builders import fingerprints
-from tfds_builders.csmv.labels import classes
+from videotext.comment_data import classes
 from videotext.errors import InputError
-from videotext.io import files
+from videotext.io import digests, files
 
 _FILE = "extras.json"
 
@@ -51,7 +50,7 @@ class Extras:
     def digests(self) -> list[str]:
         """Its digest; or an empty list if it is empty, so that such data keeps its fingerprint."""
         parts = [list(self.classes.items()), self.labels, self.places]
-        return [fingerprints.of_values(parts)] if any(parts) else []
+        return [digests.of_values(parts)] if any(parts) else []
 
     def write(self, folder: epath.Path) -> None:
         if self.classes or self.places:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from tfds_builders.csmv.labels import classes
-from tfds_builders.csmv.labels.columns import LabelColumns
+from videotext.comment_data import classes
+from videotext.comment_data.columns import LabelColumns
 from videotext.errors import InputError
 from videotext.io import tables
 

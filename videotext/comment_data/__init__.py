@@ -1,0 +1,1 @@
+"""Labels and video features, as builders and models of comments share them. It needs no TFDS."""
