@@ -1,6 +1,7 @@
 """Label columns of a user's own, and telling them from earlier predictions."""
 
 import json
+import logging
 import random
 
 import numpy as np
@@ -97,7 +98,9 @@ def test_the_columns_that_are_read_are_named(read, caplog):
     assert read(text, columns=named)[1] == {"b": ["positive", "joy"]}
 
 
-def test_rare_classes_and_those_missing_from_train_are_named(caplog):
+def test_rare_classes_and_those_missing_from_train_are_named(caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("videotext"), "propagate", True)
+    caplog.set_level(logging.INFO, "videotext")
     classes.log_rare("stance", ["oppose", "suport", "support", "x"], [0, 2] * 5 + [1])
     assert "2 class(es) of stance" in caplog.text
     assert "'suport' (1), 'x' (0)" in caplog.text
