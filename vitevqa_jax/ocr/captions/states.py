@@ -77,7 +77,7 @@ def states_of(reading: Reading) -> list[State]:
         state.start_s = min(starts[0], statistics.median_high(starts)) if starts else now_s
         state.end_s = statistics.median_high(state.own_times(-1) or [now_s])
         # A word that lasts from one state into the next says nothing of when that came.
-        for before in {last[word] for word in state.ids if word in last}:
+        for before in [last[id(word)] for word in state.words if id(word) in last]:
             if not before.own_times(-1):
                 before.end_s = max(before.seen.time_s, state.start_s - 0.001)
             elif not starts:

@@ -17,7 +17,7 @@ _LONGEST_GAP_S = 1.2
 _LEAST_MATCH, _LEAST_STEPS, _LEAST_LETTERS = 5, 3, 12
 _BREAK = "\n"
 _SENTENCE = re.compile(r"\S.*?(?:(?<=[^\W\d]{2}[a-z]{2})[.!?](?= [A-Z])|[。！？]|$)", re.M)  # noqa: RUF001
-_SEPARATOR = re.compile(rf"[|/*+#>·•●■◆★♦{tracks.UNREAD}]+|[-–—.]{{2,}}")  # noqa: RUF001
+_SEPARATOR = re.compile(rf"[|•●■◆★♦]|^([/*+#>·{tracks.UNREAD}]+|[-–—.]{{2,}})$")  # noqa: RUF001
 
 
 class _Letter(NamedTuple):
@@ -103,7 +103,7 @@ def _letters(row: Sequence[State]) -> list[_Letter]:
             is_near = letters and left - letters[-1].x < 0.8 * state.height
             is_next = seen.position - 1 == position or (seen.position == 0 and is_near)
             text = (word if seen in state.parts[1:-1] else seen).text
-            text = (" " if is_next else _BREAK) + (_BREAK if _SEPARATOR.fullmatch(text) else text)
+            text = (" " if is_next else _BREAK) + _SEPARATOR.sub(_BREAK, text)
             step, position = (right - left) / len(text), seen.position
             letters += (_Letter(c, left + n * step, state, word) for n, c in enumerate(text))
     return letters[1:]
