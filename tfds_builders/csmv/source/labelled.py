@@ -141,7 +141,8 @@ def _cells(
             f"predictions. Copy any to your own column, and delete {' and '.join(label.predicted)}."
         )
     cells = [label.persons_cell(row, own, table.line(i)) for i, row in enumerate(table.rows)]
-    logger.info("%s: your %s labels are in %s.", path, name, repr(own) if own else "no column")
+    if own != name or label.predicted:
+        logger.info("%s: your %s labels are in %s.", path, name, repr(own) if own else "no column")
     if label.predicted:
         logger.info(
             "%s cell(s) of %s were typed over, and are your labels too. Its predictions are %s.",
