@@ -11,18 +11,22 @@ import argparse
 import json
 import re
 from pathlib import Path
+from typing import Any
 
 from videotext import api
 from videotext.configs import load_config
 from videotext.io import files
 
 _OFF = {f"model.use_{part}": False for part in ("appearance", "boxes", "time", "video")}
-RUNS = {"t5_vitevqa": _OFF, "question_only": {"train.steps": 300, "train.eval_every": 100}}
+RUNS: dict[str, dict[str, Any]] = {
+    "t5_vitevqa": _OFF,
+    "question_only": {"train.steps": 300, "train.eval_every": 100},
+}
 
 
 def write_source(answers: Path, ocr: Path, folder: Path) -> None:
     """Each picture's words become one line, in the file's order."""
-    questions, words_of = [], {}
+    questions, words_of = list[dict[str, Any]](), {}
     for row, line in zip(files.read_json(answers), ocr.read_text().splitlines(), strict=True):
         prompt = json.loads(line)
         picture, question = prompt["question_id"], prompt["text"].partition("\n")[0]

@@ -56,7 +56,8 @@ class Mvsa(published.Published):
     )
 
     def __init__(self, **kwargs: Any) -> None:
-        super().__init__(**{"labels": ["sentiment"]} | kwargs)
+        kwargs.setdefault("labels", ["sentiment"])
+        super().__init__(**kwargs)
 
     def _info(self) -> tfds.core.DatasetInfo:
         labels = ("sentiment", "text_sentiment", "picture_sentiment")

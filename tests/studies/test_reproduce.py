@@ -173,7 +173,10 @@ def test_stored_tallies_are_checked(run, tmp_path, content, message):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"table": "csmv9"}, "csmv3, csmv4, mvsa, multiclimate, vitevqa4, vitevqa5, vitevqa6, sroie"),
+        (
+            {"table": "csmv9"},
+            "csmv3, csmv4, mvsa, multiclimate, vitevqa4, vitevqa5, vitevqa6, sroie",
+        ),
         ({"rows": ["signle"]}, "no row 'signle'.*single, last, lt"),
         ({"baseline": "bert"}, "no row 'bert'"),
         ({"table": "vitevqa4", "rows": None, "baseline": "human"}, "cannot be the baseline"),

@@ -38,7 +38,7 @@ class Dropout:
             return x
         # Sixteen bits an element are fine enough, and cost half of jax.random.bernoulli.
         words = jax.random.bits(key, (math.ceil(x.size / 2),), jnp.uint32)
-        halves = (words >> np.uint32([[16], [0]])) & 0xFFFF
+        halves = (words >> np.array([[16], [0]], np.uint32)) & 0xFFFF
         draws = halves.ravel()[: x.size].reshape(x.shape)
         return jnp.where(draws >= round(rate * 2**16), x / (1 - rate), 0)
 

@@ -116,7 +116,7 @@ class LSTM(nnx.Module):
         # One product for both maps, since so small a product costs mostly its overhead.
         maps: tuple[Any, Any] = self.from_hidden, self.from_input
         kernel = jnp.concatenate([one.kernel[...] for one in maps])
-        bias = sum(one.bias[...] for one in maps)
+        bias = maps[0].bias[...] + maps[1].bias[...]
         if self.unroll > 1:
             x, kernel, bias = _with_spare_units(x, kernel, bias)
         kernel = kernel.astype(self.from_input.dtype or kernel.dtype)

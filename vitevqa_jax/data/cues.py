@@ -31,7 +31,7 @@ def of_words(
     # Which third of the question has the word; 0 for none.
     third = np.array([max((thirds.get(x, 0) for x in some), default=0) for some in stems])
     telling = [{x for x in some if x in thirds and _is_telling(x)} for some in stems]
-    in_line = collections.defaultdict(set)
+    in_line: dict[int, set[str]] = collections.defaultdict(set)
     for number, some in zip(line, telling, strict=True):
         in_line[number] |= some
     matches = np.array([*map(bool, telling)], int)

@@ -72,7 +72,7 @@ class Model(Tower):
 
     def __call__(self, clips: UInt8[Array, "batch 1 side side 3"]) -> Float[Array, "batch width"]:
         """The pooled vector of each clip's one frame, which shares a space with texts."""
-        mean, std = np.float32(self.settings.pixel_mean), np.float32(self.settings.pixel_std)
+        mean, std = np.array([self.settings.pixel_mean, self.settings.pixel_std], np.float32)
         x = self.embed_patches((clips[:, 0] / 255 - mean) / std) + self.positions.embedding[...]
         for block in self.blocks:
             x = run_block(block, x)

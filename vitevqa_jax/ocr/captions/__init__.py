@@ -32,7 +32,7 @@ def captions_of(reading: Reading) -> list[Caption]:
     sentences, others = tickers.split_off(states.states_of(reading), reading.duration_s)
     front, behind = cues.cues_of(threads.lines_of(others), sentences, reading)
     captions, above = [_caption(block, bool(front)) for block in behind], list[Track]()
-    for before, block in itertools.pairwise([None, *front]):
+    for before, block in zip([None, *front], front, strict=False):
         is_scrolled = before and any(line.end_s > before.end_s + SLACK_S for line in before.lines)
         above = [*above[-_PAGE:], *before.lines] if before and is_scrolled else []
         captions.append(_caption(block, False, above))

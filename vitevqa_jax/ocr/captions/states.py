@@ -66,7 +66,8 @@ def states_of(reading: Reading) -> list[State]:
     """In order of time."""
     lines = [[(reading.tracks[at], seen) for at, seen in line] for line in reading.sighted_lines()]
     alone = {id(line[0][0]) for line in lines if len(line) == 1}
-    pieces = [State(*zip(*part, strict=True)) for line in lines for part in _less_sign(line, alone)]
+    parts = (zip(*part, strict=True) for line in lines for part in _less_sign(line, alone))
+    pieces = [State(words, sightings) for words, sightings in parts]
     pieces.sort(key=lambda one: (one.seen.frame, one.seen.box))
     frames = itertools.groupby(pieces, lambda one: one.seen.frame)
     states = [state for _, together in frames for state in _whole(together)]

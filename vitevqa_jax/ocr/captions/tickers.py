@@ -79,8 +79,8 @@ def _crawls(rows: Iterator[list[State]]) -> list[_Crawl]:
 def _splice(crawl: _Crawl, new: list[_Letter]) -> bool:
     """Joins the readings amid what they share, far from the letters that an edge has cut."""
     skip = max(0, len(crawl.tape) - max(len(new), len(crawl.states[-1].seen.text)) - _LEAST_LETTERS)
-    texts = ([one.text for one in letters] for letters in (crawl.tape[skip:], new))
-    at, to, size = difflib.SequenceMatcher(None, *texts, autojunk=False).find_longest_match()
+    old, read = ([one.text for one in letters] for letters in (crawl.tape[skip:], new))
+    at, to, size = difflib.SequenceMatcher(None, old, read, autojunk=False).find_longest_match()
     if size < (3 if tracks.is_wide(new[to].text) else _LEAST_MATCH):
         return False
     at, to = skip + at + size // 2, to + size // 2
@@ -89,7 +89,8 @@ def _splice(crawl: _Crawl, new: list[_Letter]) -> bool:
     if seconds <= 0 or before.x - now.x < max(0.3, seconds) * now.state.height:
         return False
     crawl.speeds.append((before.x - now.x) / seconds)
-    crawl.tape[at:] = max(new[to:], crawl.tape[at:], key=len)
+    if len(new) - to >= len(crawl.tape) - at:
+        crawl.tape[at:] = new[to:]
     return True
 
 
