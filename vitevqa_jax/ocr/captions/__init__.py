@@ -1,7 +1,6 @@
 """Joins a video's lines into captions and slides, by how each grows, moves and is replaced."""
 
 import dataclasses
-import itertools
 from collections.abc import Sequence
 
 from vitevqa_jax.ocr.captions import cues, reading_order, states, threads, tickers
