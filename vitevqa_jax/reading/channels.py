@@ -102,7 +102,7 @@ class Channels:
     def _tell(self, fault: InputError) -> None:
         if not self._is_default:
             raise fault
-        _log.warning("%s That is left out.", fault)
+        _log.warning("Going on with what can be read. %s", fault)
 
 
 def _subtitles() -> ModuleType:

@@ -1,7 +1,6 @@
 """Writes a channel's text in a file's format, and knows the files that it has written."""
 
 import contextlib
-import itertools
 import tempfile
 from pathlib import Path
 
@@ -32,7 +31,8 @@ def is_ours(path: epath.Path, video: files.PathLike) -> bool:
         return True
     with tempfile.TemporaryDirectory() as folder, contextlib.suppress(InputError):
         again = Path(folder, path.name)
-        for text in itertools.chain(reader.cached_readings(video), cached_speech(video)):
+        texts: list[Reading | Transcript] = [*reader.cached_readings(video), *cached_speech(video)]
+        for text in texts:
             save(again, text)
             if again.read_bytes() == path.read_bytes():
                 return True

@@ -67,7 +67,7 @@ def duration(container: InputContainer) -> float:
     return max(seconds, 0.0)
 
 
-def packets(container: InputContainer, *streams: av.VideoStream) -> Iterator[av.Packet]:
+def packets(container: InputContainer, *streams: av.stream.Stream) -> Iterator[av.Packet]:
     """Those of `streams`, or of all, and then an empty one for each, which flushes its decoder."""
     with contextlib.suppress(IndexError):  # PyAV goes on to flush streams that began midway.
         yield from container.demux(*streams)

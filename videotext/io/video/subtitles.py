@@ -13,6 +13,7 @@ import av
 import langcodes
 from av.container import InputContainer
 from av.subtitles.stream import SubtitleStream
+from av.subtitles.subtitle import AssSubtitle
 
 from videotext.errors import InputError
 from videotext.io.video import containers, sound
@@ -95,7 +96,8 @@ def _cues(
         if packet.pts is not None and stream.codec_context.codec.text_sub:
             start_s = max(0.0, float(packet.pts * packet.time_base) - origin_s)
             end_s = start_s + float((packet.duration or 0) * packet.time_base)
-            text = "\n".join(one.dialogue.decode() for one in stream.decode(packet))
+            parts = (one for one in stream.decode(packet) if isinstance(one, AssSubtitle))
+            text = "\n".join(one.dialogue.decode() for one in parts)
             text = _NUMBERED.sub(lambda mark: html.unescape(mark[0]), text)
             yield round(start_s, 3), round(end_s, 3), text.replace("\u2060", "")  # of its escapes
 

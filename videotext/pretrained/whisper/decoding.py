@@ -69,7 +69,7 @@ class Recogniser:
 
         ids, end = config["no_timestamps_token_id"], config["eos_token_id"]
         banned = config["suppress_tokens"] + config["begin_suppress_tokens"]
-        steps, has_ended = [], np.zeros(count, bool)
+        steps, has_ended = list[tuple](), np.zeros(count, bool)
         while not has_ended.all() and len(steps) < MOST_TOKENS - 4:
             state, attention = read(ids)
             logits = np.array(model.words.logits(state))

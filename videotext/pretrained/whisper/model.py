@@ -8,6 +8,7 @@ import functools
 import einops
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
@@ -68,6 +69,7 @@ class DecoderBlock(PreNormBlock):
         values = jnp.einsum("whe,ehd->whd", _few_by_many(weights, sound[1]), kernel).reshape(
             x.shape
         )
+        assert cross.value.bias is not None
         return cross.output(values + cross.value.bias), weights
 
 
@@ -84,7 +86,9 @@ class Whisper(nnx.Module):
         encoder, decoder = (
             TransformerSettings(
                 width,
-                *(config[f"{part}_{size}"] for size in ("layers", "attention_heads", "ffn_dim")),
+                config[f"{part}_layers"],
+                config[f"{part}_attention_heads"],
+                config[f"{part}_ffn_dim"],
                 norm_epsilon=1e-5,
             )
             for part in ("encoder", "decoder")
@@ -107,7 +111,7 @@ class Whisper(nnx.Module):
         return [(jnp.zeros(shape), jnp.zeros(shape)) for _ in self.decoder]
 
     def step(
-        self, ids: Int[Array, " windows"], at: int, memories: list[Memory], sound: Sounds
+        self, ids: Int[np.ndarray, " windows"], at: int, memories: list[Memory], sound: Sounds
     ) -> tuple[Token, list[Float[Array, "windows heads frames"]]]:
         """The last state, and each layer's attention to the sound. `memories` gain the token."""
         x, attention = self.words.embed(ids, at), []
@@ -135,7 +139,7 @@ class Words(nnx.Module):
         self.norm = layer_norm(width, 1e-5, rngs=rngs)
 
     @jax.jit
-    def embed(self, ids: Int[Array, " windows"], at: int) -> Token:
+    def embed(self, ids: Int[np.ndarray, " windows"], at: int) -> Token:
         return self.table(ids) + self.positions.embedding[...][at]
 
     @jax.jit
