@@ -140,7 +140,7 @@ class Words(nnx.Module):
 
     @jax.jit
     def embed(self, ids: Int[np.ndarray, " windows"], at: int) -> Token:
-        return self.table(ids) + self.positions.embedding[...][at]
+        return self.table(jnp.asarray(ids)) + self.positions.embedding[...][at]
 
     @jax.jit
     def logits(self, x: Token) -> Float[Array, "windows vocabulary"]:
