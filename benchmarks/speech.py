@@ -29,7 +29,7 @@ from vitevqa_jax.ask import spoken
 from vitevqa_jax.reading.channels import Channels
 from vitevqa_jax.search.hits import hits_said
 from vitevqa_jax.search.matching import Phrase
-from vitevqa_jax.speech import listening, reader, voice
+from vitevqa_jax.speech import listening, reader, windowing
 from vitevqa_jax.speech.transcripts import NOWHERE
 
 Said = list[tuple[float, str]]
@@ -108,7 +108,7 @@ def speed(found: Iterable[tuple[Path, Said]], model: str) -> dict[str, Any]:
     import torch
     import transformers
 
-    windows = (window for path, _ in found for window in voice.windows(Sound(path)))
+    windows = (window for path, _ in found for window in windowing.windows(Sound(path)))
     batch = [
         np.concatenate([piece.samples for piece in window])
         for window in itertools.islice(windows, listening.BATCH)

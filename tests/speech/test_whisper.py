@@ -62,8 +62,9 @@ def test_each_token_and_its_chance_are_those_of_transformers(tiny, monkeypatch):
                 torch.tensor(spectrogram[None]), decoder_input_ids=ids
             ).logits.numpy()
         assert one.no_speech == pytest.approx(decoding.softmax(logits[0])[NO_SPEECH], rel=1e-3)
+        logits = decoding.log_softmax(logits, axis=1)
         logits[:, GENERATION["suppress_tokens"]] = logits[3, [3, END]] = -np.inf
-        best = decoding.log_softmax(logits[3:-1], axis=1)
+        best = logits[3:-1]
         assert one.tokens == best.argmax(1).tolist() and len(set(one.tokens)) > 1
         np.testing.assert_allclose(one.log_chances, best.max(1), atol=1e-3)
         assert one.is_whole == (len(one.tokens) < 12)

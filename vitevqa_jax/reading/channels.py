@@ -84,8 +84,8 @@ class Channels:
         return Transcript("track", "und", ())
 
     def others(self, video: files.PathLike) -> Iterator[str]:
-        """Those of the speech and the track that were not chosen, and seem to have words."""
-        for name, look in (("speech", reader.has_voice), ("track", self._tracks)):
+        """Those of the speech and the track that were not chosen, and are not empty."""
+        for name, look in (("speech", reader.has_sound), ("track", self._tracks)):
             with contextlib.suppress(InputError):
                 if name not in self.names and look(local_path(video)):
                     yield name

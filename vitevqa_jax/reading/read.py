@@ -98,7 +98,7 @@ def _write(
         [name] = channels.names
         summary = f"No {_FOUND[name]} was found, so {output} has no captions."
         if others := " or ".join(f"--channel={other}" for other in channels.others(video)):
-            summary += f" For the words that {video} does have, give {others}."
+            summary += f" For any words in the rest of {video}, give {others}."
         return _Written(summary, is_empty=True)
     if captions is None:
         count = len(text.tracks if isinstance(text, Reading) else text.lines)

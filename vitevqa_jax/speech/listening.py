@@ -18,9 +18,9 @@ from tokenizers.decoders import DecodeStream
 from videotext.errors import InputError
 from videotext.io.video.sound import PIECE_S, Sound
 from vitevqa_jax.ocr import Track
-from vitevqa_jax.speech import voice
+from vitevqa_jax.speech import windowing
 from vitevqa_jax.speech.transcripts import Transcript, line
-from vitevqa_jax.speech.voice import Piece
+from vitevqa_jax.speech.windowing import Piece
 
 if TYPE_CHECKING:
     from videotext.pretrained.whisper.decoding import Heard, Recogniser
@@ -30,6 +30,9 @@ _log = logging.getLogger(__name__)
 BATCH = 8
 # The authors' thresholds, for a text that repeats itself and for a window with no speech.
 _LOOPING, _NO_SPEECH, _DOUBTFUL = 2.4, 0.6, -1.0
+_STRAY_TOKENS = (
+    8  # On music its chance of no speech stays low, but it gives a doubtful word or two.
+)
 _SHORTEST_RETRY = int(4 / PIECE_S)
 _WORD_MARGIN_S = 0.2  # A token's frame lies about this far within its word.
 _LONGEST_S, _MOST_LETTERS, _PAUSE_S = 7.0, 84, 1.0  # of a line, as in subtitlers' guides
@@ -39,7 +42,7 @@ _STARTS_A_WORD = re.compile("[ \u0e00-\u0eff\u1000-\u109f\u3040-\u9fff]")  # Som
 
 @functools.lru_cache(1)
 def recogniser(model: str) -> "Recogniser":
-    """JAX starts, and the model is fetched, only once a voice is heard."""
+    """JAX starts, and the model is fetched, only once there is sound."""
     from videotext.engine import runtime
     from videotext.pretrained.whisper.decoding import Recogniser
 
@@ -53,7 +56,7 @@ def recogniser(model: str) -> "Recogniser":
 def transcribe(path: Path, model: str, language: str | None = None) -> Transcript:
     """Without a `language`, each window's is detected."""
     sound, lines, spoken = Sound(path), list[Track](), collections.Counter[str]()
-    windows = voice.windows(sound)
+    windows = windowing.windows(sound)
     while batch := list(itertools.islice(windows, BATCH)):
         _log.info("Listening to %s from %.0f s.", path.name, batch[0][0].time_s)
         if language and language not in (known := recogniser(model).languages):
@@ -77,13 +80,13 @@ def _heard(
     for window, heard in zip(windows, whisper(samples, language), strict=True):
         text = whisper.tokenizer.decode(heard.tokens).encode()
         is_stuck = not heard.is_whole or len(text) > _LOOPING * len(zlib.compress(text))
-        is_silent = heard.no_speech > _NO_SPEECH and heard.log_chances.sum() < _DOUBTFUL * len(
-            heard.tokens
-        )
+        is_doubtful = heard.log_chances.sum() < _DOUBTFUL * len(heard.tokens)
+        if is_doubtful and (heard.no_speech > _NO_SPEECH or len(heard.tokens) <= _STRAY_TOKENS):
+            continue
         if is_stuck and len(window) >= _SHORTEST_RETRY:
-            cut = voice.pause_in(window, 1 / 3, 2 / 3)
+            cut = windowing.pause_in(window, 1 / 3, 2 / 3)
             yield from _heard(whisper, [window[:cut], window[cut:]], heard.language)
-        elif text and not (is_stuck or is_silent):
+        elif text and not is_stuck:
             yield window, heard
 
 

@@ -44,10 +44,10 @@ def cached_speech(path: files.PathLike) -> Iterator[Transcript]:
             yield Transcript.from_json(json.loads(stored.read_bytes()))
 
 
-def has_voice(path: Path) -> bool:
-    """Whether anyone speaks. It needs no Whisper."""
-    voice = extras.require("vitevqa_jax.speech.voice", "video")
-    return _is_container(path) and voice.is_in(path)
+def has_sound(path: Path) -> bool:
+    """Whether anything can be heard. It needs no Whisper."""
+    windowing = extras.require("vitevqa_jax.speech.windowing", "video")
+    return _is_container(path) and windowing.is_audible(path)
 
 
 def tracks_of(path: Path, beside: Iterable[Path]) -> list[Transcript]:

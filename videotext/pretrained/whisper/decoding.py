@@ -73,11 +73,13 @@ class Recogniser:
         while not has_ended.all() and len(steps) < MOST_TOKENS - 4:
             state, attention = read(ids)
             logits = np.array(model.words.logits(state))
+            # Before the ban, so that a word in place of "[Music]" stays as unlikely as it was.
+            logits = log_softmax(logits, axis=1)
             logits[:, banned], banned = -np.inf, config["suppress_tokens"]
             ids = np.where(has_ended, end, logits.argmax(1))
             has_ended |= ids == end
             heads = [np.asarray(attention[n])[:, head] for n, head in config["alignment_heads"]]
-            steps.append((ids, log_softmax(logits, axis=1).max(1), np.mean(heads, axis=0)))
+            steps.append((ids, logits.max(1), np.mean(heads, axis=0)))
 
         heard = []
         for row, window in enumerate(windows):
