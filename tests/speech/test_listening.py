@@ -177,7 +177,7 @@ def test_silence_and_no_sound_give_nothing_and_load_no_model(monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.long
-def test_the_real_whisper_says_nothing_for_noise_or_chords():
+def test_the_real_whisper_says_nothing_for_noise_or_chords(optimised):
     steps = np.arange(3 * RATE)
     chords = [sum(np.sin(steps / n) for n in (k, 1.25 * k, 1.5 * k)) / 5 for k in (4, 6, 5)]
     for name, sound in (("a", chords), ("b", [np.random.default_rng(0).normal(0, 0.1, 8 * RATE)])):
