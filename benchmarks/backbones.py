@@ -35,7 +35,7 @@ def picture_vectors(name: str, paths: Sequence[Path]) -> np.ndarray:
 @functools.cache
 def text_model(name: str) -> tuple:
     kind = transformers.SiglipTextModel if name == SIGLIP else transformers.AutoModel
-    return transformers.AutoTokenizer.from_pretrained(name), kind.from_pretrained(name)
+    return transformers.PreTrainedTokenizerFast.from_pretrained(name), kind.from_pretrained(name)
 
 
 @torch.no_grad()
