@@ -4,11 +4,13 @@ import pickle
 
 import pytest
 import tensorflow_datasets as tfds
+from PIL import Image
 
 import tfds_builders
 from tests.builders.test_multiclimate import write_copy
 from tests.vitevqa.made_up_news import write_news
 from tfds_builders import base, csmv, m4_vitevqa
+from videotext.io import files
 
 
 def comments(folder):
@@ -24,6 +26,21 @@ def frames(folder):
     return write_copy(folder, {"ACCC": "label,text\n" + "1,a line\n" * 23})
 
 
+def tweets(folder):
+    for split in ("train", "dev", "test"):
+        rows = [{"id": f"{split}{n}", "text": "hi", "emotion_label": n % 3} for n in range(23)]
+        files.write_json(folder / f"{split}.json", rows)
+
+
+def receipts(folder):
+    word = {"points": [0, 0, 9, 0, 9, 9, 0, 9], "ID": 0, "ocr": "SHOP"}
+    for n in range(30):
+        files.write_json(folder / f"data/key/{n}.json", {"company": f"SHOP {n}"})
+        files.write_json(folder / f"OCR/{n}.json", {"1": [word]})
+        (folder / "Video").mkdir(exist_ok=True)
+        Image.new("RGB", (16, 16), (8 * n,) * 3).save(folder / f"Video/{n}.jpg")
+
+
 def questions(folder):
     m4_vitevqa.write_demo(folder, videos=5, appearance_width=4, processes=1)
 
@@ -37,9 +54,11 @@ SETS = {
     "csmv_demo": comments,
     "csmv_custom/comments": table,
     "multiclimate": frames,
+    "mvsa": tweets,
     "m4_vitevqa/task1split1_annotations": questions,
     "m4_vitevqa_demo": questions,
     "newsvideoqa": news,
+    "sroie": receipts,
 }
 
 
@@ -61,7 +80,7 @@ def check_slices(read):
 @pytest.fixture(scope="module", params=SETS)
 def builder(request, tmp_path_factory):
     name, source = request.param, tmp_path_factory.mktemp("source")
-    options = {"workers": 1} if "vqa" in name else {}
+    options = {"workers": 1} if "vqa" in name or name == "sroie" else {}
     found = base.BUILDERS[name.partition("/")[0]](
         config=name.partition("/")[2] or None,
         source=SETS[name](source) or source,

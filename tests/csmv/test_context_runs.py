@@ -111,7 +111,7 @@ def test_held_out_neighbours_labels_change_no_probability(run, tmp_path, monkeyp
     for name, labels in (("right", {}), ("wrong", {"opinion": "negative", "emotion": "fear"})):
         source = write_source(tmp_path / name, train + [row | labels for row in held_out])
         assert api.evaluate(tmp_path / "run", split, source)["examples"] == 2 * 72
-    right, wrong = found
+    right, _, wrong, _ = found  # each is followed by its pass with shuffled videos
     # Logarithms, since the probabilities saturate; sorted, since each source orders its own rows.
     for name in ("opinion", "emotion"):
         np.testing.assert_allclose(

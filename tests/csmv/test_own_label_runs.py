@@ -298,7 +298,7 @@ def test_twice_round_the_loop_each_run_trains_on_exactly_the_persons_labels(
 
 def test_the_table_is_not_overwritten(run, tmp_path):
     tables.write_table(table := tmp_path / "in.csv", held_out())
-    with pytest.raises(InputError, match="is the table of comments"):
+    with pytest.raises(InputError, match="already another flag's file"):
         api.predict(run[0], table, table)
 
 

@@ -149,7 +149,8 @@ def test_a_switch_takes_out_its_features_and_no_others(switch, features):
     spec, weights = random_weights(task)
     embed = jax.jit(lambda weights, ocr: spec.bind(weights).ocr(ocr, None, NO_DROPOUT).values)
     ocr = training_pack(task, [3, 4]).ocr
-    for name, x in ocr.features._asdict().items():
+    given = {name: x for name, x in ocr.features._asdict().items() if x is not None}
+    for name, x in given.items():
         shifted = ocr._replace(features=ocr.features._replace(**{name: np.roll(x, 1, axis=0)}))
         same = np.array_equal(embed(weights, ocr), embed(weights, shifted))
         assert same == (name in features), name

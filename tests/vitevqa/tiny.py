@@ -20,6 +20,7 @@ SIZE = {
 
 
 class TinyData(SyntheticData):
+    name = "tiny"
     appearance_width = 6
     object_width = 5
     clip_width = 7

@@ -62,8 +62,10 @@ def check_targets(
             continue
         path = files.absolute(name)
         tables.check_output(name, suffixes or [path.suffix.lower()])
-        if path.suffix.lower() in VIDEO_SUFFIXES or any(_is_same(path, one) for one in taken):
-            raise InputError(f"{name} is a video, or another flag's file. Give a new file.")
+        if path.suffix.lower() in VIDEO_SUFFIXES:
+            raise InputError(f"{name} is named as a video is. Give a new file.")
+        if any(_is_same(path, one) for one in taken):
+            raise InputError(f"{name} is already another flag's file. Give a new file.")
         taken.append(path)
         foreign += [path] if is_foreign(path, mark=mark) else []
     refuse(foreign, overwrite)
