@@ -35,7 +35,8 @@ def tweets(folder):
 def receipts(folder):
     word = {"points": [0, 0, 9, 0, 9, 9, 0, 9], "ID": 0, "ocr": "SHOP"}
     for n in range(30):
-        files.write_json(folder / f"data/key/{n}.json", {"company": f"SHOP {n}"})
+        labels = {"company": f"SHOP {n}", "date": "1/2/18", "total": "9.00"}
+        files.write_json(folder / f"data/key/{n}.json", labels)
         files.write_json(folder / f"OCR/{n}.json", {"1": [word]})
         (folder / "Video").mkdir(exist_ok=True)
         Image.new("RGB", (16, 16), (8 * n,) * 3).save(folder / f"Video/{n}.jpg")
