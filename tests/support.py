@@ -107,3 +107,21 @@ def wait_for_step(process, workdir, step):
     while not (path.exists() and f'"step": {step},' in path.read_text()):
         assert process.poll() is None, finish(process)[1]
         time.sleep(0.005)
+
+
+def lowered_for_cuda(config, monkeypatch):
+    """The lines of each step in bfloat16, lowered for a GPU, which needs no compiler for one."""
+    import jax
+
+    from videotext import api
+    from videotext.engine import compiling
+
+    def lower(name, traced, *_):
+        lines = traced.lower(lowering_platforms=("cuda",)).as_text().splitlines()
+        return {"lines": len(lines), "flops_per_chip": 0}
+
+    monkeypatch.setattr(compiling, "devices_of", lambda topology: jax.devices()[:1])
+    monkeypatch.setattr(compiling, "_measure", lower)
+    config.train.precision = "bfloat16"
+    report = api.compile_steps(config, "cpu:1")
+    return report["train"]["lines"], report["predict"]["lines"]

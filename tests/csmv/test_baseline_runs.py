@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from scripts.kill_and_resume import stored_weights
-from tests.support import losses, read_lines, stop_at
+from tests.support import losses, lowered_for_cuda, read_lines, stop_at
 from tfds_builders import csmv
 from videotext import api
 from videotext.configs import load_config
@@ -58,9 +58,8 @@ def test_self_mm_stores_its_banks_and_predicts_without_the_data(tmp_path, monkey
 
 
 @pytest.mark.parametrize("name", ["tbje", "self_mm", "misa", "mmim", "cubemlp"])
-def test_the_synthetic_lowers_for_cuda_in_half_precision_with_accumulation(name):
+def test_the_synthetic_lowers_for_cuda_in_half_precision_with_accumulation(name, monkeypatch):
     overrides = {"train.accumulation": 2, "train.remat": True, "model.dropout": 0.1}
     config = load_config(f"configs/{name}.py", overrides | {"train.steps": 2})
-    report = api.compile_steps(config, "cuda")
-    assert report["precision"] == "bfloat16"
-    assert report["train"]["lowered_operations"] > report["predict"]["lowered_operations"] > 100
+    train, predict = lowered_for_cuda(config, monkeypatch)
+    assert train > predict > 100

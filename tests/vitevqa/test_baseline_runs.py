@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from scripts.kill_and_resume import stored_weights
-from tests.support import losses
+from tests.support import losses, lowered_for_cuda
 from videotext import api
 from videotext.configs import load_config
 
@@ -49,6 +49,6 @@ def test_a_baseline_learns_resumes_exactly_and_is_evaluated(name, tmp_path):
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_a_baseline_lowers_for_cuda(name):
-    report = api.compile_steps(load_config(f"configs/{name}.py"), "cuda")
-    assert report["train"]["lowered_operations"] > report["predict"]["lowered_operations"] > 100
+def test_a_baseline_lowers_for_cuda(name, monkeypatch):
+    train, predict = lowered_for_cuda(load_config(f"configs/{name}.py"), monkeypatch)
+    assert train > predict > 100
