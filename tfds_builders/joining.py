@@ -7,6 +7,8 @@ from typing import Any, SupportsIndex
 import tensorflow_datasets as tfds
 from etils import etree
 
+from videotext.errors import InputError
+
 Example = dict[str, Any]
 
 
@@ -49,7 +51,11 @@ class Request:
 
     @classmethod
     def of(cls, info: tfds.core.DatasetInfo, joins: Sequence[Join], decoders: Any) -> "Request":
-        if not isinstance(decoders, tfds.decode.PartialDecoding):
+        is_partial = isinstance(decoders, tfds.decode.PartialDecoding)
+        named = set((decoders.decoders if is_partial else decoders) or ())
+        if joined := sorted(named & set(_features_of(joins))):
+            raise InputError(f"{joined[0]} is joined to the rows decoded. Give it no decoder.")
+        if not is_partial:
             return cls(joins, decoders)
         wanted = set(decoders.extract_features(info.features))
         needed = [join for join in joins if wanted & join.features.keys()]

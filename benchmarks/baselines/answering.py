@@ -47,7 +47,8 @@ def collate(task: Task, examples: QuestionExamples, targets: bool, rows: np.ndar
     slots = examples.sizes(rows) + 1
     shape = Shape(slots[0], slots[1], words, ocr, task.settings.answer_steps if targets else 0)
     pack: Any = examples.pack(rows, shape, (0, 0))
-    arrays = {name: x[pack.ocr.slots] for name, x in pack.ocr.features._asdict().items()} | {
+    features = {name: x for name, x in pack.ocr.features._asdict().items() if x is not None}
+    arrays = {name: x[pack.ocr.slots] for name, x in features.items()} | {
         "ids": pack.question.ids[pack.question.slots],
         "is_word": pack.question.slots != PADDING,
         "is_ocr": pack.ocr.slots != PADDING,

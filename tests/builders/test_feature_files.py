@@ -70,6 +70,7 @@ DRIVE = {
         {name.replace(".zip:", "/"): part for name, part in DRIVE.items()},
         {"I3D-20240101T000000Z-1-001.zip:I3D/": FIRST, "I3D-20240101T000000Z-1-002.zip:I3D/": REST},
         {"all.zip:visual_feature\\I3D\\": ALL, "all.zip:visual_feature\\R21D\\": FIRST},
+        {"I3D-001/a": FIRST, "I3D-001.zip:a/": FIRST, "I3D-002.zip:a/": REST},
         {"i3d.zip:": ALL, "i3d.zip:__MACOSX/._": ALL, "visual-feature-allCAMV": FIRST},
     ],
 )
@@ -124,6 +125,24 @@ def test_a_rebuild_finds_its_features_before_it_deletes_anything(arrays, source,
     with pytest.raises(InputError, match="by hand"):
         tfds.builder("csmv/i3d").download_and_prepare(download_config=again)
     assert_has(csmv.load("csmv/i3d"), arrays)
+
+
+def test_features_in_the_manual_folder_spare_the_download(arrays, hub, tmp_path):
+    (manual := tmp_path / "tfds/downloads/manual").mkdir(parents=True)
+    for path in arrays:
+        shutil.copy(path, manual)
+    assert_has(csmv.load("csmv/i3d", data_dir=tmp_path / "tfds"), arrays)
+    assert not hub.downloads()
+
+
+def test_other_files_in_the_manual_folder_do_not_stop_the_download(arrays, hub, tmp_path):
+    place(tmp_path / "hub", arrays, DRIVE)
+    (other := tmp_path / "tfds/downloads/manual/other").mkdir(parents=True)
+    shutil.copy(arrays[0], other / "x.npy")
+    assert_has(csmv.load("csmv/i3d", data_dir=tmp_path / "tfds"), arrays)
+    with pytest.raises(InputError, match="Give it no decoder"):
+        decoders = {"features": tfds.decode.SkipDecoding()}
+        tfds.data_source("csmv/i3d", data_dir=tmp_path / "tfds", decoders=decoders)
 
 
 @pytest.mark.parametrize("layout", [{"features.zip:I3D/": ALL}, {"I3D/a": ALL, "I3D/b": ALL}])

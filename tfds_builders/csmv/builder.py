@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import re
 import types
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
@@ -55,6 +56,14 @@ def videos_of(splits: annotations.Splits) -> list[str]:
 def _has_features(source: epath.Path, kind: str) -> bool:
     with contextlib.suppress(feature_files.NoFeaturesError):
         return bool(feature_files.find(source, kind))
+    return False
+
+
+def _holds_csmv(manual: epath.Path, kind: str) -> bool:
+    """Every dataset shares this folder. CSMV's files are named by TikTok's long numbers."""
+    with contextlib.suppress(InputError):
+        names = feature_files.find(manual, kind).arrays if manual.exists() else ()
+        return any(re.match(r"\d{15}", name) for name in names)
     return False
 
 
@@ -232,7 +241,7 @@ class Csmv(base.SourcedBuilder):
     def _own_fingerprint(self) -> str | None:
         if self.source is None and self.stores_features and (self._rebuilds or not self.has_data):
             downloads = self.data_dir_root / "downloads"
-            if (downloads / "manual").exists() and _has_features(downloads / "manual", self.kind):
+            if _holds_csmv(downloads / "manual", self.kind):
                 self.source = downloads / "manual"
             else:
                 self.source = feature_files.download(self.kind, downloads / "csmv")

@@ -58,7 +58,7 @@ def find(source: epath.Path, kind: str) -> Found:
     named = {kind} if kind else {*WIDTHS, ""}
     for kinds in (named, {""}):
         found = [array for array in loose if _kind_named(array.place) in kinds]
-        for path in () if found else paths:  # no zip is opened if what is unpacked will do
+        for path in _parts_still_packed(paths, found) if found else paths:
             if path.suffix.lower() == ".zip" and _kind_named(places[path]) in kinds:
                 members = _members(path, places[path])
                 found += [array for array in members if _kind_named(array.place) in kinds | named]
@@ -68,6 +68,13 @@ def find(source: epath.Path, kind: str) -> Found:
         f"{source} holds no {kind or 'video'} features. Name a folder that has their .npy files, "
         "as the release's visual_feature has, or their zips."
     )
+
+
+def _parts_still_packed(paths: Sequence[epath.Path], loose: Sequence[_Array]) -> list[epath.Path]:
+    """Such as NAME-002.zip beside the folder NAME-001. Other zips may hold what is unpacked."""
+    unpacked = {name for array in loose for name in array.place}
+    in_parts = set(_without_parts(tuple(unpacked))) - unpacked
+    return [x for x in paths if x.stem not in unpacked and _PART.sub("", x.name) in in_parts]
 
 
 def _members(path: epath.Path, place: tuple[str, ...]) -> list[_Array]:
