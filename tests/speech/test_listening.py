@@ -169,6 +169,11 @@ def test_a_few_doubtful_words_are_taken_for_music(whisper, text, no_speech, log_
     assert len(listening.transcribe(write_video(Path("a.mkv"), [tone(3)]), "").lines) == count
 
 
+def test_a_loop_on_what_is_no_speech_is_not_tried_again(whisper):
+    whisper.stuck_s, whisper.no_speech = 5, 0.9
+    assert not listening.transcribe(write_video(Path("a.mkv"), [tone(8)]), "").lines
+
+
 def test_silence_and_no_sound_give_nothing_and_load_no_model(monkeypatch):
     monkeypatch.setattr(listening, "recogniser", None)
     for path in write_video(Path("a.mkv"), [tone(3, 0.0005)]), made_up.write_video("b.mp4", 1):

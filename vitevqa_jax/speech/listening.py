@@ -81,7 +81,8 @@ def _heard(
         text = whisper.tokenizer.decode(heard.tokens).encode()
         is_stuck = not heard.is_whole or len(text) > _LOOPING * len(zlib.compress(text))
         is_doubtful = heard.log_chances.sum() < _DOUBTFUL * len(heard.tokens)
-        if is_doubtful and (heard.no_speech > _NO_SPEECH or len(heard.tokens) <= _STRAY_TOKENS):
+        is_silent = heard.no_speech > _NO_SPEECH and (is_doubtful or is_stuck)
+        if is_silent or (is_doubtful and len(heard.tokens) <= _STRAY_TOKENS):
             continue
         if is_stuck and len(window) >= _SHORTEST_RETRY:
             cut = windowing.pause_in(window, 1 / 3, 2 / 3)
