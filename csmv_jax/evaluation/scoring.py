@@ -41,13 +41,13 @@ def predictions_of(outputs: Mapping[str, Array], classes: Classes) -> dict[str, 
 
 
 def probabilities(
-    predictor: Predictor, examples: CommentExamples, classes: Classes = LABELS, inner: str = ""
+    predictor: Predictor, examples: CommentExamples, classes: Classes = LABELS, *inner: str
 ) -> Outputs:
-    """What `predictions_of` gives for each comment, and the output `inner` if the model has it."""
+    """What `predictions_of` gives for each comment, and any of the outputs `inner`."""
     found = {label: np.zeros((len(examples), len(classes[label])), np.float32) for label in classes}
     for indices, outputs in predictor(examples):
         for name, rows in outputs.items():
-            if name == inner or not name.startswith(INNER):
+            if name in inner or not name.startswith(INNER):
                 if name not in found:
                     kind = bool if name == calibration.AIDED else np.float32
                     found[name] = np.zeros((len(examples), *rows.shape[1:]), kind)

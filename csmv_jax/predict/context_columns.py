@@ -1,6 +1,7 @@
-"""The columns of a table that some models read too: hashtags, people's labels and neighbours."""
+"""The columns of a table that some models read too: hashtags, labels, likes and neighbours."""
 
 import logging
+import re
 from collections.abc import Callable, Collection, Sequence
 
 from csmv_jax.data.context import Labels, Sections, is_blank
@@ -11,6 +12,7 @@ from videotext.io import tables
 from videotext.io.tables.table import Columns, Row
 
 _log = logging.getLogger(__name__)
+_UNITS = {"": 1, "K": 1_000, "万": 10_000, "M": 1_000_000}
 
 
 class ContextColumns:
@@ -72,6 +74,20 @@ def places_in(table: tables.SpooledTable) -> list[extras.Place]:
         extras.place_of(_cells(row, headers), index, table.line(place))
         for index, (place, row) in enumerate(table)
     ]
+
+
+def likes_in(table: tables.SpooledTable) -> Callable[[Row], int]:
+    """What gives a row's likes, such as 1,234 or 1.2K. Any other cell counts as none."""
+    headers = Columns((), ["likes"]).candidates("likes", table.columns)
+
+    def likes(row: Row) -> int:
+        cell = str(row.get(headers[0]) if headers else "").strip().upper()
+        if re.fullmatch(r"[1-9]\d{0,2}([,. ]\d{3}){1,3}", cell):
+            return int(re.sub(r"\D", "", cell))
+        found = re.fullmatch(r"(\d{1,12}(?:[.,]\d{1,2})?) ?([KM万]?)", cell)
+        return round(float(found[1].replace(",", ".")) * _UNITS[found[2]]) if found else 0
+
+    return likes
 
 
 def _find(wanted: Sequence[str], headers: Sequence[str], path: str) -> dict[str, str]:

@@ -92,9 +92,9 @@ class VideoSource:
         """Checks or extracts the features of each wanted video."""
         task, features, width = self.task, self.features, self.task.assets["feature_width"]
         if not task.settings.reads_video and (features is not None or self.videos is not None):
-            _log.info("This model reads no video, so --features and --videos are not used.")
-        if not task.settings.reads_video or not wanted:
-            return Seen(width)
+            _log.info("This model reads no video, so no label depends on --features or --videos.")
+        if not task.settings.reads_video or not wanted:  # A report may still show their frames.
+            return Seen(width, files=_files(self.videos, wanted) if self.videos else {})
         if self.videos is not None:
             return self._from_videos(self.videos, wanted)
         if isinstance(features, Mapping):
@@ -143,11 +143,8 @@ class VideoSource:
 
     def _from_videos(self, videos: Videos, wanted: Collection[str]) -> Seen:
         """Decodes each wanted video that the cache lacks, as far as the model reads it."""
-        if isinstance(videos, Mapping):
-            where, found = "videos", _by_id(videos, "videos", wanted)
-        else:
-            where, found = os.fspath(videos), dict(ids.videos_in(videos, wanted))
-        files = {i: Path(found[i]).expanduser() for i in wanted if i in found}
+        where = "videos" if isinstance(videos, Mapping) else os.fspath(videos)
+        files = _files(videos, wanted)
         task, is_recorded = self.task, sources.extractor_in(self.task.assets) is not None
         backbone = self.open_backbone(_backbone_name(task, self.backbone), is_recorded)
         self._check(backbone.extractor)
@@ -174,6 +171,14 @@ def only_video(videos: Videos | None, named: Collection[str] = ()) -> Path | Non
     # Ids that name nothing in a folder of pictures are mistakes, and no reason to join those.
     is_one = not named or path.is_file() or ids.are_frames(path) or any(i in present for i in named)
     return path if is_one else None
+
+
+def _files(videos: Videos, wanted: Collection[str]) -> dict[str, Path]:
+    if isinstance(videos, Mapping):
+        found = _by_id(videos, "videos", wanted)
+    else:
+        found = dict(ids.videos_in(videos, wanted))
+    return {i: Path(found[i]).expanduser() for i in wanted if i in found}
 
 
 def _by_id(given: Mapping[str, Any], name: str, wanted: Collection[str]) -> dict[str, Any]:

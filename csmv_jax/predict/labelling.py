@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from csmv_jax.data import languages
 from csmv_jax.data.context import is_blank
 from csmv_jax.data.examples import CommentExamples
 from csmv_jax.evaluation import scoring
-from csmv_jax.evaluation.scoring import GROUNDING
-from csmv_jax.predict.context_columns import ContextColumns, places_in
+from csmv_jax.evaluation.scoring import GROUNDING, POOLED
+from csmv_jax.predict.context_columns import ContextColumns, likes_in, places_in
 from csmv_jax.predict.features import Videos, VideoSource, only_video
 from csmv_jax.predict.report import Summary
 from videotext.comment_data.prediction_columns import AddedColumns
@@ -29,6 +30,7 @@ _log = logging.getLogger(__name__)
 _BATCH = 32_768
 _NO_VIDEO = "(no video named)"
 _BLANK = "The comment is blank."
+_UNREAD = "The comment is in a language that the model cannot read"
 
 
 class _Entry(NamedTuple):
@@ -56,8 +58,10 @@ class Labelling:
         self.seen = source.open(self.counts)
         if self.counts and len(self.seen.faults) == len(self.counts):
             raise self.unreadable("Nothing was written")
-        self.blanks = sum(entry.fault == _BLANK for entry in self._entries())
-        self.added = AddedColumns(table, task.classes, bool(self.seen.faults or self.blanks))
+        faults = collections.Counter(entry.fault for entry in self._entries() if entry.fault)
+        self.blanks = faults[_BLANK]
+        self.unread = sum(count for fault, count in faults.items() if fault.startswith(_UNREAD))
+        self.added = AddedColumns(table, task.classes, bool(faults))
 
     def unreadable(self, outcome: str) -> InputError:
         """Lists the unreadable videos. `outcome` says what became of their rows."""
@@ -70,12 +74,13 @@ class Labelling:
         task, fits = self._task, self._task.calibration or {}
         labels = [x for x in task.classes if x not in task.assets.get("untrained_heads", ())]
         places = places_in(self._table) if any("together" in x for x in fits.values()) else []
+        inner, likes_of = (GROUNDING, POOLED) if summary else (), likes_in(self._table)
         # Neighbours may be anywhere in the table, so such a one is scored whole.
         for batch in self._batches(len(places) or _BATCH):
             usable = [not entry.fault for entry in batch]
-            found = self._run(list(itertools.compress(batch, usable)), GROUNDING if summary else "")
+            found = self._run(list(itertools.compress(batch, usable)), *inner)
             found |= scoring.calibrated(found, labels, fits, [*itertools.compress(places, usable)])
-            weights, indices = found.get(scoring.INNER + GROUNDING), itertools.count()
+            outputs, indices = [found.get(scoring.INNER + x) for x in inner], itertools.count()
             for row, video, _, fault in batch:
                 if fault:
                     yield self.added.joined(row, {}, fault)
@@ -83,11 +88,17 @@ class Labelling:
                 index = next(indices)
                 chances = {label: found[label][index] for label in labels}
                 if summary:
-                    own = None if weights is None else weights[index]
-                    summary.add(video, row["comment"], chances, self.added.persons_labels(row), own)
+                    weights, vector = (None if x is None else x[index] for x in outputs)
+                    text, persons = row["comment"], self.added.persons_labels(row)
+                    summary.add(video, text, chances, persons, weights, vector, likes_of(row))
                 yield self.added.joined(row, chances, None)
         if self.blanks:
             _log.info("%s blank comment(s) have no label.", f"{self.blanks:,}")
+        if self.unread:
+            message = (
+                "%s comment(s) are in a language that the model cannot read, and have no label."
+            )
+            _log.warning(message, f"{self.unread:,}")
 
     def outputs(self, name: str) -> Iterator[np.ndarray]:
         """For each row, the model's output of that name."""
@@ -112,10 +123,13 @@ class Labelling:
     def _entries(self) -> Iterator[_Entry]:
         # A model that was trained on blank comments has learnt to label the video alone.
         knows_blanks = self._task.assets.get("blanks", True)
+        readable = self._task.assets.get("languages")  # only the built-in model names any
         for place, row in self._table:
             video = self._video_of(place, row)
             lacks_text = is_blank(row["comment"]) and not (knows_blanks and self.seen.steps(video))
             fault = self.seen.faults.get(video, _BLANK if lacks_text else None)
+            if readable and not fault and (code := languages.other_than(readable, row["comment"])):
+                fault = f"{_UNREAD} (probably {code})."
             yield _Entry(row, video, self._section_of(place, row), fault)
 
     def _batches(self, size: int) -> Iterator[list[_Entry]]:
@@ -131,10 +145,11 @@ class Labelling:
                 cuts,
             )
 
-    def _run(self, entries: list[_Entry], inner: str) -> scoring.Outputs:
-        """The probabilities of each comment, and the output `inner` if the model has it."""
+    def _run(self, entries: list[_Entry], *inner: str) -> scoring.Outputs:
+        """The probabilities of each comment, and any of the outputs `inner`."""
         examples, classes = self._examples(entries).reusing(self._shapes), self._task.classes
-        return scoring.probabilities(self._predictor, examples, classes, scoring.INNER + inner)
+        names = (scoring.INNER + name for name in inner)
+        return scoring.probabilities(self._predictor, examples, classes, *names)
 
     def _examples(self, entries: list[_Entry]) -> CommentExamples:
         task, texts = self._task, [entry.row["comment"] for entry in entries]

@@ -67,7 +67,8 @@ class CommentModel(TrainedModel):
     ) -> list[Row]:
         """Each row with `LABEL`, `LABEL_confidence` and `LABEL_probs` added for every label.
 
-        A row whose comment is blank, or whose video cannot be read, has an `error` and no labels.
+        A row whose comment is blank, or whose language or video cannot be read, has an `error` and
+        no labels.
         """
         return self._each(rows, self.source(features, videos, backbone))
 

@@ -47,7 +47,7 @@ def predict(
     source = model.source(features, videos, backbone)
     columns = source.columns()
     labels = [f"{label}_label" for label in model.classes]
-    names = ["comment", "video_id", "hashtag", *labels, "source_video", "position"]
+    names = ["comment", "video_id", "hashtag", "likes", *labels, "source_video", "position"]
     headers = tables.parse_headers(column, names)
     with tables.spool_table(
         comments, columns.required, columns.optional, encoding=encoding, headers=headers
@@ -60,7 +60,7 @@ def predict(
     own_files.record(files.absolute(output))
     _log.info("Wrote %s comments to %s.", f"{counts.total():,}", output)
     if summary and report:
-        files.write_text(report, summary.render(labelling.blanks, labelling.cut))
+        files.write_text(report, summary.render(labelling.blanks, labelling.unread, labelling.cut))
         _log.info("Wrote %s.", report)
     if seen.faults:
         failed, error = sum(counts[video] for video in seen.faults), labelling.added.error

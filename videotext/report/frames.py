@@ -8,8 +8,6 @@ from PIL import Image
 
 from videotext.io import files, video
 
-_LARGEST = (640, 480)
-
 
 class Still(NamedTuple):
     jpeg: bytes
@@ -18,11 +16,13 @@ class Still(NamedTuple):
     """Of the video's frame, in whose pixels boxes are given."""
 
 
-def stills(path: files.PathLike, times: Iterable[float]) -> dict[float, Still]:
+def stills(
+    path: files.PathLike, times: Iterable[float], largest: tuple[int, int] = (640, 480)
+) -> dict[float, Still]:
     found = {}
     for time_s, frame in video.frames_at(path, times):
         picture, jpeg = Image.fromarray(frame.rgb()), io.BytesIO()
-        picture.thumbnail(_LARGEST)
+        picture.thumbnail(largest)
         picture.save(jpeg, "JPEG", quality=80)
         found[time_s] = Still(jpeg.getvalue(), frame.width, frame.height)
     return found

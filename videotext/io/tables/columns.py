@@ -28,6 +28,10 @@ _USUAL = {
         *("clip_id", "shortcode", "video_url", "videoWebUrl", "video_link", "post_url"),
         *("media_id", "post_id", "link_id", "submission_id", "oid"),
     ),
+    "likes": (
+        f"like_count likes_count snippet.likeCount {_THREAD}.likeCount digg_count",
+        "like upvotes ups votes",
+    ),
     "question": ("question_text", "questions", "query text"),
 }
 
