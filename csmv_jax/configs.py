@@ -44,6 +44,9 @@ class Options:
             config.data.neighbours = True  # rows of one `source_video` help to label each other
             if data in OWN_TABLES:
                 config.data.backbone = ""  # extracts the videos' features; "": SigLIP
+            if data == "custom" and model in ("text_only", "context"):
+                # Under so many rows get a linear head. 0 always trains the model as it is named.
+                config.data.few_rows = 2000
         config.model.cuts = data in (*FEATURE_OPTIONS, "comments") and not small  # the paper's runs
         if not data:
             config.model.update(text_encoder=SCRATCH, dropout=0.0, loss="cross_entropy")
@@ -78,7 +81,8 @@ def with_first_defaults(config: ConfigDict, stored: ConfigDict) -> ConfigDict:
     # A run without `columns` is split by rank, one without `neighbours` is of workdir format 1, and
     # one without `cuts` does cut. The key's absence marks the run next time too.
     with config.unlocked():
-        for section, key in (("data", "columns"), ("data", "neighbours"), ("model", "cuts")):
+        added = ("data.columns", "data.neighbours", "data.few_rows", "model.cuts")
+        for section, key in (name.split(".") for name in added):
             if key in config[section] and key not in stored[section]:
                 del config[section][key]
     tokens = config.model.max_tokens, stored.model.get("max_tokens")

@@ -1,6 +1,7 @@
 """Labelling comments as a task of the training loop."""
 
 import logging
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -13,6 +14,7 @@ from csmv_jax.data import sources, synthetic
 from csmv_jax.data.context import Sections, is_blank
 from csmv_jax.data.packs import Pack
 from csmv_jax.evaluation import calibration, report, scoring, shuffling
+from csmv_jax.few_labels import choosing
 from csmv_jax.inputs import SPLITS, Inputs
 from csmv_jax.models import auxiliary, base
 from csmv_jax.models.base import LABELS, head_of
@@ -46,7 +48,11 @@ class Task(Inputs):
 
     @classmethod
     def config_to_resume(cls, config: ConfigDict, stored: ConfigDict) -> ConfigDict:
-        return configs.with_first_defaults(config, stored)
+        config = configs.with_first_defaults(config, stored)
+        return choosing.as_chosen(config, stored) if config.data.get("few_rows") else config
+
+    def suited_to_data(self) -> task.Task:
+        return choosing.task_for(self.config) if self.config.data.get("few_rows") else self
 
     def make_assets(self) -> dict[str, Any]:
         earlier = warm_start.text_model(self) if self.config.get("init_from") else None
@@ -99,7 +105,8 @@ class Task(Inputs):
             if isinstance(module, base.StartsBySteps) and "mean_steps" in self.assets:
                 module.start_for(self.assets["mean_steps"])
         if self.settings.adapter_rank:
-            adapters.add_adapters(model.text_encoder, self.settings.adapter_rank, rngs)
+            for block in model.text_encoder.transformer.blocks[self.settings.frozen_layers :]:
+                adapters.add_adapters(block, self.settings.adapter_rank, rngs)
         if isinstance(model, auxiliary.WithAuxiliaryLosses):
             model.make_state(self.assets["train_examples"])
         return model
@@ -112,7 +119,9 @@ class Task(Inputs):
     def learning_rate_factor(self, path: str) -> float:
         if not path.startswith("text_encoder."):
             return 1.0
-        frozen = self.settings.adapter_rank and adapters.is_frozen(path)
+        block = re.match(r"text_encoder\.transformer\.blocks\.(\d+)", path)
+        is_low = (int(block[1]) if block else 0) < self.settings.frozen_layers
+        frozen = is_low or (self.settings.adapter_rank and adapters.is_frozen(path))
         return 0.0 if frozen else self.settings.text_encoder_rate
 
     def loss_sums(self, model: Any, packs: Pack, dropout: Dropout) -> dict[str, Float[Array, ""]]:

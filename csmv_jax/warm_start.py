@@ -18,7 +18,7 @@ from videotext.pretrained.text import TextModel
 _log = logging.getLogger(__name__)
 
 
-def _earlier(task: Inputs) -> Workdir:
+def earlier_run(task: Inputs) -> Workdir:
     folder = Workdir(task.config.init_from)
     try:
         config = folder.config()
@@ -34,14 +34,14 @@ def _earlier(task: Inputs) -> Workdir:
 
 def text_model(task: Inputs) -> TextModel:
     """The earlier run's, since its weights mean nothing with another tokenizer."""
-    model = TextModel.from_json(_earlier(task).assets()["text_model"])
+    model = TextModel.from_json(earlier_run(task).assets()["text_model"])
     _log.info("The text encoder is %s, as in init_from.", model.name)
     return model
 
 
 def weights(task: Inputs, kind: type[Inputs]) -> Weights:
     """The earlier run's parameters that fit this model. The others start fresh."""
-    folder, devices = _earlier(task), Devices()
+    folder, devices = earlier_run(task), Devices()
     folder.import_model()
     earlier = kind(folder.config(), folder.assets())
     stored, step = folder.checkpoints.best_weights(ModelSpec(earlier, devices).shapes)
@@ -51,7 +51,7 @@ def weights(task: Inputs, kind: type[Inputs]) -> Weights:
         name: like.shape for name, like in spec.shapes.items() if name not in spec.updated_by_model
     }
     found = _for_these_classes(stored, earlier, task)
-    if task.settings.adapter_rank != earlier.settings.adapter_rank:
+    if any(".lora." in name and wanted.get(name) != x.shape for name, x in found.items()):
         found = adapters.merged(found)
     fitting = [name for name in wanted if name in found and found[name].shape == wanted[name]]
     _log.info("Starting from step %d of %s.", step, folder.path)

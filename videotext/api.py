@@ -51,6 +51,7 @@ def train(config: "ConfigDict", workdir: PathLike) -> dict[str, Any]:
     """Trains or resumes, evaluates the best weights, and returns what `results.json` holds."""
     from videotext import loading
     from videotext.engine import hosts, runtime
+    from videotext.engine.fitting import Fitter
     from videotext.engine.loop import Trainer
     from videotext.engine.workdir import Workdir, results, user_model
     from videotext.io import locks
@@ -61,6 +62,7 @@ def train(config: "ConfigDict", workdir: PathLike) -> dict[str, Any]:
     task = loading.make_task(config)
     with contextlib.ExitStack() as stack:
         if not folder.has_run():
+            task = task.suited_to_data()
             task.assets  # noqa: B018  (bad data or a bad encoder is found before a folder is made)
         if hosts.is_writer():
             folder.path.mkdir(parents=True, exist_ok=True)
@@ -75,16 +77,15 @@ def train(config: "ConfigDict", workdir: PathLike) -> dict[str, Any]:
             folder.create(task, task.data_fingerprint())
             user_model.keep(folder.path, config.model.name)
         runtime.share_compilations(folder.path)
-        _log.info("Training %s on %s in %s.", config.model.name, config.data.name, folder.path)
+        _log.info("Training %s on %s in %s.", task.config.model.name, config.data.name, folder.path)
         if config.data.name.endswith("_demo"):
             _log.info("This is the generated demo set. An option of the config names real data.")
-        trainer = Trainer(task, folder)
+        trainer = Fitter(task, folder) if task.fits_at_once else Trainer(task, folder)
         trainer.run()
         weights, step = folder.checkpoints.best_weights(trainer.spec.shapes)
         task.calibration = folder.checkpoints.calibration(step)
         predictor = trainer.inference.predictor(weights)
-        splits = [split for split in ("validation", "test") if len(task.examples(split))]
-        evaluations = {split: task.evaluate(predictor, split) for split in splits}
+        evaluations = {split: task.evaluate(predictor, split) for split in task.scored_splits()}
         return results.record(folder, evaluations, step, config.data.name, task.subset())
 
 
@@ -121,7 +122,7 @@ def evaluate(
     task = opening(folder, _resolved(config))
     fingerprint = task.data_fingerprint()
     same_data = folder.is_its_data(config.data.name, fingerprint)
-    if not len(task.examples(split)):
+    if not len(task.examples(split := task.split_for(split))):
         raise InputError(f"The {split} split of {config.data.name} is empty.")
     model = prediction.TrainedModel(task, folder, precision)
     name = split if same_data else f"{split}@{fingerprint[:8]}"

@@ -1,6 +1,7 @@
 """Opens the dataset that a config names. It imports TFDS, which predicting does without."""
 
 import contextlib
+import logging
 import tempfile
 from typing import Any
 
@@ -15,6 +16,7 @@ from videotext.features import records
 from videotext.features.backbone import Backbone
 from videotext.io import files
 
+_log = logging.getLogger(__name__)
 # A run with `first_rules` does not record its table's encoding, which was one of these.
 _CODE_PAGES = (
     *("cp1252", "mac-roman", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256"),
@@ -54,6 +56,12 @@ def _load_stored(name: str, source: str, fingerprint: str, options: dict[str, An
         )
     else:
         data = csmv.load(name, source, **options)
+    if options.get("few_rows") and data.fingerprint != fingerprint:
+        data = csmv.load(name, source, **options | {"few_rows": 0})  # other data is to be scored
+        if not own:
+            _log.warning(
+                "The run's own rows are not prepared here, so any in %s count too.", source
+            )
     if own and csmv.is_custom(name) and data.fingerprint != fingerprint:
         data.hold_back(own)
     return data
@@ -99,6 +107,8 @@ def _options(config: ConfigDict, assets: dict[str, Any] | None, is_stored: bool)
 
     first_rules = is_stored and "columns" not in config.data
     given |= partial
+    if config.model.name == "linear":
+        given["few_rows"] = config.data.get("few_rows", 0)
     return given | {
         "open_backbone": open_backbone,
         "prefers_videos": bool(backbone),

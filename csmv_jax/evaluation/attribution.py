@@ -100,7 +100,8 @@ def _table(spec: str, config: ConfigDict) -> Table:
         notes.append(f"{config.model.name} reads no video, so only the split can change its score.")
 
     def row(name: str, label: str, keys: Mapping[str, str], rule: Rule | None = None) -> Row:
-        return Row(name, label, {"": Run(spec, keys, rule)})
+        as_named = {"data.few_rows": "0"} if "few_rows" in config.data else {}
+        return Row(name, label, {"": Run(spec, {**keys, **as_named}, rule)})
 
     rows = [
         row("given", "As given", {}),

@@ -42,10 +42,12 @@ class CommentSettings:
     cuts: bool = dataclasses.field(default=True, kw_only=True)
     # Above 0, the encoder's matrices stay frozen, and adapters of this rank learn.
     adapter_rank: int = dataclasses.field(default=0, kw_only=True)
+    # Above 0, the encoder's embeddings and this many of its lowest blocks do not learn.
+    frozen_layers: int = dataclasses.field(default=0, kw_only=True)
 
     def __post_init__(self) -> None:
         require_at_least("model", self, 3, "max_tokens")
-        require_at_least("model", self, 0, "text_encoder_rate", "adapter_rank")
+        require_at_least("model", self, 0, "text_encoder_rate", "adapter_rank", "frozen_layers")
         require(0 <= self.dropout < 1, "model.dropout", self.dropout, "from 0 to below 1")
         require_choice("model.loss", self.loss, "focal", "cross_entropy")
 

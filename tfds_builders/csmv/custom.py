@@ -24,7 +24,8 @@ class CsmvCustom(builder.Csmv):
     Where a source has both, its features are used unless `prefers_videos` is set. `labels` names
     the table's label columns, if they are not CSMV's two. What `predict` wrote into the table is
     trained on only with `accepts_predictions`. Without `reads_places`, no rows are neighbours.
-    `encoding` and `columns` are the config keys of those names.
+    `encoding` and `columns` are the config keys of those names. A table with under `few_rows` rows
+    and no column `split` is all in train.
 
     `first_rules` and `rows_of` are for stored runs whose config has no `data.columns`. The first
     gives their split, and cells as they read them. The second names prepared rows, which stand for
@@ -49,6 +50,7 @@ class CsmvCustom(builder.Csmv):
         encoding: str = "",
         columns: str | Mapping[str, str] = "",
         first_rules: bool = False,
+        few_rows: int = 0,
         rows_of: base.Origin | None = None,
         **kwargs: Any,
     ) -> None:
@@ -56,7 +58,7 @@ class CsmvCustom(builder.Csmv):
         self._rows_of = rows_of
         names = names_in(labels if isinstance(labels, str) else ",".join(labels))
         self._reading = labelled.Options(
-            names, accepts_predictions, reads_places, encoding, columns, first_rules
+            names, accepts_predictions, reads_places, encoding, columns, first_rules, few_rows
         )
         self._options = {"open_backbone": open_backbone, "prefers_videos": prefers_videos}
         self._options |= {"rows_of": rows_of, **vars(self._reading)}

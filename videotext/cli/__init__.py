@@ -96,7 +96,7 @@ def _run(words: list[str]) -> None:
             _show_hits(getattr(error, "result", ()))
         raise
     if command == "train":
-        splits = {split: result[split] for split in ("validation", "test") if split in result}
+        splits = {x: result[x] for x in ("cross_validation", "validation", "test") if x in result}
         _show_scores(result, splits, arguments["workdir"])
     elif command == "eval":
         _show_scores(result, {arguments["split"]: result}, arguments["workdir"])
@@ -123,7 +123,9 @@ def _show_scores(result: dict[str, Any], splits: dict[str, Any], workdir: str) -
     """A person gets a table. A program that reads standard output gets the JSON there."""
     folder = files.absolute(workdir)
     summary = f"\n{scores.score_table(splits)}\n" if splits else ""
-    for split in ("validation", "test") if "data" in result else ():
+    for split in (
+        ("validation", "test") if "data" in result and "cross_validation" not in result else ()
+    ):
         if split not in splits:
             summary += f"\nNo row is in {split}. For its scores, label more videos or give a split."
     summary += f"\nAll scores: {folder / 'results.json'}\nReport: {folder / 'report.html'}"

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 def _headline(names: list[str]) -> list[str]:
     """The scores that the papers lead with; or all of them, for a task that has none of those."""
     labels = [name.removesuffix("_weighted_f1") for name in names if name.endswith("_weighted_f1")]
-    kinds = ("micro", "macro", "shuffled_micro")
-    wanted = [f"{label}_{kind}_f1" for label in labels for kind in kinds]
+    kinds = ("micro_f1", "micro_f1_low", "micro_f1_high", "macro_f1", "shuffled_micro_f1")
+    wanted = [f"{label}_{kind}" for label in labels for kind in kinds]
     chosen = [name for name in (*wanted, "accuracy", "anls") if name in names]
     return chosen or [name for name in names if name not in ("examples", "step", "subset")]
 

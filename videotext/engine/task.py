@@ -9,7 +9,7 @@ import copy
 import dataclasses
 import functools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from typing import Any, Protocol, Self
+from typing import Any, ClassVar, Protocol, Self
 
 import jax
 import numpy as np
@@ -114,6 +114,8 @@ class Evaluation:
 class Task(abc.ABC):
     """A package is a task if its module `task` has a subclass of this, named `Task`."""
 
+    fits_at_once: ClassVar[bool] = False  # if so, `fit` takes the place of the training loop
+
     def __init__(self, config: ConfigDict, assets: dict[str, Any] | None = None) -> None:
         self.config = config
         self._assets = assets
@@ -124,6 +126,10 @@ class Task(abc.ABC):
     def config_to_resume(cls, config: ConfigDict, stored: ConfigDict) -> ConfigDict:
         """`config`, with any defaults that were different when the `stored` run began."""
         return config
+
+    def suited_to_data(self) -> "Task":
+        """The task of a new run, with any choices that the config leaves to the data."""
+        return self
 
     @functools.cached_property
     def assets(self) -> dict[str, Any]:
@@ -149,6 +155,18 @@ class Task(abc.ABC):
     @abc.abstractmethod
     def examples(self, split: str) -> Examples:
         """The split `train`, `validation` or `test`. The last two may be empty."""
+
+    def scored_splits(self) -> list[str]:
+        """Those that a run ends by evaluating."""
+        return [split for split in ("validation", "test") if len(self.examples(split))]
+
+    def split_for(self, split: str) -> str:
+        """What `eval` scores when it is asked for `split`."""
+        return split
+
+    def fit(self, predictor: Predictor) -> tuple[Weights, dict[str, Any]]:
+        """The weights that replace the first ones, which `predictor` has, and their calibration."""
+        raise NotImplementedError
 
     def precomputed(self, predictor_of: Callable[["Task"], Predictor]) -> Examples:
         """The train split, with any outputs of frozen parts that every epoch would compute again.

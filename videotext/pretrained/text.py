@@ -23,10 +23,12 @@ _CHUNK = 2048  # the library's result objects are large, so few are kept at a ti
 
 SCRATCH = "scratch"
 """A tiny encoder with random weights and the training text's words. It needs no network."""
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+"""A small encoder that gives a sentence nearly the same vector in some fifty languages."""
 
 
 def spell_emoji(text: str) -> str:
-    """Writes each emoji as its name, in words that a WordPiece vocabulary has."""
+    """Writes each emoji as its name, in words that any vocabulary has."""
     if text.isascii():
         return text
     return emoji.replace_emoji(
@@ -40,7 +42,7 @@ class Tokenizer:
     def __init__(self, definition: str, spells_emoji: bool | None = None) -> None:
         """`definition` is a tokenizer.json, or one of `fastbpe`'s.
 
-        By default, emoji are spelt out for WordPiece only.
+        By default, emoji are spelt out for WordPiece and Unigram, whose vocabularies lack many.
         """
         self.definition = definition
         self._in_python = fastbpe.build(definition) if fastbpe.is_definition(definition) else None
@@ -50,7 +52,7 @@ class Tokenizer:
         self._backend = tokenizers.Tokenizer.from_str(definition)
         self._backend.no_padding()
         if spells_emoji is None:
-            spells_emoji = isinstance(self._backend.model, tokenizers.models.WordPiece)
+            spells_emoji = not isinstance(self._backend.model, tokenizers.models.BPE)
         self.spells_emoji = spells_emoji
 
     @property

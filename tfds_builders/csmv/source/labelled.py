@@ -34,6 +34,7 @@ class Options:
     encoding: str = ""
     columns: str | Mapping[str, str] = ""
     first_rules: bool = False
+    few_rows: int = 0
 
 
 def read(
@@ -81,7 +82,7 @@ def read(
         raise InputError(f"{path} has no labelled row to train on. Fill in {' or '.join(cells)}.")
     if unlabelled := len(table.rows) - sum(map(len, splits.values())):
         logger.info("%s: %s row(s) with no label are left out.", path, f"{unlabelled:,}")
-    if has_splits:
+    if has_splits or len(splits["train"]) < options.few_rows:
         splits = {split: sorted(records) for split, records in splits.items()}
     elif options.first_rules:
         splits = splitting.by_rank(splits["train"], places)
