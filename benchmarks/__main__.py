@@ -16,16 +16,17 @@ from pathlib import Path
 from benchmarks import jobs, table, verdicts
 from benchmarks.measuring import Result
 from benchmarks.options import Options
-from videotext.engine.precision import cpu_features
 from videotext.errors import InputError
 from videotext.io import files
+from videotext.io.cpu import cpu_features
 
 _FEATURES = {"avx2", "avx512f", "avx512_bf16", "avx512_vnni", "avx_vnni", "amx_bf16", "amx_int8"}
 _FEATURES |= {"asimddp", "bf16", "i8mm", "sve"}  # Arm's
-_LIBRARIES = ("jax", "torch", "onnxruntime", "openvino")
+_LIBRARIES = ("jax", "torch", "onnxruntime")
 _PATHS = {
     "comments": "CSMV's Comments_Anno, or a table of video_id and comment; else they are made up",
     "lengths": "a CSV of video_id and steps; else lengths are spread like I3D's",
+    "videos": "a folder of videos or pictures; else there is no row for extraction",
     "predict_workdir": "a run on csmv/identity for `predict` to use; else a tiny model",
 }
 _COUNTS = {

@@ -67,6 +67,20 @@ def _qa_training_jobs() -> list[Job]:
     ]
 
 
+def _extraction_jobs() -> list[Job]:
+    ours, theirs = "ours:extraction", "baselines.extraction:extraction"
+    contestants = {
+        "ours": (ours, {}),
+        "ours_bfloat16": (ours, {"precision": "bfloat16"}),
+        "ours_int8": (ours, {"precision": "int8"}),
+        "transformers": (theirs, {}),
+        "transformers_bfloat16": (theirs, {"precision": "bfloat16"}),
+        "onnx": (theirs, {"onnx": True}),
+        "onnx_int8": (theirs, {"onnx": True, "precision": "int8"}),
+    }
+    return [Job("extraction", name, *work, "extraction") for name, work in contestants.items()]
+
+
 _WHOLE_RUNS = ("first_start", "second_start", "prepare_predict", "predict_few", "predict_many")
 JOBS = {
     job.name: job
@@ -75,6 +89,7 @@ JOBS = {
         Job("matrix_rate", "pytorch", "matrix_rate:pytorch", heat="scoring"),
         *_sentiment_jobs("scoring", ("float32", "bfloat16", "int8")),
         *_sentiment_jobs("training", ("float32", "bfloat16")),
+        *_extraction_jobs(),
         Job("qa_answering", "ours", "ours:qa_answering", heat="answering"),
         Job("qa_answering", "m4c", "baselines.answering:answering", heat="answering"),
         *_qa_training_jobs(),
@@ -94,7 +109,8 @@ def choose(
         for job in JOBS.values()
         if job.group in (*groups, "matrix_rate")
         and (torch_compile or options.on_gpu or job.contestant != "compiled")
-        and not (options.on_gpu and job.arguments.get("precision") == "int8")
+        and (options.videos or job.group != "extraction")
+        and not (options.on_gpu and job.contestant.endswith(("int8", "onnx")))
         and (options.best_precision == "bfloat16" or not job.contestant.endswith("bfloat16"))
     ]
     due = [j for j in wanted if j.name not in finished or any(map(j.is_named_by, again))]

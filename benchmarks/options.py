@@ -2,6 +2,8 @@
 
 import dataclasses
 
+EXTRACTED_STEPS = 12  # of each video: its first 8 seconds
+
 
 @dataclasses.dataclass(frozen=True)
 class Workload:
@@ -10,6 +12,7 @@ class Workload:
     tiny: bool = False
     comments: str = ""  # CSMV's annotations or a table; "": made up
     lengths: str = ""  # a CSV of video_id and steps; "": spread like I3D's
+    videos: str = ""  # a folder to extract; "": no such row
     scored_comments: int = 768
     questions: int = 8
     question_batch: int = 4  # the paper's 64 would take two cores minutes a step

@@ -14,7 +14,7 @@ from jaxtyping import PyTree
 from benchmarks import counts, tasks, weights
 from benchmarks.comments import CommentData
 from benchmarks.measuring import STEPS_A_SAMPLE, Result, again_and_again, in_samples, time_each
-from benchmarks.options import Options
+from benchmarks.options import EXTRACTED_STEPS, Options
 from csmv_jax import importing
 from csmv_jax.evaluation.scoring import probabilities
 from csmv_jax.models.base import LABELS
@@ -24,11 +24,12 @@ from videotext.engine.loop import Throughput
 from videotext.engine.model_spec import ModelSpec, Weights
 from videotext.engine.prediction import Inference
 from videotext.engine.task import Task
+from videotext.features import backbone_kinds, ids
 
 
 def on_one_device(task: Task, precision: str = "float32") -> tuple[ModelSpec, Devices]:
     devices = Devices(devices=jax.devices()[:1])
-    return prediction.spec_for(task, devices, precision), devices
+    return ModelSpec(task, devices, precision), devices
 
 
 def _time_training(
@@ -106,7 +107,7 @@ def sentiment_scoring(options: Options, precision: str = "float32") -> Result:
         shapes = pool.submit(_authors_shapes, *sizes).result()
     drawn = importing.rename_weights(weights.draw_all(shapes), "the baseline")
     placed = spec.initial_weights(0, drawn)
-    predictor = prediction.fixed_predictor(task, spec, devices, placed, precision == "int8")
+    predictor = prediction.fixed_predictor(task, spec, devices, placed)
     found: dict[str, np.ndarray] = {}
 
     def score() -> int:
@@ -119,6 +120,19 @@ def sentiment_scoring(options: Options, precision: str = "float32") -> Result:
         "outputs": np.hstack([found[head] for head in LABELS]).tolist(),
         "padding": counts.padding(examples, tasks.evaluation_plan(task, examples)),
     }
+
+
+def extraction(options: Options, precision: str = "float32") -> Result:
+    """From the files to their features, with no cache."""
+    backbone = backbone_kinds.open_backbone(precision=precision)
+    videos, found = ids.without_table(options.videos), {}
+
+    def extract() -> int:
+        made = dict(backbone.features_of(videos, EXTRACTED_STEPS))
+        found["features"] = np.concatenate([made[video] for video in videos]).tolist()
+        return len(found["features"])
+
+    return time_each(again_and_again(extract), options.repeats) | found
 
 
 def qa_answering(options: Options) -> Result:

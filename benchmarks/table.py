@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from benchmarks import verdicts
 from benchmarks.measuring import Result
 
@@ -66,6 +68,12 @@ def _notes(report: Result, results: verdicts.Results) -> Iterator[str]:
             f"tokens on average, and at most {max(counts)}."
         )
     for job, found in results.items():
+        if "features" in found and job != "extraction/ours" in results:
+            exact = np.array(results["extraction/ours"]["features"])
+            share = np.linalg.norm(found["features"] - exact) / np.linalg.norm(
+                exact - exact.mean(0)
+            )
+            yield f"{job} differs from extraction/ours by {share:.1%} of the features' spread."
         if "note" in found:
             yield f"{job} {found['note']}."
         if "median" in found and found.get("compile_cache_hits"):

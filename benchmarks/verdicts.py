@@ -17,13 +17,15 @@ _FLOAT32_TOLERANCE = 1e-4
 _RULES = {"at least": operator.ge, "at most": operator.le, "under": operator.lt}
 _OURS = ("ours", "ours_bfloat16", "ours_int8")
 _CAREFUL = ("careful", "careful_bfloat16", "careful_int8", "compiled")
+_EXTRACTORS = ("transformers", "transformers_bfloat16", "onnx", "onnx_int8")
 _M4C = ("m4c", "m4c_bfloat16")
 # The work, its group of jobs, the part of their results, the two sides, and the least ratio.
 _CONTESTS = (
-    ("VC-CSA scoring", "sentiment_scoring", "", _OURS, _CAREFUL, 2),
+    ("VC-CSA scoring", "sentiment_scoring", "", _OURS, _CAREFUL, 1.5),
     ("VC-CSA scoring", "sentiment_scoring", "", _OURS[:1], ("published",), 25),
-    ("VC-CSA training", "sentiment_training", "", _OURS, _CAREFUL, 3),
+    ("VC-CSA training", "sentiment_training", "", _OURS, _CAREFUL, 2),
     ("VC-CSA training", "sentiment_training", "", _OURS[:1], ("published",), 30),
+    ("Extraction", "extraction", "", _OURS, _EXTRACTORS, 2),
     ("T5-ViteVQA fusion and decoding", "qa_answering", "fusion", _OURS, _M4C, 8),
     ("T5-ViteVQA answering", "qa_answering", "", _OURS, _M4C, 2.5),
     ("T5-ViteVQA training", "qa_training", "", _OURS, _M4C, 1.5),

@@ -187,13 +187,15 @@ def export(workdir: PathLike, output: PathLike) -> None:
     exporting.export(*_open_run(workdir), output)
 
 
-def extract(videos: PathLike, output: PathLike, backbone: PathLike | None = None) -> int:
+def extract(
+    videos: PathLike, output: PathLike, backbone: PathLike | None = None, precision: str = "float32"
+) -> int:
     """Writes one `VIDEO_ID.npy` of features for each video; returns how many there are."""
     from videotext.engine import runtime
     from videotext.features import extracting
 
-    runtime.keep_compilations()
-    return extracting.extract(videos, output, backbone)
+    runtime.configure()
+    return extracting.extract(videos, output, backbone, precision)
 
 
 def read(

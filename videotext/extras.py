@@ -2,7 +2,6 @@
 
 import importlib
 import os
-import sys
 from types import ModuleType
 from typing import Any
 
@@ -53,13 +52,6 @@ def onnx_session(path: os.PathLike[str], options: Any) -> Any:
         runtime.preload_dlls()  # finds the CUDA libraries that pip installed, such as JAX's
         providers.insert(0, ("CUDAExecutionProvider", _CUDA_OPTIONS))
     return runtime.InferenceSession(os.fspath(path), options, providers)
-
-
-def openvino() -> ModuleType:
-    """OpenVINO, which would report each import to its makers if it found its telemetry package."""
-    sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
-    require("openvino.opset13", "int8")
-    return require("openvino", "int8")
 
 
 def spare_arrows_thread() -> None:

@@ -41,6 +41,8 @@ AnyExamples = QuestionExamples | PassageExamples
 class Task(engine.Task):
     """Answers questions about the text in videos: M4-ViteVQA, or data in its layout."""
 
+    runs_in_int8 = False
+
     def __init__(self, config: ConfigDict, assets: dict[str, Any] | None = None) -> None:
         super().__init__(config, assets)
         self._module = model_module(models, config.model.name)

@@ -103,7 +103,8 @@ def _options(config: ConfigDict, assets: dict[str, Any] | None, is_stored: bool)
 
         start = config.get("init_from") if assets is None else None
         earlier = extractor_in(Workdir(start).assets() if start else assets or {})
-        return backbone_kinds.open_backbone(backbone or records.hub_name(earlier), is_stored)
+        name, precision = backbone or records.hub_name(earlier), config.data.get("precision")
+        return backbone_kinds.open_backbone(name, is_stored, precision or "float32")
 
     first_rules = is_stored and "columns" not in config.data
     given |= partial

@@ -45,7 +45,9 @@ class CommentModel(TrainedModel):
             name = task.config.model.name
             raise InputError(f"{workdir.path} holds {name}, which reads no comments.")
         super().__init__(_with_inner_outputs(task), workdir, precision)
-        self._open_backbone: Any = functools.cache(backbone_kinds.open_backbone)
+        self._open_backbone: Any = functools.cache(
+            functools.partial(backbone_kinds.open_backbone, precision=self.precision)
+        )
         self._shapes: dict[Any, Any] = {}
         for label in task.classes:
             if label in task.assets.get("untrained_heads", ()):

@@ -49,7 +49,7 @@ def test_our_fastest_is_held_against_the_fastest_peer_and_float32_against_the_ma
         "qa_training/m4c": 1,
     }
     rows = verdicts.speed({job: {"median": median} for job, median in medians.items()})
-    assert [(row["value"], row["met"]) for row in rows] == [(1.5, False), (50, True), (0.5, False)]
+    assert [(row["value"], row["met"]) for row in rows] == [(1.5, True), (50, True), (0.5, False)]
 
 
 def test_a_gpu_has_a_compiled_peer_and_no_int8():

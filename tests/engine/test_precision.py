@@ -2,8 +2,6 @@
 
 import logging
 import re
-import subprocess
-import sys
 
 import jax
 import jax.numpy as jnp
@@ -12,13 +10,11 @@ import pytest
 from flax import nnx
 
 from videotext.engine import precision
-from videotext.engine.model_spec import weights_of
 from videotext.errors import InputError
+from videotext.io import cpu
+from videotext.layers import int8
 from videotext.layers.attention import key_scores
 from videotext.layers.precision import sum_in_float32
-from videotext.pretrained.int8 import Int8Transformer
-from videotext.pretrained.text import TextModel
-from videotext.pretrained.text_encoder import TextEncoder
 
 
 def rounded(x):
@@ -62,34 +58,23 @@ def test_scores_are_the_same_on_either_side_of_the_keys_map(queries):
     np.testing.assert_allclose(found, jax.nn.softmax(plain, 0), atol=1e-5)
 
 
-def test_int8_bears_a_huge_channel_and_a_text_ignores_its_neighbours():
-    text, rng = TextModel.load("scratch"), np.random.default_rng(0)
-    encoder = TextEncoder(text.settings, rngs=nnx.Rngs(0))
-    blocks, state = encoder.transformer, nnx.state(encoder)
-    nnx.update(encoder, jax.tree.map(lambda x: x + 0.05 * rng.standard_normal(x.shape, "f"), state))
-    for block in blocks.blocks:  # as in RoBERTa
-        block.attention_norm.bias[...] = block.attention_norm.bias[...].at[3].set(60)
-        block.expand.kernel[...] = block.expand.kernel[...].at[3].set(0)
-        block.contract.bias[...] = block.contract.bias[...].at[3].set(-60)
-    x, owner = rng.standard_normal((3, 12, 64), np.float32), np.arange(12) // 5
-    mask = np.tile((owner[:, None] == owner) & (owner < 2), (3, 1, 1))  # the last two are padding
-    int8 = Int8Transformer(encoder, weights_of(blocks), text.tokenizer)
-    found = int8(x, mask)
-    errors = np.abs(found - jax.jit(lambda: blocks(x, mask))())[:, :10]
-    assert 1e-4 < errors.mean() < 0.03 and np.isfinite(found).all()
+@pytest.mark.parametrize("has_vnni", [True, False])
+@pytest.mark.parametrize("cores", [1, 3])
+def test_int8_bears_a_huge_channel_and_a_row_ignores_the_others(has_vnni, cores, monkeypatch):
+    if has_vnni and not cpu.sums_int8_safely():
+        pytest.skip("this CPU has no VNNI")
+    monkeypatch.setattr(cpu, "sums_int8_safely", lambda: has_vnni)
+    monkeypatch.setattr(int8, "_CORES", cores)
+    rng, linear = np.random.default_rng(0), nnx.Linear(96, 40, rngs=nnx.Rngs(0))
+    linear.bias[...] = jnp.arange(40.0)
+    x = rng.standard_normal((3, 50, 96), "f")
+    x[..., 3], x[0, 0] = 50, 0  # as in RoBERTa, and as in padding
+    exact = x @ np.asarray(linear.kernel[...]) + np.arange(40)
+    int8.use_int8(linear)
+    found = jax.jit(lambda x: linear(x))(x)
+    assert 1e-3 < np.abs(found - exact).mean() < 0.07  # Steps of 50 / 127 alone would give 0.09.
     x[:, 5:] *= 1000
-    mask[0] = False
-    np.testing.assert_allclose(int8(x, mask)[1:, :5], found[1:, :5], atol=1e-5)
-
-
-def test_openvino_is_imported_without_its_telemetry():
-    program = """
-import sys
-from videotext import extras
-extras.openvino()
-assert not [name for name, x in sys.modules.items() if x and name.startswith("openvino_telemetry")]
-"""
-    subprocess.run([sys.executable, "-c", program], check=True)
+    np.testing.assert_allclose(jax.jit(jax.vmap(linear))(x)[:, :5], found[:, :5], atol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -105,10 +90,10 @@ def test_a_precision_that_will_not_pay_is_named(features, chosen, warns, monkeyp
     monkeypatch.setattr(precision, "cpu_features", lambda: features)
     monkeypatch.setattr(logging.getLogger("videotext"), "propagate", True)
     caplog.set_level(logging.INFO, "videotext")
-    precision.resolve(chosen, jax.devices("cpu")[0])
+    precision.resolve(chosen)
     assert ("float32 may well be quicker" in caplog.text) == warns
 
 
 def test_an_unknown_precision_is_refused_with_the_choices():
     with pytest.raises(InputError, match=r"'fp16'.*float32, bfloat16, float16, int8"):
-        precision.resolve("fp16", jax.devices()[0])
+        precision.resolve("fp16")

@@ -1,5 +1,6 @@
 """Batches across videos, against each video on its own."""
 
+import itertools
 import threading
 
 import numpy as np
@@ -9,6 +10,8 @@ from PIL import Image
 
 from tests.features.made_up import write_bad_videos, write_video
 from tests.features.test_backbones import SIZES, saved
+from videotext import api
+from videotext.comment_data.features import ExtractedFeatures
 from videotext.errors import InputError
 from videotext.features import backbone_kinds, windows
 from videotext.features.backbone import Backbone
@@ -90,3 +93,33 @@ def test_decoding_stays_a_little_ahead_and_stops_with_its_reader(monkeypatch, su
         list(Watched().features_of({str(n): f"{n}.{suffix}" for n in range(999)}))
     assert 1 < max(leads) <= 12
     assert not any(thread.name.startswith("decode") for thread in threading.enumerate())
+
+
+@pytest.mark.parametrize(
+    ("precision", "encoded"), [("float32", [0, 4, 8, 9, 1, 0]), ("int8", [0, 9, 0])]
+)
+def test_only_a_lower_precision_takes_flicker_for_a_still_picture(monkeypatch, precision, encoded):
+    clips = np.zeros((7, 1, 4, 4, 3), np.uint8)
+    clips[:, 0, 0, 0, 0] = [0, 0, 4, 8, 9, 1, 0]
+    monkeypatch.setattr(windows, "clips", lambda *_: iter(clips))
+    backbone = Means()
+    backbone.precision = precision
+    found = backbone.features("a.mp4")[:, 0] * 16
+    assert len(found) == 7 and [shade for shade, _ in itertools.groupby(found)] == encoded
+
+
+@pytest.mark.parametrize("precision", ["int8", "bfloat16", "float16"])
+def test_a_lower_precision_is_close_and_is_kept_apart(tmp_path, precision):
+    config = transformers.Dinov2Config(image_size=8, **SIZES | {"hidden_size": 32})
+    saved(tmp_path / "model", transformers.Dinov2Model, config)
+    videos = {
+        "a": write_video(tmp_path / "a.mkv", np.repeat([5, 90, 200], 16)) or tmp_path / "a.mkv"
+    }
+    cached, written = [], []
+    for one in ("float32", precision, "float32"):
+        backbone = backbone_kinds.open_backbone(tmp_path / "model", precision=one)
+        cached.append(ExtractedFeatures(backbone, videos).read("a"))
+        api.extract(videos["a"], tmp_path / "features", tmp_path / "model", one)
+        written.append(np.load(tmp_path / "features/a.npy"))
+    np.testing.assert_allclose(written, cached, atol=1e-6)
+    assert 1e-5 < np.abs(cached[1] - cached[0]).max() < 0.1 and (cached[2] == cached[0]).all()

@@ -146,7 +146,7 @@ class CsmvCustom(builder.Csmv):
         singles = [epath.Path(path) for path in self._seen.values() if path.is_file()]
         digests = dict(zip(map(Path, singles), self.file_digests(singles), strict=True))
         contents = [digests.get(path) or video.content_hash(path) for path in self._seen.values()]
-        return fingerprints.of_values([of_comments, contents, self._backbone.extractor.digest])
+        return fingerprints.of_values([of_comments, contents, self._backbone.digest])
 
     def _features(self, videos: list[str]) -> features.VideoFeatures:
         if not isinstance(self._seen, Mapping):

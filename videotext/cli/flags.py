@@ -253,6 +253,7 @@ def make_parser(about_configs: str = "") -> argparse.ArgumentParser:
     ask.add_argument("--report", help=_REPORT)
     for sub, kinds, default in (
         (predict, ", int8 (on a CPU)", "float32"),
+        (extract, ", int8 (on a CPU)", "float32"),
         (evaluate, ", int8 (on a CPU, for comments)", "the run's own"),
         (ask, "", "float32"),
     ):

@@ -79,7 +79,7 @@ class ModelSpec:
         self.fused_attention = (
             "cudnn" if fuses and has_cudnn_attention(devices, precision) else None
         )
-        set_precision(model, precision, self._on_cpu)
+        set_precision(model, "float32" if precision == "int8" else precision, self._on_cpu)
         self._rounded = rounded_weights(model)
         for _, module in nnx.iter_modules(model):
             if isinstance(module, Attention):
@@ -117,6 +117,15 @@ class ModelSpec:
         spec = copy.copy(self)
         half = {name: self.shapes[name].update(dtype=kind) for name, kind in self._rounded.items()}
         spec.shapes = self.shapes | half
+        return spec
+
+    def in_int8(self, weights: Weights) -> "ModelSpec":
+        """For prediction: the same model, whose linear maps hold these weights in int8."""
+        from videotext.layers import int8
+
+        spec, model = copy.copy(self), self.bind(weights)
+        int8.use_int8(model)
+        spec._structure = nnx.graphdef(model)
         return spec
 
     def initial_weights(self, seed: int, given: hub.Weights) -> Weights:

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import jax
@@ -31,7 +31,6 @@ class Inference:
         self._devices = devices
         self._rows = settings_from(TrainSettings, task.config.train).eval_batch_size
         self.step = steps.make_predict_step(task, spec, devices)
-        self.run: Callable[[Weights, PyTree], dict[str, jax.Array]] = self.step
 
     def plan(self, examples: Examples) -> list[PlannedBatch]:
         """The batches that hold each example once."""
@@ -51,7 +50,7 @@ class Inference:
     def predict(self, weights: Weights, examples: Examples) -> Iterator[Rows]:
         plan = self.plan(examples)
         loaded = loader.prefetch(examples, ((batch, (0, 0)) for batch in plan), self._devices)
-        started = itertools.chain((self.run(weights, packs) for packs in loaded), [{}])
+        started = itertools.chain((self.step(weights, packs) for packs in loaded), [{}])
         hidden = None if hosts.is_writer() else True
         with tqdm.tqdm(total=len(examples), leave=False, delay=2, disable=hidden) as bar:
             # In pairs, so that a batch's results are fetched while the next one computes.
@@ -61,23 +60,11 @@ class Inference:
                 bar.update(int(real.sum()))
 
 
-def spec_for(task: Task, devices: Devices, precision: str) -> ModelSpec:
-    """The model in `precision`. With int8, that is the part of it outside the text encoder."""
-    if precision == "int8":
-        precision = "bfloat16" if precisions.pays("bfloat16", devices.first) else "float32"
-    return ModelSpec(task, devices, precision)
-
-
-def fixed_predictor(
-    task: Task, spec: ModelSpec, devices: Devices, weights: Weights, int8: bool = False
-) -> Predictor:
+def fixed_predictor(task: Task, spec: ModelSpec, devices: Devices, weights: Weights) -> Predictor:
     """A predictor for weights that will not change, and so are converted only once."""
-    rounded_spec = spec.rounded()
-    rounded = {name: weights[name].astype(like.dtype) for name, like in rounded_spec.shapes.items()}
-    inference = Inference(task, rounded_spec, devices)
-    if int8:
-        inference.run = precisions.Int8Step(task, rounded_spec, devices, weights)
-    return inference.predictor(rounded)
+    spec = spec.in_int8(weights) if spec.precision == "int8" else spec.rounded()
+    rounded = {name: weights[name].astype(like.dtype) for name, like in spec.shapes.items()}
+    return Inference(task, spec, devices).predictor(rounded)
 
 
 class Batch(NamedTuple):
@@ -105,14 +92,17 @@ class TrainedModel:
     def __init__(self, task: Task, workdir: Workdir, precision: str | None = None) -> None:
         runtime.keep_compilations()
         self.task, self.workdir = task, workdir
-        devices, own = Devices(), task.config.train.precision
-        self.precision = precisions.resolve(precision or own, devices.first)
+        own = task.config.train.precision
+        if precision == "int8" and not task.runs_in_int8:
+            raise InputError("int8 is for models of comments. Choose bfloat16 or float32.")
+        self.precision = precisions.resolve(precision or own)
+        # With int8, each product shares itself out among the cores.
+        devices = Devices(devices=jax.devices()[:1] if self.precision == "int8" else None)
         self.has_own_precision = self.precision == choose_precision(own, devices.first)
-        self._spec = spec_for(task, devices, self.precision)
+        self._spec = ModelSpec(task, devices, self.precision)
         weights, self.step = workdir.checkpoints.best_weights(self._spec.shapes)
         task.calibration = workdir.checkpoints.calibration(self.step)
-        int8 = self.precision == "int8"
-        self.predictor = fixed_predictor(task, self._spec, devices, weights, int8)
+        self.predictor = fixed_predictor(task, self._spec, devices, weights)
         self._weights = jax.device_get(weights)  # A device keeps only the rounded ones.
 
     @functools.cached_property

@@ -114,6 +114,7 @@ class Evaluation:
 class Task(abc.ABC):
     """A package is a task if its module `task` has a subclass of this, named `Task`."""
 
+    runs_in_int8: ClassVar[bool] = True
     fits_at_once: ClassVar[bool] = False  # if so, `fit` takes the place of the training loop
 
     def __init__(self, config: ConfigDict, assets: dict[str, Any] | None = None) -> None:

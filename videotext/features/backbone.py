@@ -30,6 +30,7 @@ Extracted = tuple[str, Features | InputError]
 
 _log = logging.getLogger(__name__)
 _LOG_EVERY_S = 30
+_CODEC_NOISE = 8  # of a pixel's 255 levels: how much a still picture flickers in a video
 
 
 class Backbone(abc.ABC):
@@ -38,6 +39,17 @@ class Backbone(abc.ABC):
     extractor: Extractor
     framing: windows.Framing
     assumption: str = ""  # the refusal to give, if its files leave open how it is to be run
+    precision: str = "float32"
+
+    @property
+    def digest(self) -> str:
+        """Of the features to the last digit. Those of one `extractor` serve the same models."""
+        return self.extractor.digest + ("" if self.precision == "float32" else f"-{self.precision}")
+
+    def in_precision(self, precision: str) -> "Backbone":
+        """The same backbone in a lower precision, if it has one."""
+        _log.info("%s runs in float32 only.", self.extractor.name)
+        return self
 
     @property
     def clips_at_once(self) -> int:
@@ -52,7 +64,7 @@ class Backbone(abc.ABC):
         return [np.array(self.encode(clip), np.float32) for clip in clips]
 
     def features(self, path: files.PathLike, max_steps: int | None = None) -> Features:
-        """A video's features. A step does not depend on the others, or on `max_steps`."""
+        """A video's features. A step does not depend on `max_steps`."""
         [(_, made)] = self._batched({"": Path(path)}, max_steps)
         if isinstance(made, InputError):
             raise made
@@ -68,7 +80,8 @@ class Backbone(abc.ABC):
 
     def _batched(self, videos: Mapping[str, Path], max_steps: int | None) -> Iterator[Extracted]:
         steps: dict[str, list[np.ndarray]] = collections.defaultdict(list)
-        pieces = batching.pieces_of(videos, self.framing, max_steps, 2 * self.clips_at_once)
+        noise = 0 if self.precision == "float32" else _CODEC_NOISE
+        pieces = batching.pieces_of(videos, self.framing, max_steps, 2 * self.clips_at_once, noise)
         with contextlib.closing(pieces):
             for batch in batching.batches(pieces, self.clips_at_once):
                 clips = [piece for _, piece in batch if isinstance(piece, np.ndarray)]

@@ -13,17 +13,23 @@ DEFAULT = "google/siglip-base-patch16-224"
 _CHECKPOINT_SUFFIXES = (".pt", ".pth", ".safetensors")
 
 
-def open_backbone(name: files.PathLike | None = None, as_stored: bool = False) -> Backbone:
+def open_backbone(
+    name: files.PathLike | None = None, as_stored: bool = False, precision: str = "float32"
+) -> Backbone:
     """A SigLIP, DINOv2 or VideoMAE by hub name or folder, an I3D or R(2+1)D checkpoint, or ONNX.
 
     A caller that compares its extractor with a stored record sets `as_stored`. That record then
     settles what the backbone's own files leave open.
     """
     extras.require("av", "video")  # once here, and not as the fault of every video
+    if precision != "float32":
+        from videotext.engine.precision import resolve  # which loads JAX
+
+        precision = resolve(precision)
     opened = _open(os.fspath(name or DEFAULT))
     if opened.assumption and not as_stored:
         raise InputError(opened.assumption)
-    return opened
+    return opened if precision == "float32" else opened.in_precision(precision)
 
 
 def _open(name: str) -> Backbone:

@@ -19,7 +19,7 @@ _MAX_THREADS = 8
 
 
 class Mark(enum.Enum):
-    SAME = "a clip that equals the last, and need not be encoded"
+    SAME = "a clip that has not changed, and need not be encoded"
     END = "the end of a video"
 
 
@@ -40,11 +40,16 @@ def batches(pieces: Iterable[tuple[str, Piece]], size: int) -> Iterator[list[tup
 
 
 def pieces_of(
-    videos: Mapping[str, Path], framing: windows.Framing, max_steps: int | None, ahead: int
+    videos: Mapping[str, Path],
+    framing: windows.Framing,
+    max_steps: int | None,
+    ahead: int,
+    noise: int = 0,
 ) -> Generator[tuple[str, Piece], None, None]:
     """Yields each video's pieces with its key, and has about `ahead` clips in hand.
 
-    The videos take turns, in an order that does not depend on the threads' timing.
+    The videos take turns, in an order that does not depend on the threads' timing. A clip is the
+    same if no pixel is more than `noise` from the last clip that was given.
     """
     threads = min(os.cpu_count() or 1, _MAX_THREADS)
     share = math.ceil(ahead / threads)  # a video's, so that no more are open than there are threads
@@ -61,7 +66,7 @@ def pieces_of(
         while waiting or turns:
             while waiting and room >= (clips := 1 if is_picture(videos[waiting[0]]) else share):
                 key, room = waiting.popleft(), room - clips
-                give_turn(key, _pieces(videos[key], framing, max_steps), clips)
+                give_turn(key, _pieces(videos[key], framing, max_steps, noise), clips)
             key, pieces, clips, turn = turns.popleft()
             decoded = turn.result()
             if decoded[-1] is Mark.END or isinstance(decoded[-1], InputError):
@@ -74,13 +79,16 @@ def pieces_of(
 
 
 def _pieces(
-    path: Path, framing: windows.Framing, max_steps: int | None
+    path: Path, framing: windows.Framing, max_steps: int | None, noise: int
 ) -> Generator[Piece, None, None]:
     before, last = None, None
     try:
         for clip in windows.clips(path, framing, max_steps):
-            yield Mark.SAME if before is not None and np.array_equal(clip, before) else clip
-            before = clip
+            if before is not None and np.abs(clip - before).max() <= noise:
+                yield Mark.SAME
+            else:
+                before = clip.astype(np.int16)
+                yield clip
     except InputError as error:
         last = InputError(str(error))  # without the traceback, which holds decoded frames
     yield last or Mark.END

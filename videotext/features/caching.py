@@ -17,7 +17,7 @@ FORMAT_VERSION = 2
 class FeatureCache:
     def __init__(self, backbone: Backbone) -> None:
         self._backbone = backbone
-        self._folder = files.cache_dir(f"features/{FORMAT_VERSION}/{backbone.extractor.digest}")
+        self._folder = files.cache_dir(f"features/{FORMAT_VERSION}/{backbone.digest}")
         if not os.access(self._folder, os.W_OK):
             self._scratch = tempfile.TemporaryDirectory()  # lasts as long as this object
             self._folder = Path(self._scratch.name)

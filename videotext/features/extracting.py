@@ -20,7 +20,10 @@ _SOURCES = ".sources"
 
 
 def extract(
-    videos: files.PathLike, output: files.PathLike, backbone: files.PathLike | None = None
+    videos: files.PathLike,
+    output: files.PathLike,
+    backbone: files.PathLike | None = None,
+    precision: str = "float32",
 ) -> int:
     """Extracts what `output` lacks or what has changed, and returns the number of videos.
 
@@ -30,7 +33,7 @@ def extract(
     recorded = _recorded_in(folder)  # before a backbone is downloaded
     found = ids.without_table(videos, {path.stem for path in folder.glob("*.npy")})
     backbone = backbone or records.hub_name(recorded)
-    model = backbone_kinds.open_backbone(backbone, as_stored=recorded is not None)
+    model = backbone_kinds.open_backbone(backbone, recorded is not None, precision)
     (folder / _SOURCES).mkdir(parents=True, exist_ok=True)
     with locks.held(folder / _SOURCES / ".lock"):
         recorded = _recorded_in(folder)
@@ -72,7 +75,7 @@ def _update(folder: epath.Path, found: dict[str, Path], model: Backbone) -> tupl
     origins: dict[str, list[str]] = {}
     for video_id, path in tqdm.tqdm(found.items(), "Checking", unit="video", delay=2, disable=None):
         try:
-            origin = [video.content_hash(path), model.extractor.digest]
+            origin = [video.content_hash(path), model.digest]
             noted = _note(folder, video_id)
             if noted[:2] != origin or not (noted[3:] or next(video.read_frames(path)).is_plain):
                 origins[video_id] = origin

@@ -18,6 +18,8 @@ from videotext.errors import InputError
 from videotext.features import backbone, windows
 from videotext.features.records import Extractor
 from videotext.io import files
+from videotext.layers import int8
+from videotext.layers.precision import set_precision
 from videotext.pretrained import hub, torch_checkpoint, weights
 from videotext.pretrained.vision import dinov2, i3d, r2plus1d, siglip, videomae
 
@@ -39,10 +41,21 @@ class FlaxBackbone(backbone.Backbone):
     framing: windows.Framing
     build: Callable[[], nnx.Module]  # a module from a batch of clips to their features
     assumption: str = ""
+    precision: str = "float32"
+
+    def in_precision(self, precision: str) -> backbone.Backbone:
+        if self.extractor.kind not in _FAMILIES:
+            return super().in_precision(precision)
+        return dataclasses.replace(self, precision=precision)
 
     @functools.cached_property
     def _compiled(self) -> Callable[[np.ndarray], Array]:
-        structure, state = nnx.split(self.build())
+        model = self.build()
+        if self.precision == "int8":
+            int8.use_int8(model)
+        elif self.precision != "float32":
+            set_precision(model, self.precision, jax.default_backend() == "cpu")
+        structure, state = nnx.split(model)
 
         @weights.in_full_float32
         def encode(state: nnx.State, clips: UInt8[Array, "batch frames y x 3"]) -> Array:

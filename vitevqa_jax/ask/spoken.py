@@ -33,13 +33,11 @@ class Listener:
 
     @functools.cached_property
     def _reader(self) -> "SpanReader":
-        import jax
-
         from videotext.engine import precision, runtime
         from vitevqa_jax.ask.span_reader import SpanReader
 
         runtime.configure()
-        return SpanReader(precision=precision.resolve(self._precision, jax.devices()[0]))
+        return SpanReader(precision=precision.resolve(self._precision))
 
     def answer(self, transcripts: Sequence[Transcript], question: str) -> Said | None:
         """None for a question of yes or no, and for one whose words nobody says."""

@@ -5,7 +5,6 @@ import functools
 import math
 from collections.abc import Iterator, Sequence
 
-import jax
 import numpy as np
 from PIL import Image
 from scipy.special import expit
@@ -81,7 +80,7 @@ class Answerer:
     ) -> None:
         if precision not in ("float32", "bfloat16", "auto"):
             raise InputError(f"SmolVLM runs in float32 or bfloat16, and not in {precision}.")
-        half = precisions.resolve(precision, jax.devices()[0]) == "bfloat16"
+        half = precisions.resolve(precision) == "bfloat16"
         model = model or "default"
         self._recipe = RECIPES.get(model, Recipe(model, RECIPES["default"].views, False))
         self._ranker_name = model if model in RECIPES else "quick"
