@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import jax
 import numpy as np
 import torch
 from jaxtyping import Float, Float32
@@ -21,6 +22,7 @@ from benchmarks.options import Options
 from csmv_jax.models.base import LABELS
 from csmv_jax.task import Task
 from tfds_builders.csmv import VideoFeatures
+from videotext.engine.precision import pays
 
 _CPU_MICRO_BATCH = 4  # as published, each comment's activations take over a gigabyte
 _CPU_PUBLISHED_SCORED = 16  # padded alike, all comments cost the same: about a second each
@@ -130,7 +132,7 @@ def scorer(
     limits, encode = task.limits, model.eval().encode_text
     if precision == "int8":
         encode = onnx_encoder.int8_encoder(model.text_encoder.text_encoder)
-        precision = "bfloat16" if torch.ops.mkldnn._is_mkldnn_bf16_supported() else "float32"
+        precision = "bfloat16" if pays("bfloat16", jax.devices("cpu")[0]) else "float32"
     elif precision == "bfloat16":
         model.text_encoder.bfloat16()
     for module in model.modules():  # Rounded once; the LSTM's long memory stays in float32.

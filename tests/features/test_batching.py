@@ -112,9 +112,8 @@ def test_only_a_lower_precision_takes_flicker_for_a_still_picture(monkeypatch, p
 def test_a_lower_precision_is_close_and_is_kept_apart(tmp_path, precision):
     config = transformers.Dinov2Config(image_size=8, **SIZES | {"hidden_size": 32})
     saved(tmp_path / "model", transformers.Dinov2Model, config)
-    videos = {
-        "a": write_video(tmp_path / "a.mkv", np.repeat([5, 90, 200], 16)) or tmp_path / "a.mkv"
-    }
+    videos = {"a": tmp_path / "a.mkv"}
+    write_video(videos["a"], np.repeat([5, 90, 200], 16))
     cached, written = [], []
     for one in ("float32", precision, "float32"):
         backbone = backbone_kinds.open_backbone(tmp_path / "model", precision=one)
