@@ -47,9 +47,7 @@ def questions(clone: epath.Path) -> list[Question]:
     """
     folder, asked, seen = clone / _LABELS, list[Question](), set()
     names = folders.names_in(folder) if folder.is_dir() else []
-    for path in (
-        folder / name for name in sorted(names) if name.endswith(".json") and name[0] != "."
-    ):
+    for path in (folder / name for name in names if name.endswith(".json")):
         labels = files.read_json(path)
         if not isinstance(labels, dict) or not all(isinstance(x, str) for x in labels.values()):
             raise InputError(f"{path} should hold the texts of {', '.join(WORDINGS)}. Restore it.")

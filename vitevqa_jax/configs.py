@@ -1,7 +1,7 @@
 """The data, sizes and schedules that the task's configs share, so that models compare fairly."""
 
 import copy
-from typing import Any
+from typing import Any, NamedTuple
 
 from ml_collections import ConfigDict
 
@@ -16,28 +16,35 @@ FEW_QUESTIONS = (NEWS, SROIE, "custom")
 REAL_DATA = ("task1split1", "task1split2", "task2", *FEW_QUESTIONS)
 
 _DROPS = (14_000 / 24_000, 19_000 / 24_000)
-# How a model that points learns from few questions. Each key has its value, its value with `small`,
-# and then those that it had in the stored runs that lack `copies_runs`.
-_RECIPE: dict[tuple[str, str], tuple[Any, ...]] = {
-    ("model", "copies_runs"): (True, True),
-    ("model", "word_cues"): (True, True),
-    ("model", "answer_steps"): (24, 24, 12),
-    ("model", "least_word_videos"): (5, 5, 1),
-    ("model", "encoder_rate"): (0.1, 0.0, 0.1),
-    ("model", "width"): (768, 96, 192),
-    ("model", "heads"): (12, 2, 3),
-    ("model", "question_layers"): (3, 2, 3),
-    ("model", "context_layers"): (2, 1, 2),
-    ("model", "fusion_layers"): (4, 2, 3),
-    ("model", "dropout"): (0.1, 0.0, 0.1),
-    ("train", "batch_size"): (16, 16, 32, 64),
-    ("train", "steps"): (0, 0, 8_000, 24_000),
-    ("train", "epochs"): (4, 4, 1, 8),
-    ("train", "eval_every"): (0, 0, 500, 1_000),
-    ("optimizer", "learning_rate"): (1e-4, 2e-3, 5e-4),
-    ("optimizer", "warmup"): (0.1, 0.1, 1_000 / 24_000),
-    ("optimizer", "decay"): ("linear", "linear", "steps"),
-    ("optimizer", "clip_norm"): (1.0, 1.0, 0.25),
+
+
+class _Values(NamedTuple):
+    usual: Any
+    small: Any
+    former: tuple[Any, ...] = ()  # in the stored runs that lack `copies_runs`
+
+
+# How a model that points learns from few questions.
+_RECIPE = {
+    ("model", "copies_runs"): _Values(True, True),
+    ("model", "word_cues"): _Values(True, True),
+    ("model", "answer_steps"): _Values(24, 24, former=(12,)),
+    ("model", "least_word_videos"): _Values(5, 5, former=(1,)),
+    ("model", "encoder_rate"): _Values(0.1, 0.0, former=(0.1,)),
+    ("model", "width"): _Values(768, 96, former=(192,)),
+    ("model", "heads"): _Values(12, 2, former=(3,)),
+    ("model", "question_layers"): _Values(3, 2, former=(3,)),
+    ("model", "context_layers"): _Values(2, 1, former=(2,)),
+    ("model", "fusion_layers"): _Values(4, 2, former=(3,)),
+    ("model", "dropout"): _Values(0.1, 0.0, former=(0.1,)),
+    ("train", "batch_size"): _Values(16, 16, former=(32, 64)),
+    ("train", "steps"): _Values(0, 0, former=(8_000, 24_000)),
+    ("train", "epochs"): _Values(4, 4, former=(1, 8)),
+    ("train", "eval_every"): _Values(0, 0, former=(500, 1_000)),
+    ("optimizer", "learning_rate"): _Values(1e-4, 2e-3, former=(5e-4,)),
+    ("optimizer", "warmup"): _Values(0.1, 0.1, former=(1_000 / 24_000,)),
+    ("optimizer", "decay"): _Values("linear", "linear", former=("steps",)),
+    ("optimizer", "clip_norm"): _Values(1.0, 1.0, former=(0.25,)),
 }
 
 
@@ -93,7 +100,7 @@ def make_config(model: str, settings: ModelSettings, options: str) -> tuple[Conf
         config.train.update(batch_size=32, steps=1_500, eval_every=250, eval_batch_size=64)
         config.optimizer.update(learning_rate=2e-3, decay="linear", drops=())
     if has_few_questions(config):
-        for (section, key), (usual, small, *_) in _RECIPE.items():
+        for (section, key), (usual, small, _) in _RECIPE.items():
             if key in config[section]:
                 config[section][key] = small if size == "small" else usual
         config.optimizer.drops = ()
@@ -108,7 +115,7 @@ def with_first_defaults(config: ConfigDict, stored: ConfigDict) -> ConfigDict:
     """`config` with the defaults that the `stored` run began with. It lacks the same keys."""
     config = copy.deepcopy(config)
     if has_few_questions(config) and "copies_runs" in set(config.model) - set(stored.model):
-        for (section, key), (usual, small, *former) in _RECIPE.items():
+        for (section, key), (usual, small, former) in _RECIPE.items():
             began = stored.get(section, {}).get(key)
             if config[section].get(key) in (usual, small) and began in former:
                 config[section][key] = began

@@ -53,9 +53,9 @@ def videos_of(splits: annotations.Splits) -> list[str]:
     return sorted({record.video_id for split in splits.values() for record in split})
 
 
-def _has_features(source: epath.Path, kind: str) -> bool:
+def _has_features(source: epath.Path) -> bool:
     with contextlib.suppress(feature_files.NoFeaturesError):
-        return bool(feature_files.find(source, kind))
+        return bool(feature_files.find(source, ""))
     return False
 
 
@@ -212,7 +212,7 @@ class Csmv(base.SourcedBuilder):
             return None
         found = layout.find_annotations(self.source)
         splits = None if found is None else annotations.parse(found)
-        if found is None and not self.stores_features and not _has_features(self.source, ""):
+        if found is None and not self.stores_features and not _has_features(self.source):
             raise InputError(
                 f"{self.source} holds no CSMV annotations ({layout.RECORDS}, train_set.json, ...). "
                 "Name the release's Comments_Anno folder, or no source to download it."

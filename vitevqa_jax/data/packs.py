@@ -33,7 +33,7 @@ class QuestionTokens(NamedTuple):
 
 class OcrFeatures(NamedTuple):
     fasttext: Float[Array, "slots fasttext"] | Int[Array, "slots ngrams"]
-    """Word vectors, or the where the data has none, n-grams' hashes or word pieces' ids."""
+    """Word vectors, or where the data has none, n-grams' hashes or word pieces' ids."""
     phoc: Bool[Array, "slots 604"]
     appearance: Float[Array, "slots appearance"]
     times: Int[Array, "slots 2"]
