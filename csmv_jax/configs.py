@@ -44,7 +44,7 @@ class Options:
             config.data.neighbours = True  # rows of one `source_video` help to label each other
             if data in OWN_TABLES:
                 config.data.backbone = ""  # extracts the videos' features; "": SigLIP
-                config.data.precision = "float32"  # the backbone's; for speed, int8 or auto
+                config.data.precision = ""  # the backbone's, such as int8; "": float32
             if data == "custom" and model in ("text_only", "context"):
                 # Under so many rows get a linear head. 0 always trains the model as it is named.
                 config.data.few_rows = 2000

@@ -105,6 +105,15 @@ def test_a_gpus_layer_norm_has_the_outputs_and_gradients_of_flaxs(dtype):
         np.testing.assert_allclose(ours, flaxs, atol=1e-4 if ours.dtype == np.float32 else 4e-3)
 
 
+def test_a_variance_in_one_pass_loses_less_than_half_precision_does():
+    norm, (x, _) = layer_norm(768, rngs=nnx.Rngs(0)), inputs((3, 768), None)
+    x[0, 5], x[1], x[2] = 3000, x[1] + 30, 7  # a huge channel, a large mean, and no spread
+    exact = norm(x)
+    norm.own_gradient = norm.use_fast_variance = True
+    np.testing.assert_allclose(norm(x)[:2], exact[:2], rtol=np.finfo(np.float16).eps, atol=1e-4)
+    assert np.isfinite(norm(x)).all()
+
+
 def test_weights_that_are_rounded_once_give_the_same_outputs():
     block = EncoderBlock(TransformerSettings(8, 1, 2, 16, init_std=None), rngs=nnx.Rngs(0))
     block.expand.bias[...], (x, _) = jnp.linspace(0, 1, 16), inputs((5, 8), None)

@@ -25,7 +25,7 @@ Weights = dict[str, Array]
 
 _log = logging.getLogger(__name__)
 # An accelerator spends longer on each turn of a loop than on a small step in it.
-_UNROLL, _SEQUENCE_UNROLL = 20, 6
+_UNROLL, _SEQUENCE_UNROLL = 30, 6
 
 
 def has_cudnn_attention(devices: Devices, precision: str) -> bool:
@@ -88,6 +88,8 @@ class ModelSpec:
                 module.remat = remat
             if isinstance(module, LayerNorm):
                 module.own_gradient = on_gpu
+                # One kernel fewer. What it loses is far below what half precision does.
+                module.use_fast_variance = on_gpu and precision != "float32"
             if isinstance(module, LSTM | SequenceLSTM) and not self._on_cpu:
                 module.unroll = _UNROLL if isinstance(module, LSTM) else _SEQUENCE_UNROLL
         self._structure, state = nnx.split(model)
