@@ -8,15 +8,24 @@ import json
 
 import numpy as np
 
+from csmv_jax.data import sources
 from videotext import loading
+from videotext.comment_data.features import ExtractedFeatures
 from videotext.engine import runtime
 from videotext.engine.prediction import TrainedModel
+from videotext.features import backbone_kinds, ids
 
 
-def labels_in(model: TrainedModel, most: int | None) -> dict[str, np.ndarray]:
+def labels_in(model: TrainedModel, most: int | None, videos: str | None) -> dict[str, np.ndarray]:
     """Each test comment's class by label, or -1 for those past the first `most` or so."""
-    examples = model.task.examples("test")
-    found = {label: np.full(len(examples), -1) for label in examples.labels}  # type: ignore[attr-defined]
+    task, examples = model.task, model.task.examples("test")
+    if videos:
+        comments, name = task.data.comments("test"), sources.extractor_in(task.assets).name
+        backbone = backbone_kinds.open_backbone(name, precision=model.precision)
+        paths = ids.videos_in(videos, comments.video_ids)
+        features = ExtractedFeatures(backbone, {one: paths[one] for one in comments.video_ids})
+        examples = task.examples_of(comments.texts, comments.video_ids, features, examples.labels)
+    found = {label: np.full(len(examples), -1) for label in examples.labels}
     left = most or len(examples)
     for indices, outputs in model.predictor(examples):
         for label, classes in found.items():
@@ -30,15 +39,17 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.precision", description=__doc__)
     parser.add_argument("--workdir", help="default: the built-in model")
     parser.add_argument("--source", help="the run's data, if it is not where it was")
+    parser.add_argument("--videos", help="the run's videos, to extract them in each precision too")
     parser.add_argument("--comments", type=int, help="stop after about so many; default: all")
+    parser.add_argument("--precisions", nargs="+", default=["bfloat16", "int8"])
     words = parser.parse_args()
     runtime.configure()
     task, folder = loading.open_run(words.workdir)
     task.config.data.source = words.source or task.config.data.source
-    truth = task.examples("test").labels  # type: ignore[attr-defined]
+    truth = task.examples("test").labels
     exact: dict[str, np.ndarray] = {}
-    for precision in ("float32", "bfloat16", "int8"):
-        found = labels_in(TrainedModel(task, folder, precision), words.comments)
+    for precision in ("float32", *words.precisions):
+        found = labels_in(TrainedModel(task, folder, precision), words.comments, words.videos)
         exact = exact or found
         for label, classes in found.items():
             scored = classes >= 0

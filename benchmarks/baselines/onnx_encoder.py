@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from videotext import extras
-from videotext.io import cpu
+from videotext.layers.int8 import sums_safely
 
 
 class _Traceable(nn.Module):
@@ -78,7 +78,7 @@ def session(module: nn.Module, example: dict[str, Tensor], config: Any, int8: bo
         optimizer.optimize_model(path, "bert", *sizes, opt_level=0).save_model_to_file(path)
         if int8:
             floats = {"DefaultTensorType": onnx.TensorProto.FLOAT}
-            narrow = not cpu.sums_int8_safely()
+            narrow = not sums_safely()
             quantize_dynamic(
                 path, path, per_channel=True, reduce_range=narrow, extra_options=floats
             )

@@ -11,7 +11,6 @@ from flax import nnx
 
 from videotext.engine import precision
 from videotext.errors import InputError
-from videotext.io import cpu
 from videotext.layers import int8
 from videotext.layers.attention import key_scores
 from videotext.layers.precision import sum_in_float32
@@ -61,9 +60,9 @@ def test_scores_are_the_same_on_either_side_of_the_keys_map(queries):
 @pytest.mark.parametrize("has_vnni", [True, False])
 @pytest.mark.parametrize("cores", [1, 3])
 def test_int8_bears_a_huge_channel_and_a_row_ignores_the_others(has_vnni, cores, monkeypatch):
-    if has_vnni and not cpu.sums_int8_safely():
+    if has_vnni and not int8.sums_safely():
         pytest.skip("this CPU has no VNNI")
-    monkeypatch.setattr(cpu, "sums_int8_safely", lambda: has_vnni)
+    monkeypatch.setattr(int8, "sums_safely", lambda: has_vnni)
     monkeypatch.setattr(int8, "_CORES", cores)
     rng, linear = np.random.default_rng(0), nnx.Linear(96, 40, rngs=nnx.Rngs(0))
     linear.bias[...] = jnp.arange(40.0)

@@ -19,7 +19,6 @@ from jax.experimental.buffer_callback import buffer_callback
 from jaxtyping import Array, Float, Int8, Int32, UInt8
 
 from videotext import extras
-from videotext.io import cpu
 
 _NARROWEST = 32  # A narrower map, such as a head, takes no time and needs its precision.
 _MIXED = 32  # channels that are rotated together
@@ -34,6 +33,14 @@ def use_int8(model: nnx.Module) -> None:
     for _, module in nnx.iter_modules(model):
         if isinstance(module, nnx.Linear) and min(module.kernel.shape) >= _NARROWEST:
             module.dot_general = _Product(np.asarray(module.kernel[...]))
+
+
+@functools.cache
+def sums_safely() -> bool:
+    """Without VNNI, x86 adds pairs of products in 16 bits, which eight-bit weights overflow."""
+    session = _session(np.full((64, 64), 127, np.int8))
+    [sums] = session.run(None, {"x": np.full((64, 64), _ZERO + 127, np.uint8)})
+    return bool((sums == 64 * 127 * 127).all())
 
 
 def _rotated(x: Any) -> Any:
@@ -55,7 +62,7 @@ class _Product:
     def _rounded(self) -> tuple[Any, Float[np.ndarray, " outputs"]]:
         """The session that holds the weights, and each column's step."""
         kernel = _rotated(self._kernel.T).T
-        step = np.maximum(np.abs(kernel).max(0), 1e-12) / (127 if cpu.sums_int8_safely() else 64)
+        step = np.maximum(np.abs(kernel).max(0), 1e-12) / (127 if sums_safely() else 64)
         return _session(np.rint(kernel / step).astype(np.int8)), step
 
     def __call__(
