@@ -7,6 +7,7 @@ import re
 import jax
 import numpy as np
 import pytest
+import transformers
 from flax import nnx
 from PIL import Image
 from sklearn.metrics import f1_score
@@ -14,6 +15,7 @@ from sklearn.metrics import f1_score
 from csmv_jax.evaluation import shuffling
 from csmv_jax.task import Task
 from tests.features.made_up import COLOURS, write_model
+from tests.features.test_backbones import SIZES, saved
 from tests.support import random_weights, read_lines
 from tfds_builders import csmv
 from videotext import api, loading
@@ -163,6 +165,17 @@ def test_stored_work_keeps_its_backbone_when_the_default_changes(mine, tmp_path,
     following = config(mine, **{"data.backbone": "", "init_from": folder.path})
     assert Task(following).data.features.extractor.name == "former"
     assert api.extract(mine / "videos/1.jpg", tmp_path / "features") == 1
+
+
+def test_a_run_extracts_in_the_precision_that_it_names(mine, tmp_path):
+    sizes = transformers.Dinov2Config(image_size=8, **SIZES | {"hidden_size": 32})
+    saved(tmp_path, transformers.Dinov2Model, sizes)
+    exact, rounded = (
+        Task(config(mine, **{"data.backbone": str(tmp_path), "data.precision": precision})).data
+        for precision in ("", "int8")
+    )
+    assert exact.features.extractor == rounded.features.extractor
+    assert 1e-5 < np.abs(exact.features.read("0") - rounded.features.read("0")).max() < 0.1
 
 
 @pytest.mark.parametrize(
