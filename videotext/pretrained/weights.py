@@ -39,6 +39,11 @@ class Renamer:
         self.copy(f"{ours}.kernel", f"{theirs}.weight", (1, 0))
         self.copy(f"{ours}.bias", f"{theirs}.bias")
 
+    def attention(self, ours: str, theirs: str) -> None:
+        """Its four projections, as CLIP, BART and their kin name them."""
+        for part, name in {"query": "q", "key": "k", "value": "v", "output": "out"}.items():
+            self.linear(f"{ours}.{part}", f"{theirs}.{name}_proj")
+
     def norm(self, ours: str, theirs: str) -> None:
         old_names = f"{theirs}.gamma" in self._source
         self.copy(f"{ours}.scale", f"{theirs}.{'gamma' if old_names else 'weight'}")

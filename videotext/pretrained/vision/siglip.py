@@ -16,7 +16,6 @@ from videotext.pretrained.vision import vit
 from videotext.pretrained.weights import Renamer
 
 _ACTIVATION = "gelu_pytorch_tanh"
-_PROJECTIONS = {"query": "q_proj", "key": "k_proj", "value": "v_proj"}
 # transformers' defaults, because a config.json leaves out what equals them.
 _BASE = {
     "hidden_size": 768,
@@ -97,8 +96,7 @@ def rename_tower(renamer: Renamer, ours: str, theirs: str, layers: int) -> None:
     for layer in range(layers):
         block, source = f"{ours}blocks.{layer}", f"{theirs}encoder.layers.{layer}"
         renamer.norm(f"{block}.attention_norm", f"{source}.layer_norm1")
-        for part, name in (_PROJECTIONS | {"output": "out_proj"}).items():
-            renamer.linear(f"{block}.attention.{part}", f"{source}.self_attn.{name}")
+        renamer.attention(f"{block}.attention", f"{source}.self_attn")
         _rename_feed_forward(renamer, block, source, "layer_norm2")
     renamer.norm(f"{ours}norm", f"{theirs}post_layernorm")
 
@@ -119,7 +117,8 @@ def rename_weights(source: hub.Weights, settings: vit.ViTSettings, origin: str) 
     _rename_feed_forward(renamer, "head", "head", "layernorm")
     weights = renamer.result()
     for kind in ("kernel", "bias"):  # PyTorch keeps the query's, key's and value's as one
-        for part, third in zip(_PROJECTIONS, np.split(weights.pop(kind), 3, -1), strict=True):
+        thirds = np.split(weights.pop(kind), 3, -1)
+        for part, third in zip(("query", "key", "value"), thirds, strict=True):
             weights[f"head.attention.{part}.{kind}"] = third
     for name in ("patches.kernel", "probe.embedding"):
         weights[name] = weights[name].reshape(-1, weights[name].shape[-1])

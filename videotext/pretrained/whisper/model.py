@@ -26,8 +26,6 @@ Token = Float[Array, "windows width"]
 Memory = tuple[Heads, Heads]
 """One layer's keys and values."""
 
-_PROJECTIONS = {"query": "q_proj", "key": "k_proj", "value": "v_proj", "output": "out_proj"}
-
 
 class EncoderBlock(PreNormBlock):
     @jax.jit
@@ -173,8 +171,7 @@ def load(model: str) -> Whisper:
             ours, theirs = f"{part}.{layer}", f"{part}.layers.{layer}"
             for attention, name in ({"attention": "self_attn"} | more).items():
                 renamer.norm(f"{ours}.{attention}_norm", f"{theirs}.{name}_layer_norm")
-                for role, projection in _PROJECTIONS.items():
-                    renamer.linear(f"{ours}.{attention}.{role}", f"{theirs}.{name}.{projection}")
+                renamer.attention(f"{ours}.{attention}", f"{theirs}.{name}")
             renamer.norm(f"{ours}.mlp_norm", f"{theirs}.final_layer_norm")
             renamer.linear(f"{ours}.expand", f"{theirs}.fc1")
             renamer.linear(f"{ours}.contract", f"{theirs}.fc2")
