@@ -30,9 +30,8 @@ _log = logging.getLogger(__name__)
 BATCH = 8
 # The authors' thresholds, for a text that repeats itself and for a window with no speech.
 _LOOPING, _NO_SPEECH, _DOUBTFUL = 2.4, 0.6, -1.0
-_STRAY_TOKENS = (
-    8  # On music its chance of no speech stays low, but it gives a doubtful word or two.
-)
+# On music its chance of no speech stays low, but it gives a doubtful word or two.
+_STRAY_TOKENS = 8
 _SHORTEST_RETRY = int(4 / PIECE_S)
 _WORD_MARGIN_S = 0.2  # A token's frame lies about this far within its word.
 _LONGEST_S, _MOST_LETTERS, _PAUSE_S = 7.0, 84, 1.0  # of a line, as in subtitlers' guides

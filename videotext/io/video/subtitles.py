@@ -78,12 +78,12 @@ def in_container(video: Path) -> list[Subtitles]:
     """Those that are pictures, as a DVD's are, have no cues."""
     with containers.open_video(video) as (container, _):
         indices = [one.index for one in container.streams.subtitles if one.codec_context]
-    found = []
+    found, origin_s = [], sound.origin_s(video) if indices else 0.0
     for index in indices:
         with containers.open_video(video) as (container, _):
             stream = container.streams[index]
             assert isinstance(stream, SubtitleStream)
-            cues = list(_cues(container, stream, sound.origin_s(video)))
+            cues = list(_cues(container, stream, origin_s))
             is_forced = bool(stream.disposition & av.stream.Disposition.forced)
             found.append(Subtitles(_language(stream.language or ""), is_forced, cues))
     return found
