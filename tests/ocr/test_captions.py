@@ -63,6 +63,8 @@ def test_a_logo_or_a_scrap_neither_chops_nor_joins_subtitles(other):
         ("EXIT", 0.3, 7.7, 20, 60, 24),
         ("ESTAR BIEN", 5.3, 7.8, 200, 292, 24),
         ("12:41", 2, 3, 5, 322, 20),
+        ("OK", 2.5, 3.5, 20, 60, 24),
+        ("PULL", 5.5, 7, 20, 60, 10),
         centred("A headline that stays", 1, 7, 266),
     ],
 )
@@ -172,6 +174,26 @@ def test_each_sentence_of_a_ticker_is_given_once_and_whole(seed):
     assert [start_s for _, start_s, _ in front] == pytest.approx(entries_s, abs=0.7)
 
 
+def test_a_ticker_is_spelt_by_most_of_its_readings_and_takes_up_no_sign():
+    text, lines = "Ferries sail again from the north pier", [("ROUND 2", 0, 12, 12, 322, 24)]
+    tape = " " * 50 + text + " " * 50
+    for turn, at in enumerate(range(4, len(tape) - 50, 4)):
+        window = tape[at : at + 50].replace("sail", "soil" if turn % 4 == 2 else "sail")
+        window = window.replace("pier   ", "pier 10") if turn == 14 else window
+        left = 110 + 12 * window.index(window.strip()[0])
+        lines.append((window.strip(), turn * 0.4, turn * 0.4 + 0.4, left, 320, 24))
+    front, behind = joined(lines, 12)
+    assert ([one[0] for one in front], behind) == ([text], ["ROUND 2"])
+
+
+@pytest.mark.parametrize(("start_s", "end_s"), [(6, 7.5), (4.5, 6)])
+def test_a_line_that_joins_a_subtitle_for_a_while_shows_only_then(start_s, end_s):
+    lines = [centred("- Is it far?", 4.5, 7.5, 294), centred("- Not very.", start_s, end_s)]
+    alone = ("- Is it far?", *((4.5, 6) if start_s == 6 else (6, 7.5)))
+    both = ("- Is it far?\n- Not very.", start_s, end_s)
+    assert set(joined([*DIALOGUE[:3], *lines])[0]) == {*SAID[:2], alone, both}
+
+
 def test_columns_of_japanese_go_from_the_right():
     def column(number, text):
         box = (400 - 40 * number, 50, 432 - 40 * number, 50 + 30 * len(text))
@@ -192,6 +214,18 @@ def test_the_shared_cases_come_back(shared):
         cues = [Subtitle(c.text.strip("♪ "), c.start_s, c.end_s) for c in captions]
         tolerance_s = 0.5 if "ticker" in case["kind"] else 0.2
         assert subtitles.count(truth, cues, tolerance_s)[2:] == (0, []), case["file"]
+
+
+@pytest.mark.slow
+def test_the_shared_faults_of_other_readers_are_not_ours(shared):
+    """Those in other scripts are with the tests of languages."""
+    folder, foreign = shared / "data" / "faults", ("vietnamese.mp4", "russian.mp4", "korean.mp4")
+    for case in json.loads((folder / "cases.json").read_text()):
+        if case["command"] == "read" and case["file"] not in foreign:
+            captions = captions_of(reader.read_video(folder / case["file"]))
+            cues = [Subtitle(c.text, c.start_s, c.end_s) for c in captions if not c.is_background]
+            truth = [Subtitle(**one) for one in case["expect"]]
+            assert subtitles.count(truth, cues, 0.1)[2:] == (0, []), case["file"]
 
 
 def test_credits_that_scroll_keep_their_order():

@@ -88,6 +88,13 @@ def test_a_stray_foreign_word_is_marked_or_put_right_but_never_misspelt(tmp_path
     assert "--language" in caplog.text
 
 
+def test_a_lone_vietnamese_word_is_marked(tmp_path, caplog):
+    rows = {"Phở": "Ph\ufffd", "Chợ": "Ch\ufffd", "Một": "M\ufffdt", "Nguyễn": "Nguy\ufffdn"}
+    rows |= {word: word for word in ("Hot", "Chat", "Mr", "Não")}
+    assert [line.text for line in read_video(picture(tmp_path, *rows)).lines] == [*rows.values()]
+    assert "--language" in caplog.text
+
+
 def test_languages_of_the_default_recogniser_are_not_refused(tmp_path):
     rows = ["Il a bu du thé à 5 h", "Sí, tú y yo", "Byl v Brně s námi", "Tu n'as pas dû"]
     rows += ["Da, să mă duc", "Mám to v autě", "Y a-t-il du thé ?", "It is a big dog"]

@@ -24,7 +24,7 @@ def frame_at(index, time_s):
 
 
 def test_ctc_columns_become_words_with_their_places():
-    alphabet = ["", "a", "b", " "]
+    alphabet = ("", "a", "b", " ")
     chosen = [0, 1, 1, 0, 1, 3, 3, 2, 0, 0]
     columns = np.eye(4)[chosen] * np.array([1, 0.6, 0.9, 1, 0.7, 1, 1, 0.5, 1, 1])[:, None]
     first, second = recognition.decode(columns, alphabet, 0.1)
@@ -35,7 +35,7 @@ def test_ctc_columns_become_words_with_their_places():
 
 
 def test_a_faint_space_parts_the_words_of_a_sentence_but_not_a_lone_word():
-    alphabet = ["", "a", "b", " "]
+    alphabet = ("", "a", "b", " ")
     columns = np.eye(4)[[1, 0, 2, 3, 1]]
     columns[1] = 0.7, 0, 0, 0.3
     assert texts(recognition.decode(columns, alphabet, 0.2)) == ["a", "b", "a"]
@@ -48,17 +48,37 @@ def test_a_faint_space_parts_the_words_of_a_sentence_but_not_a_lone_word():
         ("かな一", "ー", 0.2, "かなー"),
         ("その一", "ー", 0.01, "その一"),
         ("世界一", "ー", 0.2, "世界一"),
+        ("起きて！", "ー", 0.1, "起きてー"),
+        ("おもち_やを", "ゃ", 0.2, "おもちゃを"),
+        ("お_やすみ", "ゃ", 0.2, "おやすみ"),
+        ("今_目は", "日", 0.1, "今日は"),
+        ("_目が", "日", 0.1, "目が"),
         ("la la J", "♪", 0.1, "la la ♪"),
         ("la la J", "x", 0.4, "la la"),
         ("la la J", "x", 0.05, "la la J"),
+        ("ST_0RE", "O", 0.4, "STORE"),
+        ("XK_0PZT", "O", 0.01, "XK0PZT"),
+        ("AB_0CD1", "O", 0.4, "AB0CD1"),
+        ("_come on", "C", 0.4, "Come on"),
+        ("l'm so.. let l", "x", 0, "I'm so... let l"),
+        ("..and 1.. ../a", "x", 0, "...and 1.. ../a"),
     ],
 )
-def test_a_rare_sign_is_not_read_as_the_letter_that_it_resembles(read, rival, chance, text):
-    alphabet = ["", *dict.fromkeys(read.replace(" ", "") + "ー♪x"), " "]
+def test_a_sign_is_not_read_as_the_commoner_one_that_it_resembles(read, rival, chance, text):
+    """The rival's chance is at the character after the "_", or else at the last."""
+    at, read = read.find("_"), read.replace("_", "")
+    rivals = "".join(signs for _, signs, _ in recognition._RIVALS)
+    alphabet = ("", *dict.fromkeys(read.replace(" ", "") + rivals + "x"), " ")
     columns = np.eye(len(alphabet))[[n for one in read for n in (0, alphabet.index(one))]]
-    columns[-1] *= 1 - chance
-    columns[-1, alphabet.index(rival)] = chance
+    columns[1::2][at] *= 1 - chance
+    columns[1::2][at, alphabet.index(rival)] = chance
     assert recognition.text_of(recognition.decode(columns, alphabet, 1 / len(columns))) == text
+
+
+def test_a_word_ends_near_its_letters_so_that_a_wide_gap_shows():
+    columns = np.eye(4)[[1, 3, *[0] * 17, 2]]
+    first, second = recognition.decode(columns, ("", "a", "b", " "), 0.05)
+    assert (*first.span, *second.span) == pytest.approx((0, 0.225, 0.775, 1))
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -153,12 +153,6 @@ def test_the_last_frame_of_a_gif_lasts_as_long_as_it_is_held(tmp_path):
     assert tracking.scan(tmp_path / "a.gif").duration_s == pytest.approx(6.5)
 
 
-def test_only_unsure_zeros_amid_capitals_become_letters():
-    assert recognition._mended("XK0PZT", [1, 1, 0.99, 1, 1, 1]) == "XK0PZT"
-    assert recognition._mended("ST0RE", [1, 1, 0.6, 1, 1]) == "STORE"
-    assert recognition._mended("AB0CD1", [0.5] * 6) == "AB0CD1"
-
-
 def test_videos_named_through_a_parent_folder_are_linked(tmp_path, monkeypatch):
     for name in ("videos", "set"):
         (tmp_path / name).mkdir()

@@ -8,7 +8,6 @@ from benchmarks import scene_words, subtitled_videos
 from benchmarks.subtitled_videos import Subtitle
 from benchmarks.text_videos import Caption, render
 from vitevqa_jax.ocr import tracking
-from vitevqa_jax.ocr.engines import recognition
 from vitevqa_jax.ocr.tracking import ink
 
 SIZE = (320, 96)
@@ -121,12 +120,6 @@ def test_strokes_outlast_a_change_of_ground_but_not_of_one_digit(seed):
     first, same, altered, blank = map(patch, ("Gate 1343", "Gate 1343", "Gate 1348", ""))
     assert ink.change(first, same) < ink.SAME < ink.change(first, altered)
     assert ink.presence([first, same, blank]) == pytest.approx([1, 1, 0], abs=0.35)
-
-
-def test_only_slips_that_cannot_be_right_are_mended():
-    mended = {"so..": "so...", "l'm": "I'm", "lt's": "It's", "1..": "1..", "let": "let", "l": "l"}
-    mended |= {"..and": "...and", "../a": "../a"}
-    assert {word: recognition._mended(word, [1] * len(word)) for word in mended} == mended
 
 
 def test_a_scene_word_counts_once_in_its_place_and_not_where_the_label_is_illegible():

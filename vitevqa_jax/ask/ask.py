@@ -18,7 +18,7 @@ from vitevqa_jax.ask import spoken
 from vitevqa_jax.ask.answers import LANGUAGE, Answer, clean_question
 from vitevqa_jax.ask.report import Report
 from vitevqa_jax.evaluation.scoring import written_id
-from vitevqa_jax.ocr import Reading, folders, read_video
+from vitevqa_jax.ocr import Reading, folders, read_video, reader
 from vitevqa_jax.reading.channels import Channels
 
 _log = logging.getLogger(__name__)
@@ -190,7 +190,7 @@ def _keys(one: Question) -> dict[str, Any]:
 
 
 def _opened(open_model: Callable[[], Answerer]) -> Answerer:
-    folders.require_reader()
+    reader.require_packages()
     return open_model()
 
 

@@ -12,6 +12,8 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from jaxtyping import Int
 
+from vitevqa_jax.ocr.tracks import key_of
+
 BUCKETS = 2048
 COUNT = 16
 
@@ -26,7 +28,7 @@ def of_words(
     """`texts` are in reading order, and `lines` has the number of each one's line."""
     starts_line = np.diff(lines, prepend=-1) != 0
     stems, asked = [_stems(text) for text in texts], _stems(question)
-    repeats, line = collections.Counter(map(_letters, texts)), np.cumsum(starts_line)
+    repeats, line = collections.Counter(map(key_of, texts)), np.cumsum(starts_line)
     thirds = {stem: 1 + 3 * at // len(asked) for at, stem in enumerate(asked)}
     # Which third of the question has the word; 0 for none.
     third = np.array([max((thirds.get(x, 0) for x in some), default=0) for some in stems])
@@ -46,7 +48,7 @@ def of_words(
         [*starts_line[1:], True],
         np.log2(line + 1),
         np.log2(np.bincount(line)[line]),
-        [min(repeats[_letters(text)], 4) for text in texts],
+        [min(repeats[key_of(text)], 4) for text in texts],
         _ranks(texts),
     ]
     # Each fact has 16 rows of its own, and the spellings share the rest.
@@ -56,10 +58,6 @@ def of_words(
 
 def _is_telling(stem: str) -> bool:
     return len(stem) >= _TELLING or stem.isdigit() or not stem.isascii()
-
-
-def _letters(text: str) -> str:
-    return re.sub(r"\W", "", text.casefold()) or text
 
 
 @functools.lru_cache(2**16)

@@ -46,7 +46,7 @@ def features(path: files.PathLike, reading: Reading, extractor: str = EXTRACTOR)
     with contextlib.suppress(OSError, ValueError, EOFError):  # absent or damaged
         if (cached := np.load(stored)).shape == rows.shape:
             return cached
-    waiting = crops(path, reading.tracks, size)
+    waiting = _crops(path, reading.tracks, size)
     while batch := dict(itertools.islice(waiting, _BATCH)):
         pictures = np.resize(np.stack(list(batch.values())), (_BATCH, *size[::-1], 3))
         rows[list(batch)] = np.asarray(_network(stages)(pictures))[: len(batch)]
@@ -55,18 +55,16 @@ def features(path: files.PathLike, reading: Reading, extractor: str = EXTRACTOR)
     return rows
 
 
-def crops(
+def _crops(
     path: files.PathLike, tracks: Sequence[Track], size: video.Size
 ) -> Iterator[tuple[int, video.Pixels]]:
     """Each track's index and picture, in the order in which the video shows them."""
-    by_frame = collections.defaultdict(list)
+    by_time = collections.defaultdict(list)
     for index, track in enumerate(tracks):
-        by_frame[track.best.frame].append(index)
-    with contextlib.closing(video.read_frames(path)) as frames:
-        for frame in itertools.islice(frames, max(by_frame) + 1):
-            if frame.index in by_frame:
-                picture = Image.fromarray(frame.rgb())
-                yield from ((at, _crop(picture, tracks[at], size)) for at in by_frame[frame.index])
+        by_time[track.best.time_s].append(index)
+    for time_s, frame in video.frames_at(path, by_time):
+        picture = Image.fromarray(frame.rgb())
+        yield from ((at, _crop(picture, tracks[at], size)) for at in by_time[time_s])
 
 
 def _crop(picture: Image.Image, track: Track, size: video.Size) -> video.Pixels:

@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 
 import tqdm
 
-from videotext import extras
 from videotext.errors import InputError, listing
 from videotext.io import files
 from vitevqa_jax.ocr import reader
@@ -26,12 +25,6 @@ class PartlyDone(InputError):
     result: Any = None
 
 
-def require_reader() -> None:
-    """A missing package is one fault, and not a fault of every video."""
-    for module in ("av", *reader.OCR_MODULES):
-        extras.require(module, "video")
-
-
 def reader_of(language: str | None, region: Sequence[float] | None) -> Reader:
     """`read_video` with these options. Wrong ones are refused now, before any video is read."""
     languages.checked(language)
@@ -44,7 +37,7 @@ def each(
     videos: Mapping[str, Item], work: Callable[[str, Item], Result]
 ) -> tuple[dict[str, Result], list[str]]:
     """What `work` gives for each video by its id, and the faults of those where it failed."""
-    require_reader()
+    reader.require_packages()  # A missing one is one fault, and not a fault of every video.
     results, faults = {}, []
     has_bar = sys.stderr.isatty()  # A log or a notebook gets a line for each video.
     with tqdm.tqdm(videos.items(), "Videos", leave=False, unit="video", disable=not has_bar) as bar:

@@ -8,6 +8,7 @@ import math
 import reprlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from videotext import extras
 from videotext.errors import InputError
@@ -18,9 +19,7 @@ from vitevqa_jax.ocr.tracks import UNREAD, Box, Reading
 
 _log = logging.getLogger(__name__)
 
-OCR_MODULES = ("cv2", "onnxruntime", "rapidocr", "spellchecker")
-
-VERSION = 4
+VERSION = 5
 """Raise it with any change that alters what is read, so that cached readings are made anew."""
 
 _LEAST_SIDE = 4
@@ -38,7 +37,9 @@ def read_video(
     """
     code = languages.checked(language)
     box = None if region is None else _in_pixels(checked_region(region), path)
-    reading = _cached_or_read(path, code, box)
+    options = "".join(f"-{one}" for one in (code, box and "_".join(map(str, box))) if one)
+    stored = files.cached_json(cache_path(path, f"{options}.json"), lambda: _scan(path, box, code))
+    reading = Reading.from_json(stored)
     if reading.unread_s:
         times = ", ".join(f"{time_s:.1f}" for time_s in reading.unread_s)
         cause = f"{path} has text with letters that the default recogniser lacks, at {times} s."
@@ -54,33 +55,24 @@ def read_video(
     return reading
 
 
-def _cached_or_read(path: files.PathLike, language: str | None, box: Box | None) -> Reading:
-    options = (language, box and "_".join(map(str, box)))
-    cached = cache_path(path, "".join(f"-{option}" for option in options if option) + ".json")
-    if reading := _load(cached):
-        return reading
-    for module in OCR_MODULES:
+def require_packages() -> None:
+    for module in ("av", "cv2", "onnxruntime", "rapidocr", "spellchecker"):
         extras.require(module, "video")
+
+
+def _scan(path: files.PathLike, box: Box | None, language: str | None) -> dict[str, Any]:
+    require_packages()
     from vitevqa_jax.ocr import tracking
 
-    reading = tracking.scan(path, box, language)
-    with contextlib.suppress(OSError):  # The cache may be read-only or full.
-        files.write_text(cached, json.dumps(reading.to_json()))
-    return reading
+    return tracking.scan(path, box, language).to_json()
 
 
 def cached_readings(path: files.PathLike) -> Iterator[Reading]:
     """Those of this video, in any language and region, and by any version."""
     with contextlib.suppress(InputError):  # What is no video has none.
-        digest = cache_path(path, "").name.partition("-")[0]
-        yield from filter(None, map(_load, files.cache_dir("reading").glob(f"{digest}-*.json")))
-
-
-def _load(cached: Path) -> Reading | None:
-    try:
-        return Reading.from_json(json.loads(cached.read_bytes()))
-    except (OSError, ValueError, KeyError, TypeError):  # absent or damaged
-        return None
+        for cached in files.cache_dir("reading").glob(f"{video.identify(path)[0][:32]}-*.json"):
+            with contextlib.suppress(OSError, ValueError, KeyError, TypeError):  # damaged
+                yield Reading.from_json(json.loads(cached.read_bytes()))
 
 
 def checked_region(region: Sequence[float]) -> Box:

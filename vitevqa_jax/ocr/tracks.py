@@ -8,14 +8,16 @@ import operator
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 FORMAT = 1
 UNREAD = "\ufffd"
 """Stands for letters that the recogniser lacks."""
 _A_WHILE_S = 0.6
+_ABOUT = ("width", "height", "duration_s", "frame_count")
 
 Box = tuple[float, float, float, float]
+Item = TypeVar("Item")
 start_of = operator.attrgetter("start_s")
 
 
@@ -32,6 +34,16 @@ class Sighting:
     """The same for the words of one line in this frame."""
     position: int = 0
     """The word's place in that line."""
+
+    @property
+    def height(self) -> float:
+        """Of its letters: a column's is its width."""
+        left, top, right, bottom = self.box
+        return max(1, right - left if is_column(self) else bottom - top)
+
+    @property
+    def middle(self) -> float:
+        return (self.box[1] + self.box[3]) / 2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,6 +75,10 @@ class Track:
         return next(earlier, self.sightings[0]).box
 
 
+Seen = list[tuple[Track, Sighting]]
+"""A line in one frame: its words, and their sightings there."""
+
+
 @dataclasses.dataclass(frozen=True)
 class Reading:
     """All the text that was read in one video."""
@@ -82,28 +98,13 @@ class Reading:
 
         A word is in several lines if it stays while its neighbours change.
         """
-        variants = collections.defaultdict(list)
-        for members in self.sighted_lines():
-            indices, sightings = zip(*members, strict=True)
-            variants[indices].append(joined(sightings))
-        lines, lines_of = [], collections.defaultdict[int, list[Track]](list)
-        # The longest come first, and then those that were seen oftener and more surely.
-        support = {key: sum(one.confidence for one in some) for key, some in variants.items()}
-        for indices in sorted(variants, key=lambda key: (-len(key), -support[key])):
-            line = line_of([self.tracks[index] for index in indices], variants[indices])
-            if any(_adds_to(lines_of[index], line) for index in indices):
-                line = _between([one for index in indices for one in lines_of[index]], line)
-                lines.append(line)
-                for index in indices:
-                    lines_of[index].append(line)
-        return in_order(lines)
+        return lines_among(self.sighted_lines())
 
-    def sighted_lines(self) -> list[list[tuple[int, Sighting]]]:
-        """Each line in each frame that it was seen in: its words' indices and sightings."""
+    def sighted_lines(self) -> list[Seen]:
         seen = collections.defaultdict(list)
-        for index, track in enumerate(self.tracks):
+        for track in self.tracks:
             for one in track.sightings:
-                seen[one.frame, one.line].append((index, one))
+                seen[one.frame, one.line].append((track, one))
         return [sorted(line, key=lambda m: (m[1].position, m[1].box)) for line in seen.values()]
 
     def to_json(self) -> dict[str, Any]:
@@ -112,18 +113,10 @@ class Reading:
             kept = {n: getattr(item, n) for n in names if n not in ("sightings", "words")}
             return kept | {"box": list(item.box)}
 
-        return {
-            "format": FORMAT,
-            "width": self.width,
-            "height": self.height,
-            "duration_s": self.duration_s,
-            "frame_count": self.frame_count,
-            "unread_s": list(self.unread_s),
-            "lines": [plain(line) for line in self.lines],
-            "tracks": [
-                plain(t) | {"sightings": list(map(plain, t.sightings))} for t in self.tracks
-            ],
-        }
+        lines = list(map(plain, self.lines))
+        words = [plain(t) | {"sightings": list(map(plain, t.sightings))} for t in self.tracks]
+        about = {"format": FORMAT} | {name: getattr(self, name) for name in _ABOUT}
+        return about | {"unread_s": list(self.unread_s), "lines": lines, "tracks": words}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Reading":
@@ -134,9 +127,27 @@ class Reading:
             sightings = tuple(Sighting(**boxed(one)) for one in fields["sightings"])
             return Track(**boxed(fields | {"sightings": sightings}))
 
-        about = {name: stored[name] for name in ("width", "height", "duration_s", "frame_count")}
+        about = {name: stored[name] for name in _ABOUT}
         about["unread_s"] = tuple(stored.get("unread_s", ()))
         return cls(tracks=tuple(map(track, stored["tracks"])), **about)
+
+
+def lines_among(sighted: Iterable[Seen]) -> tuple[Track, ...]:
+    variants = collections.defaultdict(list)
+    for line in sighted:
+        variants[tuple(id(word) for word, _ in line)].append(line)
+    found = (line_of([w for w, _ in x[0]], [*map(_joined, x)]) for x in variants.values())
+    lines, lines_of = [], collections.defaultdict[int, list[Track]](list)
+    # The longest come first, and then those that were seen oftener and more surely.
+    for one in sorted(
+        found, key=lambda x: (-len(x.words), -sum(s.confidence for s in x.sightings))
+    ):
+        longer = [lines_of[id(word)] for word in one.words]
+        if any(_adds_to(others, one) for others in longer):
+            lines.append(_between([*itertools.chain(*longer)], one))
+            for others in longer:
+                others.append(lines[-1])
+    return in_order(lines)
 
 
 def in_order(tracks: Iterable[Track]) -> tuple[Track, ...]:
@@ -149,15 +160,14 @@ def in_order(tracks: Iterable[Track]) -> tuple[Track, ...]:
     )
 
 
-def level_rows(tracks: Iterable[Track], box_of: Callable[[Track], Box]) -> list[list[Track]]:
+def level_rows(items: Iterable[Item], box_of: Callable[[Item], Box]) -> list[list[Item]]:
     """From the top. A row has those whose middles are within half a height of its first one's."""
-    rows: list[list[Track]] = []
-    for track in sorted(tracks, key=lambda track: box_of(track)[1] + box_of(track)[3]):
-        a, b = box_of(track), box_of(rows[-1][0] if rows else track)
-        if rows and abs(a[1] + a[3] - b[1] - b[3]) < min(a[3] - a[1], b[3] - b[1]):
-            rows[-1].append(track)
-        else:
-            rows.append([track])
+    rows: list[list[Item]] = []
+    for item in sorted(items, key=lambda item: box_of(item)[1] + box_of(item)[3]):
+        a, b = box_of(item), box_of(rows[-1][0] if rows else item)
+        if not rows or abs(a[1] + a[3] - b[1] - b[3]) >= min(a[3] - a[1], b[3] - b[1]):
+            rows.append([])
+        rows[-1].append(item)
     return rows
 
 
@@ -236,7 +246,8 @@ def union(boxes: Iterable[Box]) -> tuple[Any, Any, Any, Any]:
     return min(lefts), min(tops), max(rights), max(bottoms)
 
 
-def joined(words: Sequence[Sighting]) -> Sighting:
+def _joined(line: Seen) -> Sighting:
+    words = [seen for _, seen in line]
     return dataclasses.replace(
         words[0],
         box=union(word.box for word in words),

@@ -6,7 +6,7 @@ from pathlib import Path
 from etils import epath
 
 from videotext.io import own_files, video
-from vitevqa_jax.ocr import appearance, folders, release_layout
+from vitevqa_jax.ocr import appearance, folders, reader, release_layout
 
 
 def videos_of(root: epath.Path) -> set[str]:
@@ -32,7 +32,7 @@ def write(
         for part in release_layout.parts(root, video_id):
             own_files.record(part, root)
 
-    folders.require_reader()
+    reader.require_packages()
     kept = {one for one in found if not overwrite and release_layout.is_unrecorded(root, one)}
     wanted = {video_id: path for video_id, path in found.items() if video_id not in kept}
     own_files.refuse(release_layout.edited(root, wanted), overwrite)

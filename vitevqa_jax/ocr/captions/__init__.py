@@ -3,9 +3,8 @@
 import dataclasses
 from collections.abc import Sequence
 
-from vitevqa_jax.ocr.captions import cues, reading_order, states, threads, tickers
-from vitevqa_jax.ocr.captions.blocks import Block
-from vitevqa_jax.ocr.captions.states import SLACK_S
+from vitevqa_jax.ocr.captions import cues, reading_order, threads, tickers
+from vitevqa_jax.ocr.captions.blocks import SLACK_S, Block
 from vitevqa_jax.ocr.tracks import Box, Reading, Track, turned, union
 
 _PAGE = 100  # lines
@@ -28,7 +27,7 @@ class Caption:
 
 def captions_of(reading: Reading) -> list[Caption]:
     """All the text of a video, in order of appearance."""
-    sentences, others = tickers.split_off(states.states_of(reading), reading.duration_s)
+    sentences, others = tickers.split_off(reading.sighted_lines(), reading.duration_s)
     front, behind = cues.cues_of(threads.lines_of(others), sentences, reading)
     captions, above = [_caption(block, bool(front)) for block in behind], list[Track]()
     for before, block in zip([None, *front], front, strict=False):

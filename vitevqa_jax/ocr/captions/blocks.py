@@ -6,8 +6,12 @@ import itertools
 import statistics
 from collections.abc import Callable, Iterable
 
-from vitevqa_jax.ocr.captions.states import BRIEFEST_S, SLACK_S
 from vitevqa_jax.ocr.tracks import Box, Track, is_column, is_wide, start_of, turned, union
+
+SLACK_S = 0.45
+"""Times this close may be one moment, since the reader does not look at every frame."""
+BRIEFEST_S = 0.15
+"""What shows for less is a passing misreading."""
 
 _LINE_GAP, _WORD_GAP = 0.8, 1.5  # in line heights
 _MOST_UNLIKE = 2  # the ratio of two neighbours' heights
@@ -30,6 +34,11 @@ class Block:
     @property
     def seconds(self) -> float:
         return self.end_s - self.start_s
+
+    @property
+    def is_rolled(self) -> bool:
+        """Whether a line of it stays on show, higher up, after its turn."""
+        return any(line.end_s > self.end_s for line in self.lines)
 
     @functools.cached_property
     def text(self) -> str:

@@ -4,13 +4,11 @@ import collections
 import dataclasses
 import itertools
 import re
-import statistics
 
 from rapidfuzz import fuzz
 
 from vitevqa_jax.ocr import regions
-from vitevqa_jax.ocr.captions.blocks import Block, groups, paragraphs, together
-from vitevqa_jax.ocr.captions.states import BRIEFEST_S, SLACK_S
+from vitevqa_jax.ocr.captions.blocks import BRIEFEST_S, SLACK_S, Block, groups, paragraphs, together
 from vitevqa_jax.ocr.tracks import Reading, start_of
 
 Blocks = list[Block]
@@ -29,11 +27,9 @@ def cues_of(lines: Blocks, tickers: Blocks, reading: Reading) -> tuple[Blocks, B
     still = [block for block in blocks if block.is_still and block not in scraps]
     subtitles = _subtitles(still)
     cues = _joined(still, subtitles) + [block for block in blocks if not block.is_still]
-    if said := [*subtitles, *tickers]:
-        spoken = {id(line) for block in said for line in block.lines}
-        height = statistics.median(block.line_height for block in said)
-        others = (cue for cue in cues if spoken.isdisjoint(map(id, cue.lines)))
-        scraps |= {cue for cue in others if _is_scrap(cue, height)}
+    if subtitles or tickers:
+        said = {id(line) for block in subtitles for line in block.lines}
+        scraps |= {cue for cue in cues if said.isdisjoint(map(id, cue.lines)) and _is_scrap(cue)}
     cues = _in_turn([cue for cue in cues if cue not in scraps])
     return sorted(cues + tickers, key=start_of), [*paragraphs(logos), *scraps]
 
@@ -68,8 +64,7 @@ def _logos(lines: Blocks, reading: Reading) -> set[Block]:
 
 
 def _is_same_logo(one: Block, other: Block) -> bool:
-    is_rolled = other.end_s < other.lines[0].end_s
-    if is_rolled or regions.overlap(one.box, other.box) <= regions.area(other.box) / 2:
+    if other.is_rolled or regions.overlap(one.box, other.box) <= regions.area(other.box) / 2:
         return False
     return fuzz.ratio(*(re.sub(r"\d", "0", block.text) for block in (one, other))) >= 75
 
@@ -111,26 +106,37 @@ def _joined(blocks: Blocks, subtitles: set[Block]) -> Blocks:
         if is_during and _is_telling(part) and is_near(heading, part, 4):
             beneath[heading].append(part)
     for heading, parts in beneath.items():
-        if _is_tiled(heading, parts) and all(part in cues for part in parts):
+        alone = _alone(heading, parts, heading in subtitles)
+        if alone is not None and all(part in cues for part in parts):
             del cues[heading]
             cues |= {p: dataclasses.replace(p, lines=cues[p].lines + heading.lines) for p in parts}
+            cues |= {one: one for one in alone}
     return [Block.of([cues[block] for block in group]) for group in groups(cues, is_added)]
 
 
-def _is_tiled(heading: Block, parts: Blocks) -> bool:
-    """Whether they follow each other from its start to its end, as a speaker's lines do."""
+def _alone(heading: Block, parts: Blocks, is_subtitle: bool) -> Blocks | None:
+    """The heading when it has none of the parts beside it; or None unless it is shared by turns.
+
+    A speaker's name is shared so, as is a subtitle to which a line is added for a while.
+    """
     ends = [heading.start_s, *(part.end_s for part in parts)]
     starts = [*(part.start_s for part in parts), heading.end_s]
-    gaps = (abs(start_s - end_s) for start_s, end_s in zip(starts, ends, strict=True))
-    return len(parts) > 1 and max(gaps) <= SLACK_S
+    gaps = [Block(heading.lines, *times) for times in zip(ends, starts, strict=True)]
+    if not (gaps := [gap for gap in gaps if abs(gap.seconds) > SLACK_S]):
+        return [] if len(parts) > 1 else None
+    is_typed = (
+        max(start_of(word) for x in heading.lines for word in x.words) > ends[0] + SLACK_S / 2
+    )
+    is_added = is_subtitle and not is_typed and not any(one.is_rolled for one in (heading, *parts))
+    return gaps if is_added and len(gaps) == 1 and gaps[0].seconds > _LEGIBLE_S else None
 
 
-def _is_scrap(block: Block, subtitle_height: float) -> bool:
-    """Whether it is a word or two that drift by in the scene, or is too brief or unsure to read."""
+def _is_scrap(block: Block) -> bool:
+    """Whether it is too brief or unsure to read. A word or two have to be clearer than a phrase."""
     if block.letters >= _PHRASE:
         return block.confidence < _SURE or block.seconds < SLACK_S
-    is_plain = block.is_still and block.line_height > subtitle_height / 2 and len(block.text) > 2
-    return not (is_plain and block.seconds > _LEGIBLE_S and block.confidence > _CLEAR)
+    is_word = len(block.text) + block.letters > (2 if block.is_still else 6)
+    return not (is_word and block.confidence > _CLEAR and block.seconds > _LEGIBLE_S)
 
 
 def _in_turn(cues: Blocks) -> Blocks:

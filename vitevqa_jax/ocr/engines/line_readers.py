@@ -75,8 +75,9 @@ def _read(language: str, own_reader: LineReader, picture: Pixels, quad: Quad) ->
     """A video in any language has English and numbers too, which the default reads better."""
     usual = recognition.read_line(picture, quad)
     text = "".join(word.text for word in usual)
-    is_whole = missing_letters.marked(picture, quad, usual) == usual
-    is_sure = is_whole and not recognition.is_doubtful(quad, usual)
+    is_sure = missing_letters.marked(quad, usual) == usual and not recognition.is_doubtful(
+        quad, usual
+    )
     if not is_sure or missing_letters.is_misspelt(picture, quad, usual):
         return own_reader(picture, quad) or usual
     if language not in languages.LATIN and text.isascii() and not _LOOK_ALIKES.fullmatch(text):

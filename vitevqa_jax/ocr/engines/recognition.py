@@ -6,8 +6,10 @@ The models are opened from RapidOCR's own wheel. Its loader, which may download,
 import dataclasses
 import functools
 import itertools
+import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+import unicodedata
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import cv2
@@ -26,21 +28,25 @@ Quad = Float32[np.ndarray, "4 2"]
 """Corners as (x, y), clockwise from where the text starts."""
 
 Columns = Float32[np.ndarray, "columns characters"]
+Alphabet = tuple[str, ...]
 Character = tuple[str, float, float]
-"""With its probability and its place along the line."""
+"""With its probability and its column."""
 
 _MODELS = Path(rapidocr.__file__).parent / "models"
 DETECTOR, RECOGNISER = _MODELS / SETTINGS["detector"], _MODELS / SETTINGS["recogniser"]
 
-_SURE_ZERO = 0.95
-_SLIPS = (
-    # The detector's box often ends short of a dot.
-    (re.compile(r"(?<=[^\W\d])\.\.$|^(\.\.|\.+…|…\.+)(?=[^\W\d])"), "..."),
-    (re.compile(r"^l(?=('m|'ll|'ve|'d|t's|t|f|n|s)\W*$)"), "I"),  # alike in many fonts
+# Where a sign is read for a rarer one that is much like it; those; and the chance that one needs.
+_RIVALS = (
+    (r"(?<=[ぁ-ヺー])[一—―丨』|l1I！１-](?![一-鿿\da-z])", "ー", 0.03),  # noqa: RUF001
+    (r"(?<=[きしちにひみりぎじびぴキシチニヒミリギジビピ])[やゆよヤユヨ]", "ゃゅょャュョ", 0.03),
+    (r"(?<=[一-鿿])目(?=[ぁ-ゖ])", "日", 0.01),  # in a column, which is read on its side
+    (r"^[Jjs刀习](?= \S+ |[A-Z][a-z]* )|(?<=\S )[Jjs刀习』」](?= ?$)", "♪", 0.003),
+    (r"(?<=[A-Z])0(?=0?[A-Z]+\b)", "O", 0.03),
+    (r"^[cosvw](?=[a-z])", "COSVW", 0.15),
+    (r"\bl(?=('m|'ll|'ve|'d|t's|t|f|n|s)\b)", "I", 0),
 )
-_LIKE_LONG_VOWEL = re.compile(r"(?<=[ぁ-ヺー])[一—―丨』|l1I-](?![一-鿿\da-z])")
-_LIKE_NOTE = re.compile(r"^[Jjs刀习](?= \S+ |[A-Z][a-z]* )|(?<=\S )[Jjs刀习』」](?= ?$)")
-_FAINT_LONG_VOWEL, _FAINT_NOTE = 0.03, 0.003
+_DOTS = re.compile(r"(?<=[^\W\d])\.\.$|^(\.\.|\.+…|…\.+)(?=[^\W\d])")  # A box often cuts one off.
+_LOOK_LATIN = "ΑΒΕΖΗΙΚΜΝΟΡΤΥΧικνορυ"
 _MAY_PART = re.compile(r"[a-z][^\W_]|[.,!?][A-Z]")
 _STRIDE = 32  # the detector's sides are multiples of this
 _LINE_HEIGHT = 48
@@ -49,10 +55,12 @@ _TALL, _SQUAT = 1.5, 5
 _SENTENCE = 4  # times as long as high
 _STRETCH = 1.2  # Else a sentence's spaces and double letters are apt to be lost.
 _BEYOND = 0.4  # The detector's box may end short of a stop, by this of its height.
-_STOPS = ".,!?。"
-_FAINT_SPACE = 0.1
+_STOPS = ".,!?。ー"
+_FAINT_SPACE, _FAINT_LONG_VOWEL = 0.1, 0.09
+_REACH = 4  # columns from a word's outer letter to its end, at most
+_STANDS_OUT = 30  # times the line's usual doubt
 _LEAST_ROW = 20
-_SURE, _CLEAR = 0.85, 0.93
+_SURE_OF_ACCENT, _SURE, _CLEAR = 0.7, 0.85, 0.93
 _SPARSE = 0.7  # characters in a square of the line; Latin text has about two
 _LEAST_MIRRORED = 14
 
@@ -68,6 +76,8 @@ class Word:
     """Where along its line it starts and ends, from 0 to 1."""
     places: tuple[float, ...] = ()
     """Where along it each character was read."""
+    doubt: tuple[float, float] = (0, 0)
+    """The greatest chance that went to foreign letters in place of those read, and where."""
 
 
 Words = tuple[Word, ...]
@@ -102,9 +112,16 @@ def _session(model: Path) -> onnxruntime.InferenceSession:
 
 
 @functools.cache
-def _alphabet(model: Path) -> list[str]:
+def _alphabet(model: Path) -> Alphabet:
     listed = _session(model).get_modelmeta().custom_metadata_map["character"]
-    return ["", *listed.splitlines(), " "]
+    return "", *listed.splitlines(), " "
+
+
+@functools.cache
+def _foreign(alphabet: Alphabet) -> Float32[np.ndarray, " characters"]:
+    """1 for each letter that is not plain Latin, and does not look so."""
+    plain = (unicodedata.normalize("NFKC", one) for one in alphabet)
+    return np.array([x.isalpha() and not (x.isascii() or x in _LOOK_LATIN) for x in plain], "f4")
 
 
 def _run(model: Path, picture: Pixels) -> np.ndarray:
@@ -130,7 +147,13 @@ def detect(picture: Pixels, scale: float) -> list[Quad]:
 
 def sides(quad: Quad) -> tuple[float, float]:
     """A line's length and height."""
-    return float(np.linalg.norm(quad[1] - quad[0])), float(np.linalg.norm(quad[3] - quad[0]))
+    return math.dist(quad[0], quad[1]), math.dist(quad[0], quad[3])
+
+
+def band(quad: Quad, top: float, bottom: float) -> Quad:
+    """The part of a line between these shares of its height, which may lie outside 0 to 1."""
+    down = quad[[3, 2, 2, 3]] - quad[[0, 1, 1, 0]]
+    return quad[[0, 1, 1, 0]] + down * np.array([[top], [top], [bottom], [bottom]], np.float32)
 
 
 def straightened(picture: Pixels, quad: Quad) -> Pixels:
@@ -144,7 +167,7 @@ def straightened(picture: Pixels, quad: Quad) -> Pixels:
 
 def text_score(picture: Pixels, quad: Quad) -> float:
     """How sure the detector is, at a closer look, that there is text all along a line."""
-    line = straightened(picture, quad + (quad - quad[::-1]) / 2)
+    line = straightened(picture, band(quad, -0.5, 1.5))
     width = int(np.clip(round(2 * line.shape[1] / line.shape[0]), 1, 60)) * _STRIDE
     heat = _run(DETECTOR, resized(line, (width, 2 * _STRIDE)))[0, 0]
     return float(heat[_STRIDE - 4 : _STRIDE + 4, 12:-12].max(0).mean())
@@ -166,71 +189,68 @@ def read_line(picture: Pixels, quad: Quad, model: Path = RECOGNISER) -> Words:
     return decode(columns, _alphabet(model), reach * padded.shape[1] / len(columns) / width)
 
 
-def decode(columns: Columns, alphabet: list[str], step: float) -> Words:
+def decode(columns: Columns, alphabet: Alphabet, step: float) -> Words:
     """Greedy CTC decoding. The `alphabet` ends in a space, and a column is `step` of the line."""
-    chosen, probabilities = columns.argmax(1), columns.max(1)
+    chosen, foreign = columns.argmax(1), _foreign(alphabet)
+    sureness = columns[np.arange(len(chosen)), chosen]
+    doubts = columns @ foreign - sureness * foreign[chosen]
+    is_sure = (chosen > 0) & (sureness > np.where(foreign[chosen], _SURE_OF_ACCENT, 0.99))
+    doubts[is_sure | (doubts < _STANDS_OUT * np.median(doubts))] = 0
+    characters = _with_rare_signs(_read(columns, chosen, alphabet, 1 / step), columns, alphabet)
+    groups = itertools.groupby(characters, lambda character: character[0].isspace())
+    found = [list(zip(*group, strict=True)) for is_space, group in groups if not is_space]
+    # A word reaches halfway to a near neighbour, and the outer ones to the ends of the line.
+    edges = [0.0]
+    for (*_, one), (*_, other) in itertools.pairwise(found):
+        middle = (one[-1] + other[0]) / 2
+        edges += min(middle, one[-1] + _REACH), max(middle, other[0] - _REACH)
+    starts, ends, words = edges[::2], [*edges[1::2], 1 / step], list[Word]()
+    for number, (letters, sure, at) in enumerate(found):
+        start, end, until = starts[number], ends[number], [*starts, 1 / step][number + 1]
+        worst = int(start) + doubts[int(start) : int(until) + 1].argmax()
+        doubt = float(doubts[worst]), (worst + 0.5) * step
+        text, places = _DOTS.sub("...", "".join(letters)), tuple(one * step for one in at)
+        span = min(1, start * step), min(1, end * step)
+        words.append(Word(text, sum(sure) / len(sure), min(sure), span, places, doubt))
+    return tuple(words)
+
+
+def _read(columns: Columns, chosen: np.ndarray, alphabet: Alphabet, end: float) -> list[Character]:
+    """Only a stop counts past the column at which the line was detected to `end`."""
     characters, last = list[Character](), 0
     has_words = (chosen == len(alphabet) - 1).any()
     for index, run in itertools.groupby(range(len(chosen)), chosen.__getitem__):
         at = list(run)
-        place = (np.mean(at) + 0.5) * step
-        if alphabet[index] and (at[0] * step < 1 or alphabet[index] in _STOPS):
+        if alphabet[index] and (at[0] < end or alphabet[index] in _STOPS):
             # A busy background hides spaces far oftener than it feigns them.
-            spaces = columns[last : at[0] + 1, -1]
+            spaces, place = columns[last : at[0] + 1, -1], (at[0] + at[-1] + 1) / 2
             pair = characters[-1][0] + alphabet[index] if characters else ""
             is_faint = has_words and spaces.max() > _FAINT_SPACE and _MAY_PART.fullmatch(pair)
             if is_faint or (pair.isalpha() and pair.isascii() and np.prod(1 - spaces) < 0.5):
-                characters.append((" ", 1.0, float(place)))
-            characters.append((alphabet[index], float(probabilities[at].max()), float(place)))
+                characters.append((" ", 1.0, place))
+            characters.append((alphabet[index], float(columns[at, index].max()), place))
             last = at[-1]
-    characters = _with_rare_signs(characters, columns, alphabet, step)
-    groups = itertools.groupby(characters, lambda character: character[0].isspace())
-    words = [list(zip(*group, strict=True)) for is_space, group in groups if not is_space]
-    # A word reaches halfway to its neighbour, and the outer ones to the ends of the line.
-    gaps = [min(1, (one[2][-1] + other[2][0]) / 2) for one, other in itertools.pairwise(words)]
-    spans = itertools.pairwise([0.0, *gaps, 1.0])
-    return tuple(
-        Word(_mended(letters, sure), sum(sure) / len(sure), min(sure), span, places)
-        for (letters, sure, places), span in zip(words, spans, strict=False)
-    )
+    return characters
 
 
 def _with_rare_signs(
-    characters: list[Character], columns: Columns, alphabet: list[str], step: float
+    characters: list[Character], columns: Columns, alphabet: Alphabet
 ) -> list[Character]:
-    """The recogniser prefers the kanji 一 to the long vowel ー, and a letter to a musical note."""
-
-    def chance(sign: str, place: float) -> float:
-        column = int(place / step)
-        return float(columns[max(0, column - 1) : column + 2, alphabet.index(sign)].max())
-
-    text, result = "".join(one[0] for one in characters), list(characters)
-    for found in _LIKE_LONG_VOWEL.finditer(text):
-        _, sure, place = characters[found.start()]
-        if (long := chance("ー", place)) > _FAINT_LONG_VOWEL:
-            result[found.start()] = "ー", min(1, sure + long), place
-    if re.search("[ぁ-ゖ]$", text):  # In a column, it is apt to be skipped.
-        after = columns[int(result[-1][2] / step) + 2 :, alphabet.index("ー")]
-        result += [("ー", _SURE, 1.0)] * bool(after.max(initial=0) > 3 * _FAINT_LONG_VOWEL)
-    for found in reversed(list(_LIKE_NOTE.finditer(text))):
-        _, sure, place = characters[found.start()]
-        if chance("♪", place) > _FAINT_NOTE:
-            result[found.start() : found.end()] = ("♪", sure, place), (" ", 1, place)
-        elif sure < _SURE:
-            del result[found.start()]
-    return result
-
-
-def _mended(letters: Sequence[str], sureness: Sequence[float]) -> str:
-    """Mends slips. Unsure zeros amid capitals, with no other digit, are the letter O."""
-    word = "".join(letters)
-    for pattern, right in _SLIPS:
-        if pattern.search(word):
-            return pattern.sub(right, word)
-    if not re.fullmatch(r"[A-Z][A-Z0]+[A-Z]\W*", word) or sum(map(str.isalpha, word)) < 4:
-        return word
-    pairs = zip(letters, sureness, strict=True)
-    return "".join("O" if one == "0" and sure < _SURE_ZERO else one for one, sure in pairs)
+    for pattern, rivals, least in _RIVALS:
+        for found in reversed(list(re.finditer(pattern, "".join(one[0] for one in characters)))):
+            _, sure, place = characters[at := found.start()]
+            near = columns[max(0, int(place) - 1) : int(place) + 2]
+            chance, sign = max((float(near[:, alphabet.index(x)].max()), x) for x in rivals)
+            if chance >= least:
+                characters[at] = sign, min(1, sure + chance), place
+            if sign == "♪" and (chance >= least or sure < _SURE):  # never a wrong letter for it
+                characters[at : at + 1] = [characters[at], (" ", 1, place)] * (chance >= least)
+    if (
+        characters and "ぁ" <= characters[-1][0] <= "ヺ"
+    ):  # In a column, a last ー is apt to be skipped.
+        after = columns[int(characters[-1][2]) + 2 :, alphabet.index("ー")]
+        characters += [("ー", _SURE, len(columns) - 1)] * int(any(after > _FAINT_LONG_VOWEL))
+    return characters
 
 
 def is_doubtful(quad: Quad, words: Words) -> bool:
@@ -271,9 +291,7 @@ def _rows(picture: Pixels, quad: Quad, count: int, read: LineReader) -> list[tup
     """The detection read as equal rows, or nothing unless each is clear and a text of its own."""
     rows, texts = [], list[str]()
     for row in range(count):
-        down = np.array([[row - 0.05], [row + 1.05]], np.float32).clip(0, count) / count
-        left, right = ((1 - down) * quad[top] + down * quad[low] for top, low in ((0, 3), (1, 2)))
-        corners = np.stack([left[0], right[0], right[1], left[1]])
+        corners = band(quad, max(0, row - 0.05) / count, min(count, row + 1.05) / count)
         words = read(picture, corners)
         text = "".join(word.text for word in words).casefold()
         # The upper and lower halves of one line can each be read as that line.

@@ -1,12 +1,10 @@
 """Reads one line with the Tesseract program, which expects dark print on clean paper."""
 
-import csv
+import io
 import os
 import re
 import shutil
 import subprocess
-import tempfile
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -27,7 +25,6 @@ _MOST_SURE = 96  # Tesseract seldom gives more.
 _DOUBTFUL, _CLEAR = 0.6, 0.9
 _INDEPENDENT = 3
 _ENGLISH = re.compile(r"\W*[A-Za-z'.-]{2,}\W*")
-_BLANK = r"[\s\u200e\u200f]"  # with the marks of direction
 _SPLIT = ("kor", "tha", "lao", "khm", "mya")  # It would put spaces between their letters.
 
 
@@ -38,8 +35,7 @@ def languages() -> list[str]:
 
 def read(name: str, picture: Pixels, quad: Quad) -> Words:
     """The words of a line, in reading order. `name` is Tesseract's for the language."""
-    down = _MARGIN * (quad[[3, 2]] - quad[[0, 1]])
-    line = recognition.straightened(picture, quad + np.concatenate([-down, down[::-1]]))
+    line = recognition.straightened(picture, recognition.band(quad, -_MARGIN, 1 + _MARGIN))
     width = int(np.clip(_HEIGHT * line.shape[1] / line.shape[0], 8, _WIDEST))
     grey = cv2.cvtColor(line, cv2.COLOR_RGB2GRAY)
     grey = cv2.resize(grey, (width, _HEIGHT), interpolation=cv2.INTER_CUBIC)
@@ -65,19 +61,13 @@ def _best(pages: list[Grey], names: str, is_raw: bool = False) -> Words:
         Image.fromarray(np.pad(regions.cut(page, rect), border, constant_values=255))
         for page, rect in zip(pages, rects, strict=True)
     )
-    with tempfile.TemporaryDirectory() as folder:
-        base = Path(folder, "line")
-        first.save(f"{base}.tif", save_all=True, append_images=others)
-        options = f"--psm {13 if is_raw else 7} -c tessedit_create_tsv=1 -c tessedit_create_txt=1"
-        spaces = f"preserve_interword_spaces={int(names[:3] in _SPLIT)}"
-        _run(f"{base}.tif", str(base), "-l", names, *options.split(), "-c", spaces)
-        texts = Path(f"{base}.txt").read_text("utf-8").split("\f")
-        table = Path(f"{base}.tsv").read_text("utf-8").splitlines()
-    rows = list(csv.DictReader(table, delimiter="\t", quoting=csv.QUOTE_NONE))
-    readings = []
-    for number, (text, rect) in enumerate(zip(texts, rects, strict=False), start=1):
-        of_page = [row for row in rows if int(row["page_num"]) == number]
-        readings.append(_words(text, of_page, rect[0] - border, width))
+    first.save(tiff := io.BytesIO(), "TIFF", save_all=True, append_images=others)
+    spaces = f"preserve_interword_spaces={int(names[:3] in _SPLIT)}"
+    options = "--psm", "13" if is_raw else "7", "-c", spaces
+    output = _run("-", "-", "-l", names, *options, "tsv", "txt", given=tiff.getvalue())
+    # Each page has a table's rows, of which the first is of level 1, and then its text.
+    parts = re.split(r"(?m)^1\t.*\n", output)[1:]
+    readings = [_words(x, rect[0] - border, width) for x, rect in zip(parts, rects, strict=False)]
 
     def support(words: Words) -> float:
         likeness = (ratio(text_of(words), text_of(other)) / 100 for other in readings)
@@ -105,33 +95,31 @@ def _pages(grey: Grey) -> list[Grey]:
     return pages
 
 
-def _words(text: str, rows: list[dict[str, str]], shift: int, width: int) -> Words:
+def _words(page: str, shift: int, width: int) -> Words:
     """The table has the places, but splits Korean and Thai at letters. The text has the spaces."""
-    found = [(re.sub(_BLANK, "", row["text"] or ""), row) for row in rows]
-    letters = [row for part, row in found for _ in part]
-    if not letters:
-        return ()
-    parts = [re.sub(_BLANK, "", part) for part in text.split()]
+    lines = re.sub("[\f\u200e\u200f]", "", page).splitlines()  # less the marks of direction
+    rows = [line.split("\t")[6:] for line in lines if "\t" in line]
+    letters = np.array([row[:5] for row in rows for _ in row[5].strip()], float).reshape(-1, 5)
+    parts = " ".join(line for line in lines if "\t" not in line).split()
     if sum(map(len, parts)) != len(letters):
-        parts = [part for part, _ in found]
-    sureness = np.clip([float(row["conf"]) / _MOST_SURE for row in letters], 0, 1)
+        parts = [row[5].strip() for row in rows]
+    lefts, _, widths, _, sureness = letters.T
+    sureness = np.clip(sureness / _MOST_SURE, 0, 1)
     words, at = [], 0
     for word in filter(None, parts):
         own = slice(at, at := at + len(word))
-        left = min(int(row["left"]) for row in letters[own])
-        right = max(int(row["left"]) + int(row["width"]) for row in letters[own])
-        start, end = np.clip((np.array([left, right]) + shift) / width, 0, 1).tolist()
+        ends = np.array([lefts[own].min(), (lefts + widths)[own].max()])
+        start, end = np.clip((ends + shift) / width, 0, 1).tolist()
         # It doubts many a right word, so a line that reads well vouches for its words.
         sure = float(max(sureness[own].mean(), sureness.mean()))
         words.append(Word(word, sure, float(sureness[own].min()), (start, end)))
     return tuple(words)
 
 
-def _run(*arguments: str) -> str:
+def _run(*arguments: str, given: bytes = b"") -> str:
     environment = os.environ | {"OMP_THREAD_LIMIT": "1"}  # Its threads only slow a line down.
-    done = subprocess.run(
-        ["tesseract", *arguments], capture_output=True, encoding="utf-8", env=environment
-    )
+    command = ["tesseract", *arguments]
+    done = subprocess.run(command, input=given, capture_output=True, env=environment)
     if done.returncode:
-        raise InputError(f"Tesseract failed ({done.stderr.strip()[-300:]}). Install it again.")
-    return done.stdout
+        raise InputError(f"Tesseract failed ({done.stderr.decode()[-300:]}). Install it again.")
+    return done.stdout.decode()

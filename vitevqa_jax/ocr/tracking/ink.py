@@ -21,7 +21,8 @@ def strokes(patches: Sequence[Grey]) -> Float32[np.ndarray, "patches height widt
     """The thin, strong marks in a patch of text, then in other patches of the same place."""
     span = (min(patches[0].shape) // 8 * 2 + 3,) * 2
     marks = np.stack([one.astype(np.float32) - cv2.blur(one, span) for one in patches])
-    faint = _FAINT * float(np.percentile(np.abs(marks[0]), 98))
+    strong = int(0.98 * (marks[0].size - 1))  # np.percentile would take longer than all the rest
+    faint = _FAINT * float(np.partition(np.abs(marks[0]), strong, None)[strong])
     return marks - marks.clip(-faint, faint)
 
 

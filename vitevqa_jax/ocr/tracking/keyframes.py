@@ -47,8 +47,6 @@ class View:
         self.size = width, height
         self.skipped: View | None = None
         """A frame between this and the glimpse or keyframe before it."""
-        self.caption: Rect | None = None
-        """Where it seems to have a brief caption, if it was chosen for that."""
 
     def in_frame(self, points: np.ndarray) -> Rect:
         """The box round these (x, y) of the view, in pixels of the whole frame."""
@@ -116,9 +114,6 @@ def _brief_caption(before: View, glimpses: Sequence[View], after: View) -> int |
         density = cv2.blur(255 * marks.view(np.uint8), _SHORT_WORD)
         if density.max() > most:
             best, most = at, density.max()
-            dense = np.argwhere(density > most / 2)[:, ::-1] * glimpse.size[0] / sketch.shape[1]
-            left, top, right, bottom = np.array([*dense.min(0), *dense.max(0)], int).tolist()
-            glimpse.caption = left, top, right, bottom
     return best
 
 

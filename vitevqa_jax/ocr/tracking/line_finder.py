@@ -11,7 +11,7 @@ from vitevqa_jax.ocr.engines.recognition import Quad
 from vitevqa_jax.ocr.regions import Grey, Rect
 from vitevqa_jax.ocr.tracking.keyframes import Moment, View
 from vitevqa_jax.ocr.tracking.lines import TRACE, Line, better, is_same_text, worth
-from vitevqa_jax.ocr.tracking.planning import Planner, brief_caption, close_ups
+from vitevqa_jax.ocr.tracking.planning import Planner, close_ups
 
 _MARGIN, _LEVEL = 0.15, 0.25  # of a line's height
 _TELLING = 7  # characters: a shorter line may read well both ways
@@ -39,11 +39,11 @@ class LineFinder:
         rects, scale = self._planner.plan(view, places, is_last)
         kept = self._follow(view, rects)
         quads = _detect(view, rects, scale)
-        quads = _joined(quads, _detect(view, *brief_caption(view)))
 
         lost = [line for line in self._lines if line.words and line not in kept]
         changing = [line.quad for line in lost] + [q for q in quads if not _is_known(q, kept)]
-        quads = _joined(_detect(view, *close_ups(changing, quads, scale, view.size)), quads)
+        close = _detect(view, *close_ups(changing, quads, scale, view.size))
+        quads = close + [quad for quad in quads if not any(_coincide(quad, one) for one in close)]
 
         # Their strokes are there, but too much has changed around them to be sure of their text.
         doubtful = [line for line in lost if line.presence(view.grey) > TRACE]
@@ -77,15 +77,18 @@ class LineFinder:
         """What is not text is a line too, so that it is not read again."""
         lines = []
         rows = recognition.recognise(view.rgb, quad, self._mirrored > 0, self._read_line)
+        is_known = self._blank_since_s in self.unread_s
         for row, words in rows:
-            is_blank = not self._language and missing_letters.is_blank(view.rgb, row, words)
             if recognition.worth(words) > _TELLING:
                 step = 1 if cv2.contourArea(row, oriented=True) < 0 else -1  # anticlockwise
                 self._mirrored = int(np.clip(self._mirrored + step, -_PATIENCE, _PATIENCE))
+            is_blank = not self._language and missing_letters.is_blank(
+                view.rgb, row, words, is_known
+            )
+            words = words if self._language else missing_letters.marked(row, words)
             if not self._language and missing_letters.is_misspelt(view.rgb, row, words):
                 self.unread_s.add(view.moment.time_s)
                 words = ()
-            words = words if self._language else missing_letters.marked(view.rgb, row, words)
             # Less its margin, where the background may move otherwise.
             margin = round(_MARGIN * min(recognition.sides(row)))
             rect = regions.grown(regions.around(row, view.size), -margin, view.size)
@@ -141,10 +144,6 @@ def _runs_into(left: Quad, right: Quad) -> bool:
     rows = np.concatenate([left, right])[:, 1].reshape(2, 2, 2)  # quad, top or bottom, corner
     is_level = np.ptp(rows, axis=(0, 2)).max() < _LEVEL * height
     return bool(is_level and right[0, 0] < left[1, 0] and max(length, other_length) > 2 * height)
-
-
-def _joined(quads: list[Quad], others: list[Quad]) -> list[Quad]:
-    return quads + [other for other in others if not any(_coincide(other, q) for q in quads)]
 
 
 def _coincide(one: Quad, other: Quad) -> bool:

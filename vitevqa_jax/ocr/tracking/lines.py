@@ -111,16 +111,16 @@ def is_same_text(new: Sequence[Line], known: Sequence[Line], before: Grey, now: 
         return True
     if any(line.presence(now) < _IN_PLACE for line in known):
         return False
-    if is_altered and not has_same_digits and one not in other and other not in one:
+    # A letter more would have pushed others aside, so that is a slip even if it is read surely.
+    is_slip = has_same_digits and (len(one) != len(other) or not is_altered)
+    if not (is_slip or one in other or other in one):
         return False
-    if one == other or len(one) != len(other):  # A letter more would have pushed others aside.
-        ends = [(rect, now, before) for rect in _beyond(new, known)]
-        ends += [(rect, before, now) for rect in _beyond(known, new)]
-        return fuzz.partial_ratio(one, other) >= _ALIKE and all(
-            ink.presence([regions.cut(grey, rect) for grey in greys])[1] > _IN_PLACE
-            for rect, *greys in ends
-        )
-    return not is_altered and has_same_digits and fuzz.ratio(one, other) >= _ALIKE
+    ends = [(rect, now, before) for rect in _beyond(new, known)]
+    ends += [(rect, before, now) for rect in _beyond(known, new)]
+    return fuzz.partial_ratio(one, other) >= _ALIKE and all(
+        ink.presence([regions.cut(grey, rect) for grey in greys])[1] > _IN_PLACE
+        for rect, *greys in ends
+    )
 
 
 def better(new: list[Line], known: list[Line]) -> list[Line]:

@@ -9,19 +9,20 @@ from rapidfuzz.distance import Levenshtein
 
 from vitevqa_jax.ocr import regions
 from vitevqa_jax.ocr.engines import recognition
-from vitevqa_jax.ocr.regions import Rect, apart
+from vitevqa_jax.ocr.regions import Grey, Rect, apart
 from vitevqa_jax.ocr.tracking import voting
 from vitevqa_jax.ocr.tracking.keyframes import Moment, View
 from vitevqa_jax.ocr.tracking.lines import Line
-from vitevqa_jax.ocr.tracking.timing import Film, Stay
+from vitevqa_jax.ocr.tracking.timing import Stay, has_pause, overlooked_since, stay
 from vitevqa_jax.ocr.tracking.voting import Trail, Vote
 from vitevqa_jax.ocr.tracks import Box, Sighting
 
 LONGEST_ABSENCE_S = 1.5
 
+_MEMORY_S = 1.5  # longer than the time between fine searches
 _LEAST_CONFIDENCE = 0.5
 _NUDGE = 0.25  # of a line's height
-_REACH = 0.3  # of the frame's longer side: how far a moving word may be from where it is expected
+_REACH = 0.3  # of the frame's longer side: how far a word may move between two readings
 
 
 @dataclasses.dataclass
@@ -48,12 +49,15 @@ class Linker:
         self._open: list[Trail] = []
         self._shown: dict[Line, dict[Trail, Rect]] = {}  # the last keyframe's words and places
         self._leaving: dict[Trail, Stay] = {}  # those at rest that have just left their places
-        self._film = Film()
+        self._step: list[View] = []  # from the last keyframe but one to the last
+        self._film: list[tuple[Moment, Grey]] = []
 
     def add(self, view: View, glimpses: Sequence[View], lines: Sequence[Line]) -> None:
         """Takes a keyframe's lines. `glimpses`, the frames skipped before it, refine the times."""
         now = view.moment
-        self._film.add(view, glimpses)
+        self._step = [*self._step[-1:], *glimpses, view]
+        self._film = [one for one in self._film if now.time_s - one[0].until_s <= _MEMORY_S]
+        self._film += ((one.moment, one.grey) for one in (*glimpses, view))
         corrected = {line: self._withdraw(line) for line in lines if line not in self._shown}
         going_on = {line for line in lines if line in self._shown and self._goes_on(line)}
         self._leaving = {}
@@ -74,6 +78,12 @@ class Linker:
                 if line.moved_from:
                     trail.sightings.append(_vote(view, line, number, position).sighting)
         self._match(fresh, view)
+        if moves := [(w.vote.sighting.box, w.trail.sightings[-1].box) for w in fresh if w.trail]:
+            for word in fresh:
+                box = word.vote.sighting.box
+                here, before = min(moves, key=lambda move: apart(move[0], box))
+                word.origin = tuple(np.add(box, np.subtract(before, here)).tolist())
+            self._match(fresh, view)
         for word in fresh:
             if word.trail is None:
                 start = corrected.get(word.line) or self._missed_since(word.line, view)
@@ -83,7 +93,7 @@ class Linker:
             word.trail.add(word.vote, now)
             word.trail.rests = word.arrival.rests
             shown[word.line][word.trail] = word.place
-        gone = {trail for trail, stay in self._leaving.items() if stay.vanishes}
+        gone = {trail for trail, left in self._leaving.items() if left.vanishes}
         self._open = [trail for trail in self._open if trail.last == now or trail not in gone]
         self._shown = shown
 
@@ -91,7 +101,7 @@ class Linker:
         """Forgets the words that this line corrects, and says when they came."""
         corrects, line.corrects = line.corrects, ()  # else all their patches would be kept
         wrong = [trail for before in corrects for trail in self._shown.get(before, ())]
-        if not wrong or self._film.has_pause(line.rect):
+        if not wrong or has_pause(line.rect, self._step):
             return None
         for trail in wrong:
             if len(trail.votes) == 1 and trail in self._open:
@@ -104,102 +114,77 @@ class Linker:
         if not self._shown[line]:
             return True
         if not line.moved_from:
-            return not self._film.has_pause(line.rect)
-        stay = self._film.after(line.moved_from)
+            return not has_pause(line.rect, self._step)
+        left = stay(line.moved_from, self._step)
         is_far = apart(line.moved_from, line.rect) > _NUDGE * min(recognition.sides(line.quad))
-        rested = stay.rests or any(trail.rests for trail in self._shown[line])
-        return not (rested and is_far and (stay.lasts or self._film.before(line.rect).rests))
+        rested = left.rests or any(trail.rests for trail in self._shown[line])
+        return not (rested and is_far and (left.lasts or stay(line.rect, self._step[::-1]).rests))
 
     def _lose(self, line: Line, is_over: bool) -> None:
         """Finds when each word of a line was last there."""
         for trail, place in self._shown[line].items():
-            stay = self._film.after(place)
-            trail.last, trail.rests = stay.moment, trail.rests or stay.rests
-            if is_over or (trail.rests and self._film.has_pause(line.moved_from or line.rect)):
+            left = stay(place, self._step)
+            trail.last, trail.rests = left.moment, trail.rests or left.rests
+            if is_over or (trail.rests and has_pause(line.moved_from or line.rect, self._step)):
                 self._open = [other for other in self._open if other is not trail]
-            elif trail.rests and (stay.vanishes or stay.is_sudden):
-                self._leaving[trail] = stay
+            elif trail.rests and (left.vanishes or left.is_sudden):
+                self._leaving[trail] = left
 
     def _words(self, view: View, line: Line, number: int) -> list[_Fresh]:
         fresh = []
         for position in range(len(line.words)):
             vote, place = _vote(view, line, number, position), _place(view, line, position)
             if vote.is_in_sentence or vote.sighting.confidence >= _LEAST_CONFIDENCE:
-                fresh.append(_Fresh(line, vote, place, self._film.before(place)))
+                fresh.append(_Fresh(line, vote, place, stay(place, self._step[::-1])))
         return fresh
 
     def _missed_since(self, line: Line, view: View) -> Moment | None:
         """When a line came, if that was before the last keyframe, where it was overlooked."""
-        box = view.in_frame(np.reshape(line.rect, (2, 2)))
-        ends = [
-            trail.last.until_s
-            for trail in self._open
-            if trail.last != view.moment
-            and regions.overlap(trail.sightings[-1].box, box)
-            > regions.area(trail.leader.sighting.box) / 2
-        ]
-        return self._film.since(line.rect, max(ends, default=0))
+        box, free_s = view.in_frame(np.reshape(line.rect, (2, 2))), 0.0
+        for trail in self._open:
+            least = regions.area(trail.leader.sighting.box) / 2
+            if trail.last != view.moment and regions.overlap(trail.sightings[-1].box, box) > least:
+                free_s = max(free_s, trail.last.until_s)
+        film = [one for one in self._film if one[0].time_s >= free_s]
+        return overlooked_since(line.rect, film, len(self._step))
 
-    def _match(self, fresh: Sequence[_Fresh], view: View) -> None:
-        """First by text and speed; then the rest, as having moved with their neighbours."""
-        free = [trail for trail in self._open if trail.last != view.moment]
+    def _match(self, words: Sequence[_Fresh], view: View) -> None:
+        """Gives each word the likeliest trail, best pairs first."""
+        taken = {word.trail for word in words}
+        free = {one: None for one in self._open if one.last != view.moment and one not in taken}
         reach = _REACH * max(view.frame.width, view.frame.height)
-        free = self._pair(fresh, free, reach)
-        moves = [(w.vote.sighting.box, w.trail.sightings[-1].box) for w in fresh if w.trail]
-        left = [word for word in fresh if word.trail is None]
-        if moves:
-            for word in left:
-                box = word.vote.sighting.box
-                now, before = min(moves, key=lambda move: apart(move[0], box))
-                word.origin = tuple(np.add(box, np.subtract(before, now)).tolist())
-            self._pair(left, free, reach)
-
-    def _pair(self, words: Sequence[_Fresh], trails: Sequence[Trail], reach: float) -> list[Trail]:
-        """Gives each word the likeliest trail, best pairs first. Returns the trails left over."""
         pairs = [
             (cost, word, trail)
-            for word, trail in itertools.product(words, trails)
-            if (cost := _cost(trail, word, reach)) is not None
-            and (trail not in self._leaving or _has_set_off(trail, self._leaving[trail], word))
+            for word, trail in itertools.product((w for w in words if not w.trail), free)
+            if (cost := _cost(trail, word, reach, self._leaving.get(trail))) is not None
         ]
-        taken = set()
         for _, word, trail in sorted(pairs, key=lambda pair: pair[0]):
-            if word.trail is None and trail not in taken:
+            if word.trail is None and trail in free:
                 word.trail = trail
-                taken.add(trail)
-        return [trail for trail in trails if trail not in taken]
+                del free[trail]
 
 
-def _cost(trail: Trail, word: _Fresh, reach: float) -> float | None:
+def _cost(trail: Trail, word: _Fresh, reach: float, left: Stay | None) -> float | None:
     """How badly a reading fits a trail, or None if it is another word."""
-    vote = word.vote
+    vote, box, last = word.vote, word.origin or word.vote.sighting.box, trail.sightings[-1].box
+    height, last_height = (max(1.0, min(b[2] - b[0], b[3] - b[1])) for b in (box, last))
+    if (distance := apart(box, last)) > max(reach, 2 * height, 2 * last_height):
+        return None
     likeness = voting.likeness(trail.leader, vote)
     is_altered = likeness < 1 and min(trail.leader.weakest, vote.weakest) >= voting.SURE
     if not likeness or (is_altered and trail.rests and word.arrival.rests and not vote.is_cut):
         return None
-    box, last = word.origin or vote.sighting.box, trail.sightings[-1].box
-    height, last_height = (max(1.0, min(b[2] - b[0], b[3] - b[1])) for b in (box, last))
     is_cut = vote.is_cut or trail.votes[-1].is_cut
     if not is_cut and not 0.4 < height / last_height < 2.5:
         return None
-    distance = min(apart(box, last), apart(box, trail.expected_box(vote.sighting.time_s)))
     company = Levenshtein.normalized_similarity(vote.context, trail.votes[-1].context)
+    if left and (company <= 0.8 or left.lasts or word.arrival.rests):
+        return None  # It has not moved off from its rest, but is the same word in the next caption.
     is_telling = likeness > 0.7 and (len(vote.key) > 1 or (company == 1 and " " in vote.context))
-    allowed = max(height, last_height) * (2.0 if is_telling else 1.0)
-    if is_telling and (not trail.is_still or (company == 1 and len(vote.context) > 3)):
-        allowed = max(allowed, reach)
-    if distance > allowed:
+    may_fly = is_telling and (not trail.is_still or (company == 1 and len(vote.context) > 3))
+    if not may_fly and distance > max(height, last_height) * (2 if is_telling else 1):
         return None
     return 1 - likeness + 0.3 * (1 - company) + 0.3 * distance / reach
-
-
-def _has_set_off(trail: Trail, stay: Stay, word: _Fresh) -> bool:
-    """Whether a word has moved from its rest, and is not the same word in the next caption."""
-    box, last = word.vote.sighting.box, trail.sightings[-1].box
-    if not stay.is_sudden and apart(box, last) < 2 * _NUDGE * (last[3] - last[1]):
-        return True
-    company = Levenshtein.normalized_similarity(word.vote.context, trail.votes[-1].context)
-    return company > 0.8 and not stay.lasts and not word.arrival.rests
 
 
 def _place(view: View, line: Line, position: int) -> Rect:

@@ -75,14 +75,6 @@ def close_ups(
     return (rects if closer >= _LEAST_GAIN * scale else []), closer
 
 
-def brief_caption(view: View) -> tuple[list[Rect], float]:
-    """Where to look closely for a caption that no other keyframe will have."""
-    if view.caption is None:
-        return [], 1
-    rects = [grown(view.caption, _CLEAR_LINE, view.size)]
-    return rects, min(2, _scale_to(CLOSE_UP_PIXELS // 4, rects))
-
-
 def _scale_to(pixels: int, rects: Sequence[Rect]) -> float:
     return (pixels / max(1, sum(map(area, rects)))) ** 0.5
 

@@ -4,7 +4,7 @@ import bisect
 import collections
 import dataclasses
 import functools
-import unicodedata
+import re
 from collections.abc import Sequence
 
 from rapidfuzz import fuzz
@@ -12,7 +12,7 @@ from rapidfuzz.distance import Levenshtein
 
 from vitevqa_jax.ocr import regions, tracks
 from vitevqa_jax.ocr.tracking.keyframes import Moment
-from vitevqa_jax.ocr.tracks import Box, Sighting, Track, digits_of, key_of
+from vitevqa_jax.ocr.tracks import Sighting, Track, digits_of, key_of
 
 SURE, SURE_OF_DIGITS = 0.9, 0.7
 _CLEAR_HEIGHT = 40
@@ -43,10 +43,6 @@ class Vote:
     def key(self) -> str:
         return key_of(self.sighting.text)
 
-    @functools.cached_property
-    def digits(self) -> str:
-        return digits_of(self.key)
-
     @property
     def weight(self) -> float:
         """Small text is misread alike in frame after frame, so size counts besides confidence."""
@@ -68,7 +64,7 @@ def likeness(one: Vote, other: Vote) -> float:
             return 0.8
     weakest = min(one.weakest, other.weakest)
     is_slip = len(one.key) == len(other.key) >= 5 and Levenshtein.distance(one.key, other.key) == 1
-    if one.digits != other.digits:  # Clocks and scores change.
+    if digits_of(one.key) != digits_of(other.key):  # Clocks and scores change.
         if weakest >= SURE_OF_DIGITS:
             return 0.0
     elif weakest >= SURE and not is_slip:
@@ -85,8 +81,8 @@ class Trail:
     sightings: list[Sighting] = dataclasses.field(default_factory=list)
     votes: list[Vote] = dataclasses.field(default_factory=list)
     is_still: bool = False
-    _totals: dict[str, float] = dataclasses.field(default_factory=dict)
-    _clearest: dict[str, Vote] = dataclasses.field(default_factory=dict)
+    _totals: dict[str, tuple[float, Vote]] = dataclasses.field(default_factory=dict)
+    """Each text's weight, and its clearest reading."""
     rests: bool = False
     """Whether its strokes have been seen to stand still where they are."""
     leader: Vote = dataclasses.field(init=False)
@@ -98,29 +94,17 @@ class Trail:
         self.last, self.is_still = now, regions.overlap(before, box) > 0.8 * regions.area(box)
         self.sightings.append(vote.sighting)
         self.votes.append(vote)
-        text = vote.sighting.text
-        self._totals[text] = self._totals.get(text, 0) + vote.weight
-        self._clearest[text] = max(self._clearest.get(text, vote), vote, key=lambda v: v.weight)
-        self.leader = self._clearest[max(self._totals, key=self._totals.__getitem__)]
-
-    def expected_box(self, time_s: float) -> Box:
-        """Where it would be if it kept its speed."""
-        if self.is_still or len(self.sightings) < 2:
-            return self.sightings[-1].box
-        before, last = self.sightings[-2:]
-        ahead = (time_s - last.time_s) / (last.time_s - before.time_s)
-        left, top, right, bottom = (
-            now + ahead * (now - then) for then, now in zip(before.box, last.box, strict=True)
-        )
-        return left, top, right, bottom
+        total, clearest = self._totals.get(text := vote.sighting.text, (0, vote))
+        self._totals[text] = total + vote.weight, max(clearest, vote, key=lambda one: one.weight)
+        _, self.leader = max(self._totals.values(), key=lambda one: one[0])
 
 
 def tracks_of(trails: Sequence[Trail]) -> tuple[Track, ...]:
     """The finished tracks, less stray marks and passing misreadings of another word."""
     kept = [trail for trail in trails if _is_text(trail.leader)]
     # Windows and tiles are read as 口, 回 or 田, so it takes one clear word to believe in those.
-    if not any(_is_ideographic_word(trail.leader) for trail in kept):
-        kept = [trail for trail in kept if not _ideographs(trail.leader) or _stands_alone(trail)]
+    if not any(len(found := _ideographs(x)) > 1 and found - _SHAPES and _is_clear(x) for x in kept):
+        kept = list(filter(_is_clear, kept))
     by_second = collections.defaultdict(list)
     for trail in kept:
         for second in range(int(trail.first.time_s), int(trail.last.time_s) + 1):
@@ -137,23 +121,18 @@ def _is_text(vote: Vote) -> bool:
     return (vote.is_in_sentence or vote.sighting.confidence >= least) and vote.key not in _BULLETS
 
 
-def _is_ideographic_word(vote: Vote) -> bool:
-    found = _ideographs(vote)
+def _is_clear(trail: Trail) -> bool:
+    """Whether its Chinese or Japanese, if it has any, needs no other word as a witness."""
+    found, vote = _ideographs(trail), trail.leader
+    if found <= _SHAPES:
+        return not found or (trail.rests and vote.weakest >= _SURE_OF_SHAPE)
     # One doubtful character does not make a sentence a row of windows.
     sure = vote.sighting.confidence if len(found - _SHAPES) > 3 else vote.weakest
-    return len(found) > 1 and bool(found - _SHAPES) and sure >= SURE
+    return sure >= (SURE if len(found) > 1 else _SURE_OF_IDEOGRAPH)
 
 
-def _stands_alone(trail: Trail) -> bool:
-    """Whether Chinese or Japanese is read so surely that it needs no other word as a witness."""
-    if _ideographs(trail.leader) <= _SHAPES:
-        return trail.rests and trail.leader.weakest >= _SURE_OF_SHAPE
-    return trail.leader.weakest >= _SURE_OF_IDEOGRAPH
-
-
-def _ideographs(vote: Vote) -> set[str]:
-    wide = {one for one in vote.key if unicodedata.east_asian_width(one) == "W"}
-    return {one for one in wide if not unicodedata.name(one, "").startswith("HANGUL")}
+def _ideographs(trail: Trail) -> set[str]:
+    return set(re.findall("[\u3040-\u9fff]", trail.leader.key))
 
 
 def _interrupts(trail: Trail, other: Trail) -> bool:
