@@ -154,7 +154,11 @@ def japanese(seed: int, count: int, style: Style, page: Page) -> Show:
 def vertical(seed: int, count: int, style: Style, page: Page) -> Show:
     """One or two columns, from the right."""
     rng = random.Random(seed)
-    texts = ["\n".join(rng.sample(_JAPANESE.split(), rng.randint(1, 2))) for _ in range(count)]
+    texts = list[str]()
+    while len(texts) < count:
+        text = "\n".join(rng.sample(_JAPANESE.split(), rng.randint(1, 2)))
+        if [text] != texts[-1:]:  # Nothing would show where the one ends and the other starts.
+            texts.append(text)
     lines, right = _in_turn(rng, texts, 30, 50), rng.uniform(0.3, 0.9) * page.width
 
     def pieces(time_s: float) -> Iterator[Piece]:

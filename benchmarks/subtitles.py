@@ -21,7 +21,7 @@ from benchmarks.subtitled_videos import STYLES, Page, Style, Subtitle
 from videotext import api
 from videotext.io import video
 
-FIRST_SEED = 300  # The thresholds were chosen on lower ones.
+FIRST_SEED = 400  # The thresholds were chosen on lower ones.
 
 _AT_REST = "at_rest"
 _COUNTS = ("Subtitles", "Exact text", "And both times", "Other cues", "CPU seconds")
