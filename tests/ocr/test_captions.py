@@ -14,7 +14,7 @@ from tests.ask import made_up
 from videotext import api
 from videotext.errors import InputError
 from vitevqa_jax.ocr import Reading, Sighting, Track, reader
-from vitevqa_jax.ocr.captions import Caption, captions_of, formats
+from vitevqa_jax.ocr.captions import Caption, captions_of, formats, tickers
 
 
 def centred(text, start_s, end_s, top=320, height=24):
@@ -66,6 +66,8 @@ def test_a_logo_or_a_scrap_neither_chops_nor_joins_subtitles(other):
         ("OK", 2.5, 3.5, 20, 60, 24),
         ("PULL", 5.5, 7, 20, 60, 10),
         centred("A headline that stays", 1, 7, 266),
+        ("15 April 2014", 0.3, 2.3, 400, 306, 28),
+        centred("A banner after a cut", 3.7, 4.9, 352),
     ],
 )
 def test_other_text_that_comes_and_goes_is_a_cue_of_its_own(other):
@@ -174,6 +176,15 @@ def test_each_sentence_of_a_ticker_is_given_once_and_whole(seed):
     assert [start_s for _, start_s, _ in front] == pytest.approx(entries_s, abs=0.7)
 
 
+def test_a_centred_line_that_is_typed_is_no_ticker_though_its_first_words_crawl():
+    text = "Is that a well-known place to stay"
+    lines = in_turn([text[:end] for end in (7, 13, 19, 25)], 0.3, centred)
+    left = centred(text, 0, 0)[3]  # Its first words come to rest, and the others are read again.
+    lines += [("Is that a", 1.2, 3, left, 320, 24), (text[10:], 1.2, 1.6, left + 106, 320, 24)]
+    sighted = made_up.reading(lines).sighted_lines()
+    assert tickers.split_off(sighted, 8) == ([], sighted)
+
+
 def test_a_ticker_is_spelt_by_most_of_its_readings_and_takes_up_no_sign():
     text, lines = "Ferries sail again from the north pier", [("ROUND 2", 0, 12, 12, 322, 24)]
     tape = " " * 50 + text + " " * 50
@@ -243,6 +254,17 @@ def test_credits_that_scroll_keep_their_order():
 
     captions = captions_of(Reading(640, 360, 30, tuple(map(track, range(20)))))
     assert [caption.text.split() for caption in captions] == [names[:11], names[11:]]
+
+
+def test_a_sign_that_drifts_past_a_line_that_scrolls_does_not_join_it():
+    def moving(text, line, left, across, down):
+        places = [(left + n * across, 300 + n * down) for n in range(6)]
+        boxes = enumerate((x, y, x + 80, y + 30) for x, y in places)
+        seen = tuple(Sighting(0.3 * n, n, box, text, 0.99, line) for n, box in boxes)
+        return Track(text, 0.99, 0, 2, seen[0].box, 0, seen)
+
+    words = moving("Wait!", 0, 80, 0, -40), moving("Cola", 1, 180, 20, 2)
+    assert [c.text for c in captions_of(Reading(640, 360, 9, words))] == ["Wait!", "Cola"]
 
 
 @pytest.mark.parametrize("place", [centred("Ten years later", 0, 0, 150, 50)[3:], (20, 320, 24)])

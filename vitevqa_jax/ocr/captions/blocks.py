@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import itertools
+import math
 import statistics
 from collections.abc import Callable, Iterable
 
@@ -140,23 +141,29 @@ def _are_one(one: Block, other: Block) -> bool:
     if not (is_passing or one.is_in_step(other)):
         return False
     lines, is_vertical = (*one.lines, *other.lines), one.is_vertical or other.is_vertical
-    if is_passing and all(map(_scrolls, lines)):
-        return True
+    if is_passing and any(map(_scrolls, lines)):
+        return all(map(_scrolls, lines)) or math.isclose(*map(_pace, lines), rel_tol=0.1)
     frame = max(line.sightings[0].frame for line in lines)
     a, b = (turned(line.box_at(frame) if is_passing else line.box, is_vertical) for line in lines)
     low, high = sorted((_height(a), _height(b)))
     across, down = max(a[0], b[0]) - min(a[2], b[2]), max(a[1], b[1]) - min(a[3], b[3])
     is_stacked = across < 0 and down < _LINE_GAP * low
-    is_level = down < -low / 2 and -low < across < _WORD_GAP * low
-    # A sign that touches a subtitle differs from it in two of place, size and time.
+    is_level = down < -0.75 * low and -low < across < _WORD_GAP * low
+    # A sign that touches a subtitle outlasts it, or differs in two of place, size and start.
     shared = (is_level or one.is_aligned(other)) + one.is_like(other)
-    is_akin = is_passing or shared + one.is_in_step(other, BRIEFEST_S) > 1
+    shared += abs(one.start_s - other.start_s) <= BRIEFEST_S
+    is_akin = is_passing or (shared > 1 and abs(one.end_s - other.end_s) <= BRIEFEST_S)
     return high < _MOST_UNLIKE * low and (is_stacked or is_level) and is_akin
 
 
 def _scrolls(line: Track) -> bool:
     a, b = line.sightings[0].box, line.sightings[-1].box
     return abs(a[0] - b[0]) < _height(line.box) / 2 < abs(a[1] - b[1]) / 2
+
+
+def _pace(line: Track) -> float:
+    first, last = line.sightings[0], line.sightings[-1]
+    return (last.middle - first.middle) / max(BRIEFEST_S, last.time_s - first.time_s)
 
 
 def _height(box: Box) -> float:

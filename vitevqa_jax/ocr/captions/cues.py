@@ -144,6 +144,6 @@ def _in_turn(cues: Blocks) -> Blocks:
     ends = {cue: cue.end_s for cue in cues}
     for one, other in together(cues):
         is_next = one.shared_s(other) < min(SLACK_S, one.seconds / 2) and other.end_s > one.end_s
-        if is_next and one.is_in_lane_of(other):
+        if is_next and one.is_in_lane_of(other) and one.rows_from(other) < 0:
             ends[one] = min(ends[one], other.start_s)
     return [dataclasses.replace(cue, end_s=end_s) for cue, end_s in ends.items()]

@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import difflib
+import itertools
 import re
 import statistics
 from collections.abc import Iterator, Sequence
@@ -135,11 +136,10 @@ def _are_level(one: Sighting, other: Sighting) -> bool:
 def _is_ticker(crawl: _Crawl) -> bool:
     """A centred line that grows also moves its first words, but its end goes the other way."""
     first, last = crawl.rows[0], crawl.rows[-1]
-    return (
-        len(crawl.speeds) >= _LEAST_STEPS
-        and len(crawl.tape) >= max(_LEAST_LETTERS, min(len(first), len(last)) + 3)
-        and (last[-1].x < first[-1].x + first[0].seen.height or len(crawl.tape) > len(last) + 3)
-    )
+    reach = itertools.accumulate((row[-1].x for row in crawl.rows), max)
+    advances = sum(b - a > first[0].seen.height / 3 for a, b in itertools.pairwise(reach))
+    is_longer = len(crawl.tape) >= max(_LEAST_LETTERS, min(len(first), len(last)) + 3)
+    return is_longer and len(crawl.speeds) >= max(_LEAST_STEPS, 3 * advances + 1)
 
 
 def _sentences(crawl: _Crawl, from_s: float, until_s: float) -> Iterator[Block]:
