@@ -126,6 +126,8 @@ def test_a_line_is_followed_when_it_moves_and_lost_when_a_digit_changes(height):
     rect = (95, 95, 105 + 5 * height, 105 + height)
     patch = regions.cut(grey("07:45:08", (100, 100)), rect)
     assert ink.follow(patch, grey("07:45:08", (61, 123)), rect) == (-39, 23)
+    for guess in (-38, 22), (90, -10), (-700, 900):
+        assert ink.follow(patch, grey("07:45:08", (61, 123)), rect, guess) == (-39, 23)
     for digit in "0369":
         assert ink.follow(patch, grey(f"07:45:0{digit}", (100, 100)), rect) is None
 

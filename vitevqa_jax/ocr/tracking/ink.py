@@ -8,6 +8,8 @@ from jaxtyping import Float32
 
 from vitevqa_jax.ocr.regions import Grey, Rect, around, cut, grown
 
+Shift = tuple[int, int]
+
 SAME = 0.2
 """The most `change` that is put down to the background."""
 
@@ -46,24 +48,31 @@ def presence(patches: Sequence[Grey]) -> Float32[np.ndarray, " patches"]:
     return shared / max(1e-6, shared[0])
 
 
-def follow(patch: Grey, picture: Grey, rect: Rect) -> tuple[int, int] | None:
+def follow(patch: Grey, picture: Grey, rect: Rect, guess: Shift | None = None) -> Shift | None:
     """How far the patch has moved from `rect`, or None if it has changed or gone."""
     if not patch.size:
         return None
     size = picture.shape[1], picture.shape[0]
     step = max(1, min(patch.shape) // _SEARCH_HEIGHT)
+    if guess and (shift := _settled(patch, picture, rect, np.add(rect[:2], guess), step)):
+        return shift
     window = grown(rect, round(_REACH * max(size)), size)
     searched, wanted = cut(picture, window)[::step, ::step], patch[::step, ::step]
     scores = cv2.matchTemplate(searched, wanted, cv2.TM_CCOEFF_NORMED)
     # The same words may show several times, and the nearest is likeliest.
     good = window[:2] + step * np.argwhere(scores >= scores.max() - 0.05)[:, ::-1]
-    corner = good[np.abs(good - rect[:2]).sum(1).argmin()]
-    near = around(np.array([corner, corner + patch.shape[::-1]]), size)
-    window = grown(near, 3 * step, size)
+    return _settled(patch, picture, rect, good[np.abs(good - rect[:2]).sum(1).argmin()], step)
+
+
+def _settled(patch: Grey, picture: Grey, rect: Rect, corner: np.ndarray, step: int) -> Shift | None:
+    """The exact shift, if the patch is within three steps of this corner."""
+    size, (height, width) = (picture.shape[1], picture.shape[0]), patch.shape
+    window = grown(around(np.array([corner, corner + patch.shape[::-1]]), size), 3 * step, size)
+    if window[2] - window[0] < width or window[3] - window[1] < height:
+        return None
     scores = cv2.matchTemplate(cut(picture, window), patch, cv2.TM_CCOEFF_NORMED)
     x, y = cv2.minMaxLoc(scores)[3]
     left, top = window[0] + _peak(scores[y], x), window[1] + _peak(scores[:, x], y)
-    height, width = patch.shape
     centre = left + (width - 1) / 2, top + (height - 1) / 2
     if not are_alike(patch, cv2.getRectSubPix(picture, (width, height), centre)):
         return None

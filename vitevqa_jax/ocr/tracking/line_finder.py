@@ -12,6 +12,7 @@ from vitevqa_jax.ocr.regions import Grey, Rect
 from vitevqa_jax.ocr.tracking.keyframes import Moment, View
 from vitevqa_jax.ocr.tracking.lines import TRACE, Line, better, is_same_text, worth
 from vitevqa_jax.ocr.tracking.planning import Planner, close_ups
+from vitevqa_jax.ocr.tracks import key_of
 
 _MARGIN, _LEVEL = 0.15, 0.25  # of a line's height
 _TELLING = 7  # characters: a shorter line may read well both ways
@@ -62,11 +63,12 @@ class LineFinder:
                 new = sure
             elif not sure:
                 tries = 1
-            begun = tuple(line.text[:-1] for line in known if len(line.text) > 2)
+            begun = tuple(key_of(line.text[:-1]) for line in known if len(line.text) > 2)
             for line in new:
-                line.tries = tries
-                line.is_growing = (
-                    not line.corrects and line not in known and line.text.startswith(begun)
+                is_fresh = not line.corrects and line not in known
+                line.tries, line.is_growing = (
+                    tries,
+                    is_fresh and key_of(line.text).startswith(begun),
                 )
             kept = [line for line in kept if line not in known] + new
         self._lines, self._grey = kept, view.grey
@@ -103,11 +105,14 @@ class LineFinder:
             self.unread_s.add(since_s)
 
     def _follow(self, view: View, rects: Sequence[Rect]) -> list[Line]:
-        found = []
+        found, guess = [], None
         for line in self._lines:
-            line.moved_from = None
-            if not any(regions.overlap(line.rect, r) for r in rects) or line.follow(view.grey):
+            line.moved_from, (left, top, *_) = None, line.rect
+            is_touched = any(regions.overlap(line.rect, rect) for rect in rects)
+            if not is_touched or line.follow(view.grey, guess):
                 found.append(line)
+                # Lines mostly move together, and a wide search is costly.
+                guess = (line.rect[0] - left, line.rect[1] - top) if line.moved_from else guess
         # A line that has gone may be "found" where its twin is.
         kept = [line for line in found if not line.moved_from]
         for line in found:
@@ -148,8 +153,8 @@ def _runs_into(left: Quad, right: Quad) -> bool:
 
 def _coincide(one: Quad, other: Quad) -> bool:
     """Whether half of the smaller lies in the larger."""
-    smaller = min(cv2.contourArea(one), cv2.contourArea(other))
-    return cv2.intersectConvexConvex(one, other)[0] > smaller / 2
+    shared = cv2.intersectConvexConvex(one, other)[0]
+    return shared > 0 and shared > min(cv2.contourArea(one), cv2.contourArea(other)) / 2
 
 
 def _rivals(quads: Sequence[Quad], lines: Sequence[Line]) -> list[tuple[list[Quad], list[Line]]]:

@@ -64,7 +64,7 @@ class Line:
     def outlasts_background(self, picture: Grey) -> bool:
         return ink.change(self.patch, regions.cut(picture, self.rect)) < ink.SAME
 
-    def follow(self, picture: Grey) -> bool:
+    def follow(self, picture: Grey, guess: ink.Shift | None) -> bool:
         """Moves the line to where its pixels are in `picture`; false if they have gone."""
         if self.shows_in(picture):
             return True
@@ -72,7 +72,7 @@ class Line:
         if self.words and not tracks.digits_of(self.text) and self.outlasts_background(picture):
             self.is_overlay = True
             return True
-        shift = ink.follow(self.patch, picture, self.rect)
+        shift = ink.follow(self.patch, picture, self.rect, guess)
         if shift and any(shift):
             behind = self.quad[:, 1].min() if shift[1] > 0 else len(picture) - self.quad[:, 1].max()
             if behind < 3 < abs(shift[1]):
@@ -138,7 +138,7 @@ def better(new: list[Line], known: list[Line]) -> list[Line]:
     else:
         wins = worth(new) * _WHOLE ** len(known) > worth(known) * _WHOLE ** len(new)
     for line in new:
-        line.corrects = tuple(known)
+        line.corrects = tuple(one for one in known if regions.overlap(one.rect, line.rect))
     return new if wins else known
 
 
