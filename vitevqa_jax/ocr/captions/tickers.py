@@ -50,7 +50,7 @@ def split_off(sighted: Sequence[Seen], duration_s: float) -> tuple[list[Block], 
         if not any(_are_level(one.rows[-1][0].seen, now) and _add(one, row) for one in moving):
             crawls.append(_Crawl([[letter] for letter in row], [row]))
             moving.append(crawls[-1])
-    sentences = []
+    sentences = list[Block]()
     for crawl in filter(_is_ticker, crawls):
         first, last = crawl.rows[0][0].seen, crawl.rows[-1][0].seen
         from_s, until_s = max(0, first.time_s - SLACK_S), min(duration_s, last.time_s + 2 * SLACK_S)
@@ -110,7 +110,7 @@ def _add(crawl: _Crawl, row: list[_Letter]) -> bool:
     if len(edits) > (until - at) / 3:
         return False
     shared, letters = crawl.tape[skip + at : skip + until], list[_Letter | None](row[to:end])
-    for edit in reversed(edits):
+    for edit in reversed(list(edits)):
         if edit.tag == "insert":
             shared.insert(edit.src_pos, [])
         elif edit.tag == "delete":
