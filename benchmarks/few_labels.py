@@ -7,7 +7,7 @@ one draw, to choose `data.few_rows`.
 import argparse
 import random
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from benchmarks.labelled_sets import Rows
 from csmv_jax.few_labels import head
 from videotext import api
 from videotext.configs import load_config
+from videotext.engine import runtime
 from videotext.io import tables
 from videotext.pretrained.text import MULTILINGUAL, Tokenizer
 
@@ -38,7 +39,8 @@ def column(rows: Rows, name: str = "comment") -> list[str]:
     return [row[name] for row in rows]
 
 
-def compare_heads(embed: Callable, pool: Rows, test: Rows, label: str, sizes: list[int]) -> None:
+def compare_heads(embed: Callable, sets: Iterable[Rows], label: str, sizes: list[int]) -> None:
+    pool, test = sets
     classes, y = np.unique(column(pool + test, label), return_inverse=True)
     x, names = embed(column(pool + test)), head.directions_of(embed(head.prompts_for(classes)))
     held_out = x[len(pool) :], y[len(pool) :]
@@ -100,6 +102,7 @@ def main() -> None:
     parser.add_argument("--fanchuan", type=Path, help="a clone of Lisaaa1017/Fanchuan")
     parser.add_argument("--csmv", help="CSMV's annotations; default: download them")
     given = parser.parse_args()
+    runtime.configure()
     pool = labelled_sets.csmv_comments(given.csmv, "train")
     split = "test" if given.part == "heads" else "validation"
     scored = labelled_sets.csmv_comments(given.csmv, split)[:_SCORED]
@@ -109,9 +112,13 @@ def main() -> None:
             labelled_sets.fanchuan(given.fanchuan, "DrinkWater", x) for x in ("train", "test")
         )
         embed = trained(pool[:30], {}).embed
-        compare_heads(embed, *tweets, "opinion", given.rows)
-        compare_heads(embed, *chinese, "opinion", given.rows)
-        compare_heads(embed, pool[:2000], scored, "emotion", given.rows)
+        for name, sets, label in (
+            ("UMSAB's English tweets", tweets, "opinion"),
+            ("FanChuan's DrinkWater", chinese, "opinion"),
+            ("CSMV", (pool[:2000], scored), "emotion"),
+        ):
+            print(name)
+            compare_heads(embed, sets, label, given.rows)
         return
     for size in given.rows:
         if given.part == "setfit":

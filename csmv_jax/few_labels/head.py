@@ -20,6 +20,7 @@ _INVERSE_PENALTIES = (0.5, 2.0, 8.0, 32.0)
 # Each is a stretch and a weight of `Recipe`. Even the least weight keeps a class in every fold.
 _USES_OF_NAMES = ((0.0, 0.01), (3.0, 0.01), (3.0, 5.0))
 _VIDEO_SCALES = (0.0, 0.5, 1.0)
+_TOLERANCE = 2.0  # of summed squared error, which cuts a recipe's share by a factor of e
 _NAME_DISTANCE = 0.2  # from the mean row to a class's made-up one
 
 Vectors = Float[np.ndarray, "rows width"]  # of the text, with length 1, and then of any video
@@ -37,8 +38,11 @@ class Head(NamedTuple):
     kernel: Float[np.ndarray, "width classes"]
     bias: Float[np.ndarray, " classes"]
 
+    def logits(self, x: Vectors) -> Float[np.ndarray, "rows classes"]:
+        return x @ self.kernel + self.bias
+
     def chances(self, x: Vectors) -> Float[np.ndarray, "rows classes"]:
-        return scipy.special.softmax(x @ self.kernel + self.bias, axis=1)
+        return scipy.special.softmax(self.logits(x), axis=1)
 
 
 def prompts_for(classes: Sequence[str]) -> list[str]:
@@ -75,14 +79,17 @@ def fit(x: Vectors, y: Int[np.ndarray, " rows"], names: Directions, recipe: Reci
 def choose(
     x: Vectors, y: Int[np.ndarray, " rows"], names: Directions, groups: Sequence[str], seed: int
 ) -> tuple[Head, Float[np.ndarray, "rows classes"]]:
-    """The best recipe's head on all rows, and each row's chances from the other folds."""
+    """A mean of the best recipes' heads on all rows, and each row's chances from other folds."""
     folds = list(GroupKFold(FOLDS, shuffle=True, random_state=seed).split(x, y, groups))
     scales = _VIDEO_SCALES if x.shape[1] > names.shape[1] else (0.0,)
-    held_out: dict[Recipe, np.ndarray] = {}
-    for penalty, use, scale in itertools.product(_INVERSE_PENALTIES, _USES_OF_NAMES, scales):
-        chances = held_out[recipe := Recipe(penalty, *use, scale)] = np.zeros((len(y), len(names)))
-        for seen, unseen in folds:
-            chances[unseen] = fit(x[seen], y[seen], names, recipe).chances(x[unseen])
+    choices = itertools.product(_INVERSE_PENALTIES, _USES_OF_NAMES, scales)
+    recipes = [Recipe(penalty, *use, scale) for penalty, use, scale in choices]
+    held_out = np.zeros((len(recipes), len(y), len(names)))
+    for (n, recipe), (seen, unseen) in itertools.product(enumerate(recipes), folds):
+        held_out[n, unseen] = fit(x[seen], y[seen], names, recipe).logits(x[unseen])
     # Brier's score, since with so few rows accuracy ties, and one slip would rule the likelihood.
-    best = min(held_out, key=lambda one: np.square(held_out[one] - np.eye(len(names))[y]).sum())
-    return fit(x, y, names, best), held_out[best]
+    errors = np.square(scipy.special.softmax(held_out, axis=2) - np.eye(len(names))[y]).sum((1, 2))
+    shares = scipy.special.softmax(-errors / _TOLERANCE)  # few rows cannot tell the one best
+    heads = [fit(x, y, names, recipe) for recipe in recipes]
+    mean = Head(*(np.tensordot(shares, parts, 1) for parts in zip(*heads, strict=True)))
+    return mean, scipy.special.softmax(np.tensordot(shares, held_out, 1), axis=1)

@@ -40,6 +40,11 @@ class Task(comments_task.Task):
                     f"Only {count} different row(s) to train on have a label of {label}. Label "
                     f"{_FEWEST_GROUPS} or more, or leave it out of --config.data.labels."
                 )
+            if len(used := set(true[true >= 0])) == 1:  # which would score 100%
+                raise InputError(
+                    f"Every {label} to train on is {self.data_classes[label][used.pop()]!r}. Label "
+                    "rows of two classes or more, or leave it out of --config.data.labels."
+                )
         return super().make_assets()
 
     def scored_splits(self) -> list[str]:

@@ -133,11 +133,18 @@ def test_the_video_counts_where_the_text_says_nothing(encoder, tmp_path):
     assert chances(found).argmax(1).tolist() == [0, 2] * 12
 
 
-def test_too_few_rows_are_refused_before_a_folder_is_made(encoder, tmp_path):
-    with pytest.raises(InputError, match=r"Only 9 different.*Label 10 or more"):
-        api.train(
-            config_of(tmp_path, rows_of(9), **{"model.text_encoder": encoder}), tmp_path / "r"
-        )
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        (rows_of(9), "Only 9 different.*Label 10 or more"),
+        (rows_of(30, opinion="negative"), "Every opinion to train on is 'negative'"),
+    ],
+)
+def test_too_few_rows_or_classes_are_refused_before_a_folder_is_made(
+    rows, message, encoder, tmp_path
+):
+    with pytest.raises(InputError, match=message):
+        api.train(config_of(tmp_path, rows, **{"model.text_encoder": encoder}), tmp_path / "r")
     assert not (tmp_path / "r").exists()
 
 
