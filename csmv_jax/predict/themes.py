@@ -86,14 +86,16 @@ def seconds_in(text: str) -> set[int]:
 
 
 def _theme(own: Sequence[Said], everyone: Sequence[Said]) -> dict[str, Any]:
-    """`own` has the most typical first. The quotes are the most liked of its typical third."""
-    typical = sorted(own[: max(len(own) // 3, 2)], key=lambda said: -said.likes)
+    """`own` has the most typical first. The quotes are from its typical third."""
+    words, typical = _telling_words(own, everyone), list(own[: max(len(own) // 3, 2)])
+    # The most liked, and else those that show why the theme has its words.
+    typical.sort(key=lambda said: (-said.likes, -len(_words(said.text).intersection(words))))
     quotes: dict[str, Said] = {}
     for said in (*typical, *own):
         quotes.setdefault("".join(filter(str.isalnum, said.text.casefold())), said)
     all_likes = sum(said.likes for said in everyone)
     return {
-        "words": _telling_words(own, everyone),
+        "words": words,
         "share": len(own) / len(everyone),
         "likes": sum(said.likes for said in own) / all_likes if all_likes else None,
         "counts": collections.Counter(pair for said in own for pair in said.classes.items()),
@@ -109,7 +111,16 @@ def _telling_words(own: Sequence[Said], everyone: Sequence[Said]) -> list[str]:
     )
     lift = {x: n / len(own) / (anywhere[x] / len(everyone)) for x, n in here.items() if n > 1}
     telling = sorted(word for word in lift if lift[word] > 1)
-    return heapq.nlargest(3, telling, key=lambda word: here[word] * np.log(lift[word]))
+    chosen: list[str] = []
+    for word in sorted(telling, key=lambda word: -here[word] * np.log(lift[word])):
+        if len(chosen) < 3 and not any(_overlap(word, other) for other in chosen):
+            chosen.append(word)
+    return chosen
+
+
+def _overlap(one: str, other: str) -> bool:
+    """Whether they are likely forms of one word, or pairs cut from one."""
+    return bool(set(one) & set(other)) if len(one) == 2 else one[:5] == other[:5]
 
 
 def _words(text: str) -> set[str]:

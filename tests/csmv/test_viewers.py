@@ -56,6 +56,17 @@ def test_themes_have_their_shares_words_and_liked_quotes():
     assert found[0]["quotes"][0].text == "the video recipe 3"
 
 
+def test_a_theme_names_a_word_once_and_quotes_those_who_use_it():
+    viewers, rng = Viewers(), np.random.default_rng(0)
+    for n in range(20):
+        text = "patriotic patriotism" if n in (4, 6) else "so it is" if n % 2 == 0 else "工作室"
+        vector = np.eye(8)[n % 2] + rng.normal(0, 0.01, 8) * (n not in (2, 4))
+        viewers.add(Said(f"{text} {n}", {}, 0, vector))
+    english, chinese = sorted(viewers.themes(), key=lambda theme: theme["words"])
+    assert english["words"] == ["patriotic"] and len(chinese["words"]) == 1
+    assert "patriotic" in english["quotes"][0].text
+
+
 def test_likes_are_read_as_exports_write_them():
     cells = [7, "12", 3.0, "1,234", "1.2K", "1,5万", "3M", None, "many", -4]
     rows = [{"comment": "x", "diggCount": cell} for cell in cells]
