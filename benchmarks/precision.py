@@ -9,6 +9,7 @@ import json
 import numpy as np
 
 from csmv_jax.data import sources
+from csmv_jax.predict import BUILT_IN
 from videotext import loading
 from videotext.comment_data.features import ExtractedFeatures
 from videotext.engine import runtime
@@ -44,9 +45,12 @@ def main() -> None:
     parser.add_argument("--precisions", nargs="+", default=["bfloat16", "int8"])
     words = parser.parse_args()
     runtime.configure()
-    task, folder = loading.open_run(words.workdir)
+    task, folder = loading.open_run(words.workdir or BUILT_IN)
+    if not words.workdir:  # whose own table has no test rows
+        task.config.data.name = "csmv/comments_by_video"
     task.config.data.source = words.source or task.config.data.source
-    truth = task.examples("test").labels
+    test = task.examples("test")  # in which a long comment counts once for each of its windows
+    truth = {label: true.repeat(test.window_counts) for label, true in test.labels.items()}
     exact: dict[str, np.ndarray] = {}
     for precision in ("float32", *words.precisions):
         found = labels_in(TrainedModel(task, folder, precision), words.comments, words.videos)
