@@ -42,7 +42,8 @@ def column(rows: Rows, name: str = "comment") -> list[str]:
 def compare_heads(embed: Callable, sets: Iterable[Rows], label: str, sizes: list[int]) -> None:
     pool, test = sets
     classes, y = np.unique(column(pool + test, label), return_inverse=True)
-    x, names = embed(column(pool + test)), head.directions_of(embed(head.prompts_for(classes)))
+    x = embed(column(pool + test))
+    names = head.directions_of(embed(head.prompts_for(classes.tolist())))
     held_out = x[len(pool) :], y[len(pool) :]
     for size in sizes:
         scores = []

@@ -57,7 +57,8 @@ def _load_stored(name: str, source: str, fingerprint: str, options: dict[str, An
     else:
         data = csmv.load(name, source, **options)
     if options.get("few_rows") and data.fingerprint != fingerprint:
-        data = csmv.load(name, source, **options | {"few_rows": 0})  # other data is to be scored
+        to_score: dict[str, Any] = options | {"few_rows": 0}  # since it is other data
+        data = csmv.load(name, source, **to_score)
         if not own:
             _log.warning(
                 "The run's own rows are not prepared here, so any in %s count too.", source

@@ -19,7 +19,7 @@ from tfds_builders.csmv.source.splitting import gist
 from videotext.engine import task
 from videotext.errors import InputError
 from videotext.pretrained.hub import Weights
-from videotext.report.sections import Section
+from videotext.report.sections import Section, Table
 from videotext.studies.statistics import Bootstrap, Interval, Tallies
 
 _log = logging.getLogger(__name__)
@@ -115,6 +115,7 @@ class Task(comments_task.Task):
 
         def sections() -> list[Section]:
             first, *rest = found.report()
+            assert isinstance(first, Table)
             return [dataclasses.replace(first, note=first.note + note), *rest]
 
         return dataclasses.replace(found, report=sections)

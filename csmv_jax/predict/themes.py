@@ -53,7 +53,7 @@ class Viewers:
     def moments(self, length_s: float | None) -> list[dict[str, Any]]:
         """The most named times within the video, each with those just beside it, in order."""
         left = {at: n for at, n in self._mentions.most_common() if at <= (length_s or np.inf)}
-        found = []
+        found: list[dict[str, Any]] = []
         while left:
             peak = next(iter(left))
             near = [x for x in range(peak - _SAME_MOMENT_S, peak + _SAME_MOMENT_S + 1) if x in left]
