@@ -11,7 +11,7 @@ import torch
 from tests.ask import tiny_smolvlm
 from videotext.errors import InputError
 from videotext.pretrained.smolvlm import programs, settings
-from videotext.pretrained.smolvlm.chat import Chat
+from videotext.pretrained.smolvlm.chat import Chat, TextChat
 from videotext.pretrained.vision import vit
 
 WORDS = tiny_smolvlm.tokenizer()
@@ -90,12 +90,12 @@ def test_cached_decoding_equals_transformers(tiny, backend):
 
 def test_a_reply_may_outgrow_the_memory(tiny, backend):
     folder, model = tiny
-    question = "Why? " * 42
+    question = "Why? " * 28
     inputs = their_inputs(model, pictures(1), question)
-    theirs = model.generate(**inputs, max_new_tokens=40, do_sample=False, eos_token_id=None)
+    theirs = model.generate(**inputs, max_new_tokens=99, do_sample=False, eos_token_id=None)
     prefix = asked(Chat(str(folder)), pictures(1), question)
-    assert prefix.length < prefix.memories[0][0].shape[1] < prefix.length + 40
-    assert prefix.generate(end=-1, most=40) == theirs[0, -40:].tolist()
+    assert prefix.length < prefix.memories[0][0].shape[1] < prefix.length + 99
+    assert prefix.generate(end=-1, most=99) == theirs[0, -99:].tolist()
     assert prefix.generate(end=-1, most=0) == []
 
 
@@ -176,8 +176,46 @@ def test_a_file_that_is_cut_short_or_absent_is_named(tiny, tmp_path, name):
         Chat(str(path.parent))
 
 
-def test_bfloat16_is_close_to_transformers(tiny):
+@pytest.mark.parametrize("precision", ["bfloat16", "int8"])
+def test_a_lower_precision_is_close_to_transformers(tiny, precision):
     folder, model = tiny
-    ours = asked(Chat(str(folder), bfloat16=True), pictures(2), "Why?").next_token()
+    ours = asked(Chat(str(folder), precision), pictures(2), "Why?").next_token()
     _, theirs = their_log_probabilities(model, pictures(2), "Why?")
     assert 1e-4 < np.abs(np.asarray(ours) - np.asarray(theirs[-1])).mean() < 0.1
+
+
+def test_a_smollm_equals_transformers(tiny, tmp_path, backend):
+    import transformers
+
+    words = tiny_smolvlm.tokenizer(["<|im_start|>", "<|im_end|>"])
+    torch.manual_seed(0)
+    sizes = tiny[1].config.text_config.to_dict() | {
+        "tie_word_embeddings": True,
+        "initializer_range": 0.3,
+    }
+    model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**sizes)).eval()
+    model.save_pretrained(tmp_path)
+    words.save(str(tmp_path / "tokenizer.json"))
+    turns = ["system\nBe brief.", "user\nA text. Why?", "assistant\nAnswer:"]
+    ids = words.encode("<|im_end|>\n".join(f"<|im_start|>{turn}" for turn in turns)).ids
+    theirs = model(torch.tensor([ids])).logits[0, -1].log_softmax(-1).detach()
+    chat = TextChat(str(tmp_path))
+    shown = chat.show("Be brief.", "A text.")
+    chat.reply(chat.request(shown, " Who?"))  # which must leave what is shown as it was
+    np.testing.assert_allclose(
+        chat.request(shown, " Why?", "Answer:").next_token(), theirs, atol=1e-4
+    )
+
+
+def test_tiles_are_laid_out_as_transformers_lays_them_out(tiny):
+    folder, model = tiny
+    chat, shown, slots = Chat(str(folder)), pictures(5), "<image>" * 4
+    around = "<fake_token_around_image>"
+    rows = ["".join(f"{around}<row_{y}_col_{x}>{slots}" for x in (1, 2)) + "\n" for y in (1, 2)]
+    text = f"<|im_start|>User:{''.join(rows)}\n{around}<global-img>{slots}{around}Why?"
+    ids = WORDS.encode(f"{text}{tiny_smolvlm.END}\nAssistant:").ids
+    inputs = their_inputs(model, shown, "") | {"input_ids": torch.tensor([ids])}
+    theirs = model(**inputs).logits[0, -1].log_softmax(-1).detach()
+    *tiles, whole = map(chat.encode, shown)
+    ours = chat.request(chat.show([whole], [tiles[:2], tiles[2:]]), "Why?").next_token()
+    np.testing.assert_allclose(ours, theirs, atol=1e-4)

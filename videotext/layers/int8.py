@@ -6,6 +6,7 @@ fast as XLA does. Each token has its own scale, so no result depends on what is 
 
 import functools
 import math
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -22,10 +23,14 @@ from videotext import extras
 
 _NARROWEST = 32  # A narrower map, such as a head, takes no time and needs its precision.
 _MIXED = 32  # channels that are rotated together
+_COLUMNS = 64  # that are rounded at a time, which keeps them in the cache
 _ROWS_A_THREAD = 32  # Fewer would not repay its reading the weights.
 _ZERO = 128  # The fast kernels take unsigned inputs.
 _CORES = joblib.cpu_count(only_physical_cores=True)
 _THREADS = ThreadPoolExecutor(_CORES, "int8")  # Each map's session would start a pool of its own.
+
+Handle = Float[np.ndarray, "2 outputs"]
+"""Stands for a kernel: each column's step, and the number of the session that has the weights."""
 
 
 def use_int8(model: nnx.Module) -> None:
@@ -47,36 +52,65 @@ def _rotated(x: Any) -> Any:
     """Spreads a pretrained network's few huge channels over their neighbours, whose values would
     else round to nothing. Inner products stay as they are (QuaRot; Ashkboos et al., 2024)."""
     size = math.gcd(x.shape[-1], _MIXED)
+    return (x.reshape(-1, size) @ _rotation(size)).reshape(x.shape)
+
+
+@functools.cache
+def _rotation(size: int) -> Float[np.ndarray, "size size"]:
     signs = np.random.default_rng(0).choice([-1, 1], (size, 1))  # Else a mean becomes a spike.
-    rotation = np.float32(signs * scipy.linalg.hadamard(size) * size**-0.5)
-    return (x.reshape(-1, size) @ rotation).reshape(x.shape)
+    return (signs * scipy.linalg.hadamard(size) * size**-0.5).astype(np.float32)
 
 
-class _Product:
-    """A map's `dot_general`."""
+def _rounded(
+    kernel: Float[np.ndarray, "inputs outputs"],
+) -> tuple[Int8[np.ndarray, "inputs outputs"], Float[np.ndarray, " outputs"]]:
+    """The weights, and each column's step."""
+    weights, steps = np.empty(kernel.shape, np.int8), np.empty(kernel.shape[1], np.float32)
+    for start in range(0, len(steps), _COLUMNS):
+        part = slice(start, start + _COLUMNS)
+        columns = _rotated(kernel.T[part].astype(np.float32))
+        steps[part] = np.maximum(np.abs(columns).max(1), 1e-12) / (127 if sums_safely() else 64)
+        weights[:, part] = np.rint(columns / steps[part, None]).astype(np.int8).T
+    return weights, steps
 
-    def __init__(self, kernel: Float[np.ndarray, "inputs outputs"]) -> None:
-        self._kernel = kernel
 
-    @functools.cached_property
-    def _rounded(self) -> tuple[Any, Float[np.ndarray, " outputs"]]:
-        """The session that holds the weights, and each column's step."""
-        kernel = _rotated(self._kernel.T).T
-        step = np.maximum(np.abs(kernel).max(0), 1e-12) / (127 if sums_safely() else 64)
-        return _session(np.rint(kernel / step).astype(np.int8)), step
+class Products:
+    """The `dot_general` of maps whose kernels it has `taken`.
+
+    Those maps are alike to `jax.jit`, so one program serves all layers.
+    """
+
+    def __init__(self) -> None:
+        self._sessions: list[Any] = []
+
+    def taken(self, kernel: Float[np.ndarray, "inputs outputs"]) -> Handle:
+        weights, step = _rounded(kernel)
+        self._sessions.append(_session(weights))
+        return np.stack([step, np.full_like(step, len(self._sessions) - 1)])
 
     def __call__(
-        self, x: Float[Array, "*batch inputs"], *_: Any, **__: Any
+        self, x: Float[Array, "*batch inputs"], handle: Handle, *_: Any, **__: Any
     ) -> Float[Array, "*batch outputs"]:
-        (session, step), x = self._rounded, _rotated(x)
+        (step, numbers), x = handle, _rotated(x)
         scale = jnp.maximum(jnp.abs(x).max(-1, keepdims=True), 1e-12) / 127
         whole = (x * (1 / scale) + (_ZERO + 0.5)).astype(jnp.uint8)
         multiply = buffer_callback(
-            functools.partial(_multiply, session),
+            functools.partial(_multiply, self._sessions),
             jax.ShapeDtypeStruct((*x.shape[:-1], len(step)), jnp.int32),
             vmap_method="expand_dims",
         )
-        return multiply(whole) * scale * step
+        return multiply(whole, numbers[:1]) * scale * step
+
+
+class _Product(Products):
+    """The `dot_general` of one map, which keeps its kernel for code that reads it."""
+
+    def __init__(self, kernel: Float[np.ndarray, "inputs outputs"]) -> None:
+        super().__init__()
+        self._handle = functools.cache(lambda: self.taken(kernel))
+
+    def __call__(self, x: Float[Array, "*batch inputs"], *_: Any, **__: Any) -> Array:
+        return super().__call__(x, self._handle())
 
 
 def _session(weights: Int8[np.ndarray, "inputs outputs"]) -> Any:
@@ -86,14 +120,23 @@ def _session(weights: Int8[np.ndarray, "inputs outputs"]) -> Any:
         product (uint8[rows, inputs] x) => (int32[rows, outputs] sums) <uint8 zero = {{{_ZERO}}}>
         {{ sums = MatMulInteger(x, weights, zero) }}"""
     )
-    model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "weights"))
+    kind = onnx.TensorProto.INT8
+    model.graph.initializer.add(
+        name="weights", data_type=kind, dims=weights.shape, raw_data=weights.tobytes()
+    )
     options = runtime.SessionOptions()
     options.intra_op_num_threads = 1
-    return runtime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    # An arena, or a model given as bytes, would each keep one more copy of the weights.
+    options.enable_cpu_mem_arena = False
+    with tempfile.TemporaryDirectory() as folder:
+        onnx.save(model, path := f"{folder}/product.onnx")
+        return runtime.InferenceSession(path, options, ["CPUExecutionProvider"])
 
 
-def _multiply(session: Any, _context: object, *buffers: Any) -> None:
+def _multiply(sessions: list[Any], _context: object, *buffers: Any) -> None:
     """Shares the rows among the cores, which write straight into XLA's buffer."""
+    sums, x, number = (np.asarray(buffer).reshape(-1, buffer.shape[-1]) for buffer in buffers)
+    session = sessions[int(number.item())]
 
     def run(sums: Int32[np.ndarray, "rows outputs"], x: UInt8[np.ndarray, "rows inputs"]) -> None:
         binding = session.io_binding()
@@ -101,7 +144,6 @@ def _multiply(session: Any, _context: object, *buffers: Any) -> None:
         binding.bind_output("sums", "cpu", 0, np.int32, sums.shape, sums.ctypes.data)
         session.run_with_iobinding(binding)
 
-    sums, x = (np.asarray(buffer).reshape(-1, buffer.shape[-1]) for buffer in buffers)
     parts = min(_CORES, math.ceil(len(x) / _ROWS_A_THREAD))
     own, *others = zip(np.array_split(sums, parts), np.array_split(x, parts), strict=True)
     started = [_THREADS.submit(run, *part) for part in others]

@@ -90,10 +90,13 @@ def read_image_processor(model: str) -> dict[str, Any]:
     return {} if is_bare else read_config(model, IMAGE_PROCESSOR)
 
 
-def read_checkpoint(model: str) -> Weights:
+def read_checkpoint(model: str, lazily: bool = False) -> Weights:
     """Every tensor of a model, saved as safetensors or by PyTorch, in one file or in shards."""
     index = _checkpoint_file(model)
-    read = read_safetensors if "safetensors" in index.name else read_state_dict
+
+    def read(path: Path) -> Weights:
+        return read_safetensors(path, lazily) if "safe" in index.name else read_state_dict(path)
+
     if index.suffix != ".json":
         return read(index)
     listed = files.read_json(index)

@@ -7,7 +7,7 @@ import os
 import pickle
 import zipfile
 from collections.abc import Callable
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import ml_dtypes
 import numpy as np
@@ -120,11 +120,36 @@ def _read_legacy(file: IO[bytes]) -> Weights:
     return _weights(content, storage_of)
 
 
-def read_safetensors(path: str | os.PathLike[str]) -> Weights:
-    """Every tensor of the file, floats as float32."""
+class _Unread(NamedTuple):
+    """A tensor that stays in its file until `np.asarray` asks for it, and then keeps its type."""
+
+    path: str | os.PathLike[str]
+    name: str
+    shape: tuple[int, ...]
+    axes: tuple[int, ...] | None = None
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def transpose(self, axes: tuple[int, ...]) -> "_Unread":
+        return self._replace(shape=tuple(self.shape[axis] for axis in axes), axes=axes)
+
+    def __array__(self, *_: Any, **__: Any) -> np.ndarray:
+        with safetensors.safe_open(self.path, framework="numpy") as file:
+            return file.get_tensor(self.name).transpose(self.axes or range(self.ndim))
+
+
+def read_safetensors(path: str | os.PathLike[str], lazily: bool = False) -> Weights:
+    """Every tensor of the file, floats as float32. A model too large for that is read `lazily`."""
     try:
         with safetensors.safe_open(path, framework="numpy") as file:
-            return {name: _widened(file.get_tensor(name)) for name in file.keys()}  # noqa: SIM118
+
+            def read(name: str) -> Any:
+                shape = tuple(file.get_slice(name).get_shape())
+                return _Unread(path, name, shape) if lazily else _widened(file.get_tensor(name))
+
+            return {name: read(name) for name in file.keys()}  # noqa: SIM118
     except (OSError, safetensors.SafetensorError) as error:
         raise InputError(
             f"{path} is not a whole safetensors file ({error}). Copy it again."

@@ -91,11 +91,19 @@ def check_weights(given: Weights, expected: dict[str, Any], model: str = "the mo
         )
 
 
-def with_weights(build: Callable[[nnx.Rngs], Model], weights: Weights, origin: str) -> Model:
+def with_weights(
+    build: Callable[[nnx.Rngs], Model],
+    weights: Weights,
+    origin: str,
+    convert: Callable[[str, np.ndarray], np.ndarray] = lambda name, weight: weight,
+) -> Model:
     """The module that `build` makes, with these weights. It empties `weights` to save memory."""
     model = nnx.eval_shape(lambda: build(nnx.Rngs(0)))
     shapes = weights_of(model)
     check_weights({name: weights[name] for name in shapes}, shapes, f"the config of {origin}")
+
+    def filled(path: tuple[object, ...], variable: nnx.Variable) -> nnx.Variable:
+        return variable.replace(jnp.asarray(convert(dotted(path), weights.pop(dotted(path)))))
+
     structure, state = nnx.split(model)
-    state = nnx.map_state(lambda path, v: v.replace(jnp.asarray(weights.pop(dotted(path)))), state)
-    return nnx.merge(structure, state)
+    return nnx.merge(structure, nnx.map_state(filled, state))

@@ -1,4 +1,4 @@
-"""Talks to a SmolVLM in the form that it was trained on: pictures, a request, and a reply."""
+"""Talks to a SmolVLM or a SmolLM in the form that it was trained on."""
 
 from collections.abc import Sequence
 
@@ -13,14 +13,13 @@ from videotext.pretrained.smolvlm import weights
 from videotext.pretrained.smolvlm.sequences import SLOTS, Embeddings, Prefix
 from videotext.pretrained.smolvlm.settings import DEFAULT_MODEL
 
-_MARKERS = ("<|im_start|>", "<fake_token_around_image>", "<end_of_utterance>")
-_ADDED_BY_THE_PROCESSOR = ["<fake_token_around_image>", "<image>", "<end_of_utterance>"]
-_WHOLE = "<global-img>"  # The 2.2B SmolVLM-Instruct has no token for it, and spells it out.
+_START, _AROUND = "<|im_start|>", "<fake_token_around_image>"
+_ADDED_BY_THE_PROCESSOR = [_AROUND, "<image>", "<end_of_utterance>"]
 
 
-class Chat:
-    def __init__(self, model: str = DEFAULT_MODEL, bfloat16: bool = False) -> None:
-        self.model = weights.load(model, bfloat16)
+class _Chat:
+    def __init__(self, model: str, precision: str, end: str, sees: bool) -> None:
+        self.model = weights.load(model, precision, sees)
         path = hub.model_file(model, "tokenizer.json")
         try:
             self._tokenizer = tokenizers.Tokenizer.from_file(str(path))
@@ -32,33 +31,11 @@ class Chat:
         vocabulary = self.model.settings.decoder.vocab_size
         if self._tokenizer.get_vocab_size() + len(_ADDED_BY_THE_PROCESSOR) == vocabulary:
             self._tokenizer.add_special_tokens(_ADDED_BY_THE_PROCESSOR)
-        ids = self._tokenizer.get_vocab()
-        if set(_MARKERS) - ids.keys() or len(ids) > vocabulary:
+        self._ids = self._tokenizer.get_vocab()
+        if {_START, end, *[_AROUND] * sees} - self._ids.keys() or len(self._ids) > vocabulary:
             raise InputError(f"{path} is not this model's tokenizer. Save the two together.")
-        self._start, self._around, self._end = (ids[name] for name in _MARKERS)
-        self._whole = [ids[_WHOLE]] if _WHOLE in ids else self.ids(_WHOLE)
+        self._start, self._end = self._ids[_START], self._ids[end]
         self._empty = Prefix(self.model.decoder, self.model.decoder.empty_memory(SLOTS))
-
-    def square(self, picture: UInt8[np.ndarray, "height width 3"]) -> UInt8[np.ndarray, "s s 3"]:
-        """The picture stretched to the model's size. It is not split into tiles."""
-        side = self.model.settings.vision.image_side
-        return np.asarray(Image.fromarray(picture).resize((side, side), Image.Resampling.LANCZOS))
-
-    def encode(self, picture: UInt8[np.ndarray, "height width 3"]) -> Embeddings:
-        """The picture as the embeddings that `show` takes."""
-        return np.asarray(self.model.vision(self.square(picture)))
-
-    def show(self, pictures: Sequence[Embeddings]) -> Prefix:
-        """The start of the user's turn, which any number of requests can follow."""
-        embed = self._empty.embed
-        parts = [embed([self._start, *self.ids("User:")])]
-        for picture in pictures:
-            parts += [embed([self._around, *self._whole]), picture, embed([self._around])]
-        return self._empty.extend(np.concatenate(parts))
-
-    def request(self, shown: Prefix, text: str) -> Prefix:
-        """The rest of the user's turn, up to where the reply starts."""
-        return shown.extend(shown.embed([*self.ids(text), self._end, *self.ids("\nAssistant:")]))
 
     def reply(self, asked: Prefix, most_tokens: int = 24) -> str:
         """The greedy reply to what `request` gave."""
@@ -72,3 +49,63 @@ class Chat:
     def ids(self, text: str) -> list[int]:
         whole = text.encode(errors="replace").decode()
         return self._tokenizer.encode(whole, add_special_tokens=False).ids
+
+
+class Chat(_Chat):
+    """With a SmolVLM: pictures, a request, and a reply."""
+
+    def __init__(self, model: str = DEFAULT_MODEL, precision: str = "float32") -> None:
+        super().__init__(model, precision, "<end_of_utterance>", sees=True)
+
+    def square(self, picture: UInt8[np.ndarray, "height width 3"]) -> UInt8[np.ndarray, "s s 3"]:
+        """The picture stretched to the model's size."""
+        side = self.model.vision.side
+        return np.asarray(Image.fromarray(picture).resize((side, side), Image.Resampling.LANCZOS))
+
+    def encode(self, picture: UInt8[np.ndarray, "height width 3"]) -> Embeddings:
+        """The picture as the embeddings that `show` takes."""
+        return np.asarray(self.model.vision(self.square(picture)))
+
+    def show(
+        self, pictures: Sequence[Embeddings], tiles: Sequence[Sequence[Embeddings]] = ()
+    ) -> Prefix:
+        """The start of the user's turn, which any number of requests can follow.
+
+        `tiles` are those of the first picture, row by row.
+        """
+        embed, around = self._empty.embed, self._ids[_AROUND]
+        parts = [embed([self._start, *self.ids("User:")])]
+        for row, across in enumerate(tiles, 1):
+            for column, tile in enumerate(across, 1):
+                parts += [embed([around, *self._tag(f"<row_{row}_col_{column}>")]), tile]
+            parts.append(embed(self.ids("\n\n" if row == len(tiles) else "\n")))
+        for picture in pictures:
+            parts += [embed([around, *self._tag("<global-img>")]), picture, embed([around])]
+        return self._empty.extend(np.concatenate(parts))
+
+    def request(self, shown: Prefix, text: str) -> Prefix:
+        """The rest of the user's turn, up to where the reply starts."""
+        return shown.extend(shown.embed([*self.ids(text), self._end, *self.ids("\nAssistant:")]))
+
+    def _tag(self, name: str) -> list[int]:
+        """The 2.2B SmolVLM-Instruct has no tokens for tags, and spells them out."""
+        return [self._ids[name]] if name in self._ids else self.ids(name)
+
+
+class TextChat(_Chat):
+    """With a SmolLM2: a text, a request about it, and a reply."""
+
+    def __init__(self, model: str, precision: str = "float32") -> None:
+        super().__init__(model, precision, "<|im_end|>", sees=False)
+
+    def show(self, system: str, text: str) -> Prefix:
+        """The start of the user's turn, which any number of requests can follow."""
+        ids = [self._start, *self.ids(f"system\n{system}"), *self._turn(f"user\n{text}")]
+        return self._empty.extend(self._empty.embed(ids))
+
+    def request(self, shown: Prefix, text: str, opening: str = "") -> Prefix:
+        """The rest of the user's turn, and the `opening` of the reply."""
+        return shown.extend(shown.embed([*self.ids(text), *self._turn(f"assistant\n{opening}")]))
+
+    def _turn(self, text: str) -> list[int]:
+        return [self._end, *self.ids("\n"), self._start, *self.ids(text)]

@@ -1,5 +1,7 @@
 """The Llama decoder. It takes a few tokens at a time, and keeps their keys and values."""
 
+import functools
+
 import einops
 import jax
 import jax.numpy as jnp
@@ -15,7 +17,7 @@ from videotext.pretrained.weights import in_full_float32
 Tokens = Float[Array, "tokens width"]
 Slots = Float[Array, "groups slots head_width"]
 Memory = tuple[Slots, Slots]
-"""One layer's keys and values."""
+"""One layer's keys and values. The decoder writes in place, which uses the old arrays up."""
 
 
 def rotate(
@@ -47,7 +49,7 @@ class DecoderBlock(nnx.Module):
         self.expand = _linear(width, settings.intermediate_size, rngs)
         self.contract = _linear(settings.intermediate_size, width, rngs)
 
-    @jax.jit  # so that one program or trace serves every layer
+    @functools.partial(jax.jit, donate_argnames="memory")  # One program serves every layer.
     def __call__(
         self,
         x: Tokens,
@@ -116,10 +118,10 @@ class Decoder(nnx.Module):
     @programs.whole
     def greedy(
         self, last: Float[Array, "1 width"], memories: list[Memory], start: int, stop: int, end: int
-    ) -> tuple[Int[Array, " slots"], Int[Array, ""]]:
+    ) -> tuple[Int[Array, " slots"], Int[Array, ""], list[Memory]]:
         """Chooses the tokens of the slots from `start` to `stop`, or to the token `end`.
 
-        It returns each slot's token, and the slot at which it stopped.
+        It returns each slot's token, the slot at which it stopped, and the memories.
         """
 
         def read(state: tuple[Array, Array, list[Memory]]) -> tuple[Array, Array, list[Memory]]:
@@ -130,7 +132,7 @@ class Decoder(nnx.Module):
         blank = np.zeros(memories[0][0].shape[1], np.int32)
         ids, at = _choose_next(self.head, last, blank, jnp.int32(start - 1))
         first = (ids, at, memories)
-        return programs.while_loop(lambda now: _goes_on(*now[:2], stop, end), read, first)[:2]
+        return programs.while_loop(lambda now: _goes_on(*now[:2], stop, end), read, first)
 
 
 @jax.jit

@@ -1,6 +1,7 @@
 """Cached decoding in a few fixed shapes: extending a prefix, and scoring many endings of it."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 
 import jax
@@ -21,7 +22,10 @@ Ids = tuple[int, ...]
 
 @dataclasses.dataclass(frozen=True)
 class Prefix:
-    """Tokens that the decoder has read. It never changes, so many endings can share it."""
+    """Tokens that the decoder has read. They never change, so many endings can share them.
+
+    The slots of its memories after `length` are scratch.
+    """
 
     decoder: Decoder
     memories: list[Memory]
@@ -34,12 +38,13 @@ class Prefix:
 
     def extend(self, x: Embeddings) -> "Prefix":
         """A new prefix that has also read `x`."""
-        prefix = self
+        slots = _rounded_up(self.length + len(x) + CHUNKS[-1])
+        prefix = dataclasses.replace(self, memories=[_resized(one, slots) for one in self.memories])
         for start in range(0, len(x), CHUNKS[-1]):
             chunk = x[start : start + CHUNKS[-1]]
             count = len(chunk)
-            hidden, memories = prefix._run(chunk, np.arange(count), np.tri(count, dtype=bool))
-            prefix = Prefix(self.decoder, memories, prefix.length + count, hidden[count - 1, None])
+            last = prefix._run(chunk, np.arange(count), np.tri(count, dtype=bool))[count - 1, None]
+            prefix = dataclasses.replace(prefix, length=prefix.length + count, last=last)
         return prefix
 
     def next_token(self) -> Float[np.ndarray, " vocabulary"]:
@@ -48,11 +53,13 @@ class Prefix:
 
     def generate(self, end: int, most: int) -> list[int]:
         """The greedy continuation, without its `end`."""
-        start, memories = self.length, self._with_room(most)
-        ids, stop = jax.device_get(
-            self.decoder.greedy(self.last, memories, start, start + most, end)
+        start = self.length
+        if (slots := _rounded_up(start + most)) > self.memories[0][0].shape[1]:
+            self.memories[:] = [_resized(one, slots) for one in self.memories]
+        ids, stop, self.memories[:] = self.decoder.greedy(
+            self.last, self.memories, start, start + most, end
         )
-        return ids[start:stop].tolist()
+        return np.asarray(ids)[start : int(stop)].tolist()
 
     def score(self, endings: Sequence[Sequence[int]]) -> list[Float[np.ndarray, " tokens"]]:
         """The log-probability of each token of each ending, of which the first 80 count.
@@ -78,7 +85,7 @@ class Prefix:
     def _read_tree(self, nodes: list[Ids]) -> Float[np.ndarray, "padded vocabulary"]:
         sees = np.array([[node[: len(other)] == other for other in nodes] for node in nodes])
         depths = np.array([len(node) - 1 for node in nodes])
-        hidden, _ = self._run(self.embed([node[-1] for node in nodes]), depths, sees)
+        hidden = self._run(self.embed([node[-1] for node in nodes]), depths, sees)
         return np.asarray(self.decoder.head(hidden))
 
     def _run(
@@ -86,24 +93,27 @@ class Prefix:
         x: Embeddings,
         offsets: Int[np.ndarray, " tokens"],
         sees: Bool[np.ndarray, "tokens tokens"],
-    ) -> tuple[Float[np.ndarray, "padded width"], list[Memory]]:
+    ) -> Float[np.ndarray, "padded width"]:
         """Pads the tokens to a chunk. Each sees the whole prefix, and the others as `sees` says."""
         count = len(x)
         padding = next(size for size in CHUNKS if size >= count) - count
-        memories = self._with_room(count + padding)
-        mask = np.zeros((count + padding, memories[0][0].shape[1]), bool)
+        mask = np.zeros((count + padding, self.memories[0][0].shape[1]), bool)
         mask[:, : self.length] = True
         mask[:count, self.length : self.length + count] = sees
         positions = np.pad(self.length + offsets, (0, padding)).astype(np.int32)
         x = np.pad(x, ((0, padding), (0, 0)))
-        hidden, memories = self.decoder(x, positions, mask, memories, self.length)
-        return np.asarray(hidden), memories
+        hidden, self.memories[:] = self.decoder(x, positions, mask, self.memories, self.length)
+        return np.asarray(hidden)
 
-    def _with_room(self, tokens: int) -> list[Memory]:
-        memories = self.memories
-        while self.length + tokens > memories[0][0].shape[1]:
-            memories = jax.tree.map(lambda x: jnp.pad(x, ((0, 0), (0, SLOTS), (0, 0))), memories)
-        return memories
+
+def _rounded_up(tokens: int) -> int:
+    return tokens + -tokens % SLOTS
+
+
+@functools.partial(jax.jit, static_argnums=1)
+def _resized(memory: Memory, slots: int) -> Memory:
+    more = max(0, slots - memory[0].shape[1])
+    return jax.tree.map(lambda x: jnp.pad(x[:, :slots], ((0, 0), (0, more), (0, 0))), memory)
 
 
 def _stems(ending: Ids) -> dict[Ids, None]:

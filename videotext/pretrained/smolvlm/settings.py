@@ -1,4 +1,4 @@
-"""A SmolVLM's architecture, read from its config.json."""
+"""The architecture of a SmolVLM or a SmolLM, read from its config.json."""
 
 import dataclasses
 
@@ -34,17 +34,17 @@ class DecoderSettings:
 
 @dataclasses.dataclass(frozen=True)
 class Settings:
-    vision: vit.ViTSettings
+    vision: vit.ViTSettings | None
     decoder: DecoderSettings
     scale_factor: int
 
 
-def read_settings(model: str) -> Settings:
+def read_settings(model: str, sees: bool = True) -> Settings:
     config = hub.read_config(model)
     family = config.get("model_type")
-    if family not in ("idefics3", "smolvlm"):
+    if sees and family not in ("idefics3", "smolvlm"):
         raise InputError(f"{model} is a {family} model. Choose a SmolVLM, such as {DEFAULT_MODEL}.")
-    vision, text = config.get("vision_config") or {}, config.get("text_config") or {}
+    vision, text = config.get("vision_config") or {}, config.get("text_config") or config
     rope = text.get("rope_parameters") or text.get("rope_scaling") or {}
     supported = {
         "decoder": (text.get("model_type"), "llama"),
@@ -65,5 +65,5 @@ def read_settings(model: str) -> Settings:
     sizes = {"num_key_value_heads": heads, "head_dim": width // heads}
     names = {field.name for field in dataclasses.fields(DecoderSettings)}
     sizes |= {name: x for name, x in (text | rope).items() if name in names and x is not None}
-    tower = vit.ViTSettings(**vit.sizes_in(_VISION | vision, epsilon=1e-6))
+    tower = vit.ViTSettings(**vit.sizes_in(_VISION | vision, epsilon=1e-6)) if sees else None
     return Settings(tower, DecoderSettings(**sizes), config.get("scale_factor", 2))

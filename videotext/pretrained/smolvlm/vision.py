@@ -25,8 +25,9 @@ def position_ids(grid: int) -> Int[np.ndarray, " patches"]:
 
 class VisionTower(siglip.Tower):
     def __init__(self, settings: Settings, *, rngs: nnx.Rngs) -> None:
+        assert settings.vision
         super().__init__(settings.vision, rngs=rngs)
-        self.factor = settings.scale_factor
+        self.side, self.factor = settings.vision.image_side, settings.scale_factor
         shuffled, width = settings.vision.width * self.factor**2, settings.decoder.hidden_size
         self.projection = nnx.Linear(shuffled, width, use_bias=False, rngs=rngs)
 
