@@ -69,7 +69,7 @@ def _qa_training_jobs() -> list[Job]:
 
 def _extraction_jobs() -> list[Job]:
     ours, theirs = "ours:extraction", "baselines.extraction:extraction"
-    contestants = {
+    contestants: dict[str, tuple[str, dict[str, Any]]] = {
         "ours": (ours, {}),
         "ours_bfloat16": (ours, {"precision": "bfloat16"}),
         "ours_int8": (ours, {"precision": "int8"}),

@@ -4,7 +4,9 @@ python -m benchmarks.precision --workdir=RUN [--source=Comments_Anno] [--comment
 """
 
 import argparse
+import functools
 import json
+from typing import Any
 
 import numpy as np
 
@@ -15,14 +17,17 @@ from videotext.comment_data.features import ExtractedFeatures
 from videotext.engine import runtime
 from videotext.engine.prediction import TrainedModel
 from videotext.features import backbone_kinds, ids
+from videotext.layers import int8
 
 
 def labels_in(model: TrainedModel, most: int | None, videos: str | None) -> dict[str, np.ndarray]:
     """Each test comment's class by label, or -1 for those past the first `most` or so."""
-    task, examples = model.task, model.task.examples("test")
+    task: Any = model.task
+    examples = task.examples("test")
     if videos:
-        comments, name = task.data.comments("test"), sources.extractor_in(task.assets).name
-        backbone = backbone_kinds.open_backbone(name, precision=model.precision)
+        comments, extractor = task.data.comments("test"), sources.extractor_in(task.assets)
+        assert extractor, "The features of this run were not extracted from videos."
+        backbone = backbone_kinds.open_backbone(extractor.name, precision=model.precision)
         paths = ids.videos_in(videos, comments.video_ids)
         features = ExtractedFeatures(backbone, {one: paths[one] for one in comments.video_ids})
         examples = task.examples_of(comments.texts, comments.video_ids, features, examples.labels)
@@ -43,7 +48,10 @@ def main() -> None:
     parser.add_argument("--videos", help="the run's videos, to extract them in each precision too")
     parser.add_argument("--comments", type=int, help="stop after about so many; default: all")
     parser.add_argument("--precisions", nargs="+", default=["bfloat16", "int8"])
+    parser.add_argument("--seven_bits", action="store_true", help="as on a CPU without VNNI")
     words = parser.parse_args()
+    if words.seven_bits:
+        int8.sums_safely = functools.cache(lambda: False)
     runtime.configure()
     task, folder = loading.open_run(words.workdir or BUILT_IN)
     if not words.workdir:  # whose own table has no test rows

@@ -50,7 +50,7 @@ class Inference:
     def predict(self, weights: Weights, examples: Examples) -> Iterator[Rows]:
         plan = self.plan(examples)
         loaded = loader.prefetch(examples, ((batch, (0, 0)) for batch in plan), self._devices)
-        started = itertools.chain((self.step(weights, packs) for packs in loaded), [{}])
+        started = itertools.chain[dict]((self.step(weights, packs) for packs in loaded), [{}])
         hidden = None if hosts.is_writer() else True
         with tqdm.tqdm(total=len(examples), leave=False, delay=2, disable=hidden) as bar:
             # In pairs, so that a batch's results are fetched while the next one computes.
