@@ -1,13 +1,11 @@
-"""Whisper on real recordings: its errors, speed and memory, and what `search` and `ask` make of it.
+"""Whisper on real recordings: its errors, speed and memory, and what `search` makes of it.
 
-python -m benchmarks.speech errors|speed|memory|answers --recordings=DIR [--whisper=NAME]
+python -m benchmarks.speech errors|speed|memory --recordings=DIR [--whisper=NAME]
 
 DIR has videos with people's subtitles beside them, or is a part of LibriSpeech.
 """
 
 import argparse
-import collections
-import csv
 import itertools
 import json
 import resource
@@ -25,7 +23,6 @@ from videotext.engine import runtime
 from videotext.io import files, video
 from videotext.io.video.sound import RATE, Sound
 from videotext.pretrained import hub
-from vitevqa_jax.ask import spoken
 from vitevqa_jax.reading.channels import Channels
 from vitevqa_jax.search.hits import hits_said
 from vitevqa_jax.search.matching import Phrase
@@ -142,23 +139,8 @@ def memory(found: Iterable[tuple[Path, Said]], model: str) -> dict[str, Any]:
     return peaks
 
 
-def answers(found: Iterable[tuple[Path, Said]], model: str) -> dict[str, Any]:
-    """Model-labelled questions on the lectures. A reply is right if it holds the answer."""
-    listener, counts = spoken.Listener(), collections.Counter[str]()
-    with Path(__file__).with_name("speech_questions.csv").open() as file:
-        rows = list(csv.DictReader(file))
-    for path, _ in found:
-        for row in (row for row in rows if path.stem.endswith(row["video"])):
-            said = listener.answer([reader.speech_of(path, model)], row["question"])
-            text = said.text if said and said.confidence > spoken.LEAST_CONFIDENCE else ""
-            is_right = row["answer"] and row["answer"].lower() in text.lower()
-            outcome = "right" if is_right else "wrong" if text else "none"
-            counts[f"{'said' if row['answer'] else 'not said'}: {outcome}"] += 1
-    return counts
-
-
 def main() -> None:
-    measures = {"errors": errors, "speed": speed, "memory": memory, "answers": answers}
+    measures = {"errors": errors, "speed": speed, "memory": memory}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measure", choices=measures)
     parser.add_argument("--recordings", type=Path, required=True)

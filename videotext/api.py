@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import functools
 import logging
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -252,7 +253,7 @@ def ask(
     workdir: PathLike | None = None,
     model: str | None = None,
     report: PathLike | None = None,
-    precision: str = "float32",
+    precision: str | None = None,
     encoding: str | None = None,
     guess: bool = False,
     column: Sequence[str] | Mapping[str, str] | None = None,
@@ -260,12 +261,14 @@ def ask(
     channel: str | Sequence[str] | None = None,
     whisper: str | None = None,
     overwrite: bool = False,
+    server: str | None = None,
 ) -> Any:
     """Answers questions about a `video`, or a file of `questions` about a folder of `videos`.
 
     One `question` gives its answer. A list of them, or a file of `questions` about one `video`,
     gives a list with each question beside its answer. `encoding` and `column` describe the file.
     Without a `workdir`, the answer is "" where the video seems not to show one, unless `guess`.
+    With the URL of a `server`, its `model` reads the evidence, which is sent there.
     `language`, `channel`, `whisper` and `overwrite` are as in `search`.
     """
     from vitevqa_jax.ask import ask as asking
@@ -277,19 +280,23 @@ def ask(
 
         runtime.configure()
         if workdir is None:
-            return Answerer(model, precision, guess)
+            return Answerer(model, precision, guess, server, transcripts, sees)
         from vitevqa_jax.ask.model import QuestionModel
 
-        trained = QuestionModel(*_open_run(workdir), precision)
+        trained = QuestionModel(*_open_run(workdir), precision or "float32")
         trained.check_usable()
         return trained
 
     if workdir is not None and model is not None:
         raise InputError("Give --workdir for a trained run or --model for a SmolVLM, not both.")
+    if server is not None and (not server or not model or precision):
+        raise InputError("Give --server=URL with its --model=NAME, and with no --precision.")
     channels = Channels(channel or ("screen" if workdir else None), language, whisper=whisper)
     if workdir is not None and channels.names != {"screen"}:
         raise InputError("A trained run reads only the screen. Leave --channel or --workdir out.")
-    sources = asking.Sources(open_model, channels, language, precision, guess)
+    transcripts: Any = functools.lru_cache(1)(channels.transcripts)
+    sees = bool(channels.screen)
+    sources = asking.Sources(open_model, transcripts, sees, language)
     return asking.ask(
         sources, video, question, videos, questions, output, report, encoding, column, overwrite
     )

@@ -1,78 +1,63 @@
-"""Scores `ask` and its baselines on questions about real clips, by kind and with intervals."""
+"""Scores `ask` and its baseline on questions about real clips, by kind and with intervals."""
 
 import argparse
 import dataclasses
+import functools
 import statistics
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import tqdm
 
-from benchmarks.ask import question_sets
-from benchmarks.ask.contestants import CONTESTANTS
+from benchmarks.ask import contestants, question_sets
+from benchmarks.ask.question_sets import Row, is_right
 from videotext.engine import runtime
 from videotext.io import files
 from videotext.studies.statistics import Bootstrap, Interval, Tallies
-from vitevqa_jax import metrics
-from vitevqa_jax.ask.zero_shot.model import RECIPES
-
-Row = dict[str, Any]
-
-# Each score: which questions it is over, and which of those count for it.
-_SCORES: dict[str, tuple[Callable[[Row], Any], str]] = {
-    "right": (lambda row: row["answers"], "right"),
-    "right, if it must guess": (lambda row: row["answers"], "guessed_right"),
-    "one frame": (lambda row: row["answers"] and row["difficulty"] == "easy", "right"),
-    "several frames": (lambda row: row["answers"] and row["difficulty"] == "hard", "right"),
-    "text": (lambda row: row["answers"] and row["kind"] == "text", "right"),
-    "vision": (lambda row: row["answers"] and row["kind"] == "vision", "right"),
-    "unanswerable, left empty": (lambda row: not row["answers"], "empty"),
-    "right at confidence 0.8 or more": (lambda row: row["confidence"] >= 0.8, "right"),
-}
 
 
-def answers(name: str, asked: question_sets.QuestionSet, output: Path) -> list[Row]:
+def answers(
+    contestant: Callable[[], contestants.Contestant], asked: question_sets.QuestionSet, output: Path
+) -> list[Row]:
     """Each question with its reply and its time. Those that `output` holds are not asked again."""
     stored = files.read_json(output) if output.exists() else []
-    rows = {(row["video_id"], row["question"]): row for row in stored}
-    keys = {path: [(one.video_id, one.question) for one in asked[path]] for path in asked}
-    waiting = [path for path in asked if not rows.keys() >= set(keys[path])]
-    contestant = CONTESTANTS[name]() if waiting else None
-    for path in tqdm.tqdm(waiting, name, disable=None):
-        assert contestant
-        reply_to = contestant(path)
+    rows, opened = (
+        {(row["video_id"], row["question"]): row for row in stored},
+        functools.cache(contestant),
+    )
+    keys = {path: [(one["video_id"], one["question"]) for one in asked[path]] for path in asked}
+    for path in tqdm.tqdm([path for path in asked if not rows.keys() >= set(keys[path])]):
+        reply_to = opened()(path)
         for key, one in zip(keys[path], asked[path], strict=True):
             started = time.perf_counter()
-            reply = dataclasses.asdict(reply_to(one.question))
-            rows[key] = dataclasses.asdict(one) | reply | {"seconds": time.perf_counter() - started}
+            reply = dataclasses.asdict(reply_to(one["question"]))
+            rows[key] = one | reply | {"seconds": time.perf_counter() - started}
         files.write_json(output, list(rows.values()))
     return [rows[key] for path in asked for key in keys[path]]
 
 
-def _marked(row: Row) -> Row:
-    empty, right = (
-        row["is_withheld"] or not row["guess"],
-        metrics.accuracy(row["guess"], row["answers"]),
-    )
-    return row | {"empty": empty, "guessed_right": right, "right": right and not empty}
+def _marks(row: Row) -> dict[str, bool]:
+    """The scores that a question counts for."""
+    right = is_right(row, row["answer"])
+    sure = {"right at confidence 0.8 or more": right} if row["confidence"] >= 0.8 else {}
+    if not row["answers"]:
+        return sure | {"unanswerable, left empty": not row["answer"]}
+    kind = {row[key]: right for key in ("kind", "source1") if key in row}
+    return {"right": right, "right, if it must guess": is_right(row, row["guess"])} | kind | sure
 
 
 def summary(rows: Sequence[Row]) -> dict[str, str]:
     """Percentages, with 95% intervals from resampling whole clips."""
-    rows, found = [_marked(row) for row in rows], {}
-    for name, (chosen, mark) in _SCORES.items():
-        if own := [row for row in rows if chosen(row)]:
-            counts = np.array([(row[mark], 1) for row in own], float)
-            tallies = Tallies.by_video([row["video_id"] for row in own], counts)
-            draws = Bootstrap([tallies], lambda sums: {"": 100 * sums[0] / sums[1]}).draws(
-                [tallies]
-            )
-            found[name] = "{:.1f} ({:.0f} to {:.0f}) of {}".format(
-                *Interval.of(draws[""]), len(own)
-            )
+    marked, found = [(row["video_id"], _marks(row)) for row in rows], {}
+    for name in sorted({name for _, marks in marked for name in marks}):
+        videos, counts = zip(
+            *((x, (marks[name], 1)) for x, marks in marked if name in marks), strict=True
+        )
+        tallies = Tallies.by_video(videos, np.array(counts, float))
+        draws = Bootstrap([tallies], lambda sums: {"": 100 * sums[0] / sums[1]}).draws([tallies])
+        found[name] = "{:.1f} ({:.0f} to {:.0f}) of {}".format(*Interval.of(draws[""]), len(videos))
     seconds = [row["seconds"] for row in rows]
     mean, median = statistics.fmean(seconds), statistics.median(seconds)
     return found | {"seconds an answer": f"mean {mean:.2f}, median {median:.2f}"}
@@ -84,26 +69,23 @@ def main(arguments: Sequence[str] | None = None) -> None:
     which = parser.add_mutually_exclusive_group()
     which.add_argument("--split", choices=("tuning", "test"), default="tuning")
     which.add_argument("--questions", type=Path, help="a file of other questions about the clips")
-    parser.add_argument("--rows", nargs="+", choices=CONTESTANTS, default=["default"])
+    parser.add_argument("--model", default="default", help="as for `ask`")
+    parser.add_argument("--server", help="as for `ask`")
     parser.add_argument(
-        "--workdir",
-        type=Path,
-        default=Path("workdirs/ask"),
-        help="gets ROW.json, with each answer and its time; delete one to run it again",
+        "--frames", action="store_true", help="send the server evenly spaced frames"
+    )
+    parser.add_argument(
+        "--output", type=Path, required=True, help="gets each answer; the same command goes on"
     )
     words = parser.parse_args(arguments)
     runtime.configure()
     if words.questions:
         asked = question_sets.of_file(words.questions, words.clips)
     else:
-        asked = question_sets.of_split(words.split, words.clips)
-    answerable = {path: [one for one in asked[path] if one.answers] for path in asked}
-    for name in words.rows:
-        own = asked if name in RECIPES else answerable  # A baseline always answers.
-        scores = summary(answers(name, own, words.workdir / f"{name}.json"))
-        print(
-            name, *(f"  {score}: {value}" for score, value in scores.items()), sep="\n", flush=True
-        )
+        asked = question_sets.of_split(words.split, words.clips, words.sets)
+    make = contestants.even_frames if words.frames else contestants.ours
+    rows = answers(lambda: make(words.model, words.server), asked, words.output)
+    print(*(f"{score}: {value}" for score, value in summary(rows).items()), sep="\n")
 
 
 if __name__ == "__main__":

@@ -1,91 +1,59 @@
-"""`ask` and its plain baselines. Each takes a video, and then any number of questions about it."""
+"""`ask` and its plain baseline. Each takes a video, and then any number of questions about it."""
 
 import dataclasses
-import functools
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from videotext.io.video import frames_at
-from videotext.pretrained.smolvlm.chat import Chat
-from vitevqa_jax.ask import pictures
-from vitevqa_jax.ask.answers import LANGUAGE
-from vitevqa_jax.ask.span_reader import SpanReader
-from vitevqa_jax.ask.zero_shot import transcript
-from vitevqa_jax.ask.zero_shot.model import Answerer, Clip
-from vitevqa_jax.ocr import read_video
+from videotext.io.video import frames_at, identify
+from vitevqa_jax.ask.zero_shot.model import Answerer
+from vitevqa_jax.ask.zero_shot.server import Server
+from vitevqa_jax.reading.channels import Channels
 
 FRAMES = 4
 
 
 @dataclasses.dataclass(frozen=True)
 class Reply:
+    answer: str
     guess: str
+    """What `--guess` would give."""
     confidence: float = 0.0
-    is_withheld: bool = False
-    """Whether a user would get "" instead."""
 
 
 Contestant = Callable[[Path], Callable[[str], Reply]]
 
 
-def _ours(model: str) -> Contestant:
-    answerer = Answerer(model, guess=True)
-
-    def reply(clip: Clip, question: str) -> Reply:
-        one = answerer.answer_about(clip, question)
-        return Reply(one.text, one.confidence, one.confidence < answerer.ranker.least_confidence)
-
-    return lambda path: functools.partial(reply, Clip(path))
-
-
-def _even_frames(model: str) -> Contestant:
-    viewer = pictures.Viewer(Chat(f"HuggingFaceTB/{model}"))
+def ours(model: str, server: str | None = None) -> Contestant:
+    answerer = Answerer(model, server=server, transcripts=Channels().transcripts)
 
     def about(path: Path) -> Callable[[str], Reply]:
-        times = (np.arange(FRAMES) + 0.5) / FRAMES * read_video(path, LANGUAGE).duration_s
-        shown = [Image.fromarray(frame.rgb()) for _, frame in frames_at(path, times)]
-        return lambda question: Reply(viewer.reply(shown, question))
+        clip = answerer.clip(path)
+
+        def reply(question: str) -> Reply:
+            evidence = answerer.evidence(clip, question)
+            said = answerer.reply(evidence)
+            one, guess = (answerer.checked(*said, evidence, guess) for guess in (False, True))
+            return Reply(one.text, guess.text, one.confidence)
+
+        return reply
 
     return about
 
 
-def _on_the_transcript(read: Callable[[str, str], Reply]) -> Contestant:
-    return lambda path: functools.partial(read, transcript.Passage(Clip(path).lines).text)
+def even_frames(model: str, url: str) -> Contestant:
+    server = Server(url, model)
 
+    def about(path: Path) -> Callable[[str], Reply]:
+        times = (np.arange(FRAMES) + 0.5) / FRAMES * identify(path)[1].duration_s
+        shown = [Image.fromarray(frame.rgb()) for _, frame in frames_at(path, times)]
 
-def _distilbert() -> Contestant:
-    reader = SpanReader()
+        def reply(question: str) -> Reply:
+            said = server.reply(shown, f"{question}\nGive a very brief answer.").removesuffix(".")
+            return Reply(said, said)
 
-    def read(text: str, question: str) -> Reply:
-        found = reader(question, text)
-        return Reply(found[0].text, found[0].probability) if found else Reply("")
+        return reply
 
-    return _on_the_transcript(read)
-
-
-def _flan_t5() -> Contestant:
-    import transformers
-
-    tokenizer = transformers.AutoTokenizer.from_pretrained("google/flan-t5-base")
-    model: Any = transformers.AutoModelForSeq2SeqLM.from_pretrained("google/flan-t5-base")
-
-    def read(text: str, question: str) -> Reply:
-        prompt = f"{text[:2000]}\n\nQuestion: {question}\nAnswer:"
-        ids = model.generate(**tokenizer(prompt, return_tensors="pt"), max_new_tokens=16)
-        return Reply(tokenizer.decode(ids[0], skip_special_tokens=True))
-
-    return _on_the_transcript(read)
-
-
-_SMOLVLMS = ("SmolVLM-256M-Instruct", "SmolVLM-500M-Instruct", "SmolVLM2-500M-Video-Instruct")
-CONTESTANTS: dict[str, Callable[[], Contestant]] = {
-    "default": functools.partial(_ours, "default"),
-    "quick": functools.partial(_ours, "quick"),
-    **{name: functools.partial(_even_frames, name) for name in _SMOLVLMS},
-    "distilbert-squad": _distilbert,
-    "flan-t5-base": _flan_t5,
-}
+    return about

@@ -6,10 +6,8 @@ python -m benchmarks.ask.fit --clips=DIR --model=default
 import argparse
 import dataclasses
 import functools
-import pickle
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import scipy.optimize
@@ -17,19 +15,21 @@ import scipy.special
 import tqdm
 
 from benchmarks.ask import question_sets
-from tfds_builders.m4_vitevqa import Question
+from benchmarks.ask.question_sets import Row, is_right
 from videotext.engine import runtime
 from videotext.io import files
-from vitevqa_jax import metrics
-from vitevqa_jax.ask.zero_shot import finalists, ranking
-from vitevqa_jax.ask.zero_shot.model import RECIPES, Answerer, Clip
+from vitevqa_jax.ask.zero_shot import ranking, support
+from vitevqa_jax.ask.zero_shot.evidence import Evidence
+from vitevqa_jax.ask.zero_shot.model import RECIPES, Answerer, winner
 from vitevqa_jax.ask.zero_shot.ranking import Facts, Ranker, Weights
+from vitevqa_jax.reading.channels import Channels
 
 FOLDS = 6
 PENALTY = 3.0  # on the square of each weight, for facts that are scaled to a deviation of 1
+LATER_PENALTY = 10.0  # for the finalists and the confidence, which have far fewer rows
 # The finalists often hold a right answer that no fact favours. Such questions must not bend the
 # weights, so their likelihood has this floor.
-FINALISTS_FLOOR, FINALISTS_PENALTY = 0.1, 10.0
+FINALISTS_FLOOR = 0.1
 REFUSED_SHARE = 0.6  # of the unanswerable questions; a margin over the half that is wanted
 
 
@@ -76,59 +76,64 @@ def held_out(choices: Sequence[Choice], learn: Callable[..., Weights]) -> list[W
     return [by_fold[one.fold] for one in choices]
 
 
-def _choice(fold: int, question: Question, texts: Sequence[str], rows: list[Facts]) -> Choice:
-    right = [bool(metrics.accuracy(text, question.answers)) for text in texts]
-    return Choice(fold, rows, right)
+@dataclasses.dataclass
+class Case:
+    row: Row
+    evidence: Evidence
+    spans: Choice
+    finalists: dict[str, Facts] = dataclasses.field(default_factory=dict)
 
 
-def gather(model: str, asked: question_sets.QuestionSet, kept: Path) -> list[dict[str, Any]]:
-    """Runs the models on each question. What they found is `kept`, so a stopped run resumes."""
-    answerer, cases = Answerer(model), list[dict[str, Any]]()
-    for number, (path, questions) in enumerate(tqdm.tqdm(asked.items(), "Reading")):
-        clip = Clip(path)
-        for one in questions:
-            proposals = answerer.propose(clip, one.question)
-            texts = [candidate.span.text for candidate in proposals.candidates]
-            rows = [candidate.facts for candidate in proposals.candidates]
-            spans = _choice(number % FOLDS, one, texts, rows)
-            cases.append({"question": one, "clip": clip, "proposals": proposals, "spans": spans})
-    weights = held_out([case["spans"] for case in cases], fit)
-    for case, own in zip(tqdm.tqdm(cases, "Looking"), weights, strict=True):
-        file, clip = kept / f"{model}-{case['question'].question_id}.pickle", case.pop("clip")
-        if not file.exists():
-            with files.atomic_writer(file) as written:
-                pickle.dump(answerer.examine(clip, case["proposals"], own), written)
-        case |= {"finalists": pickle.loads(file.read_bytes()), "lines": clip.lines}
+def gather(answerer: Answerer, asked: question_sets.QuestionSet) -> list[Case]:
+    """Each question's evidence, which is ranked by weights that have not seen its video."""
+    cases = []
+    for number, (path, rows) in enumerate(tqdm.tqdm(asked.items(), "Reading")):
+        clip = answerer.clip(path)
+        for row in rows:
+            evidence = answerer.evidence(clip, row["question"])
+            found = evidence.candidates
+            right = [is_right(row, one.text) for one in found]
+            cases.append(
+                Case(row, evidence, Choice(number % FOLDS, [x.facts for x in found], right))
+            )
+    for case, weights in zip(cases, held_out([case.spans for case in cases], fit), strict=True):
+        case.evidence.weights = weights
     return cases
 
 
-def learn(cases: Sequence[dict[str, Any]], without: Sequence[str] = ()) -> tuple[Ranker, str]:
-    """The ranker, and how it does on videos that were held out of each fit."""
-    cases = [case for case in cases if case["finalists"]]
+def examine(answerer: Answerer, cases: Sequence[Case], kept: Path) -> None:
+    """Runs the reader on each question. What it found is `kept`, so a stopped run resumes."""
+    for case in tqdm.tqdm(cases, "Looking"):
+        if not (file := kept / f"{case.row['question_id']}.json").exists():
+            found = answerer.finalists(case.evidence).items()
+            files.write_json(
+                file, {text: {k: float(x) for k, x in own.items()} for text, own in found}
+            )
+        case.finalists = files.read_json(file)
+
+
+def learn(cases: Sequence[Case], without: Sequence[str] = ()) -> tuple[Ranker, Ranker, str]:
+    """The ranker, a server's, and how the first does on videos that were held out of each fit."""
     choices = [
-        _choice(
-            case["spans"].fold,
-            case["question"],
-            [one.text for one in case["finalists"]],
-            [one.facts for one in case["finalists"]],
+        Choice(
+            one.spans.fold, [*one.finalists.values()], [is_right(one.row, x) for x in one.finalists]
         )
-        for case in cases
+        for one in cases
     ]
-    fit_plainly = functools.partial(fit, without=without)
-    fit_finalists = functools.partial(fit_plainly, penalty=FINALISTS_PENALTY, floor=FINALISTS_FLOOR)
+    fit_plainly = functools.partial(fit, without=without, penalty=LATER_PENALTY)
+    fit_finalists = functools.partial(fit_plainly, floor=FINALISTS_FLOOR)
 
     verdicts = []
-    for case, choice, weights in zip(cases, choices, held_out(choices, fit_finalists), strict=True):
-        chances = ranking.log_chances(weights, choice.rows)
-        best, asked = chances.argmax(), case["proposals"].asked
-        facts = finalists.of_winner(asked, case["finalists"][best], chances[best], case["lines"])
-        verdicts.append(
-            Choice(choice.fold, [facts, {}], [choice.right[best], not choice.right[best]])
+    for case, weights in zip(cases, held_out(choices, fit_finalists), strict=True):
+        reply, facts = winner(case.finalists, case.evidence, weights)
+        holds = is_right(
+            case.row, support.answer(reply, 0.0, case.evidence, trusts_pictures=True).text
         )
+        verdicts.append(Choice(case.spans.fold, [facts, {}], [holds, not holds]))
     pairs = zip(held_out(verdicts, fit_plainly), verdicts, strict=True)
     sure = scipy.special.expit([ranking.scores(weights, one.rows)[0] for weights, one in pairs])
     right = np.array([one.right[0] for one in verdicts])
-    answerable = np.array([bool(case["question"].answers) for case in cases])
+    answerable = np.array([bool(case.row["answers"]) for case in cases])
     least = round(float(np.quantile(sure[~answerable], REFUSED_SHARE)), 3)
     summary = (
         f"among the finalists {np.mean([any(c.right) for c in choices], where=answerable):.1%}, "
@@ -136,8 +141,12 @@ def learn(cases: Sequence[dict[str, Any]], without: Sequence[str] = ()) -> tuple
         f"right without {(right & (sure >= least))[answerable].mean():.1%}, "
         f"right at confidence 0.8 or more {right[sure >= 0.8].sum()} of {(sure >= 0.8).sum()}"
     )
-    spans = fit_plainly([case["spans"] for case in cases])
-    return Ranker(spans, fit_finalists(choices), fit_plainly(verdicts), least), summary
+    spans = fit([case.spans for case in cases])
+    # A server's model gives one reply and no scores, and declines by itself.
+    served = Ranker(
+        spans, {}, fit_plainly(verdicts, without=("Smol", "chance among", "relevance")), 0.0
+    )
+    return Ranker(spans, fit_finalists(choices), fit_plainly(verdicts), least), served, summary
 
 
 def main() -> None:
@@ -155,12 +164,16 @@ def main() -> None:
     )
     words = parser.parse_args()
     runtime.configure()
-    cases = gather(words.model, question_sets.of_split("tuning", words.clips), words.workdir)
+    answerer = Answerer(words.model, transcripts=Channels().transcripts)
+    cases = gather(answerer, question_sets.of_split("tuning", words.clips, words.sets))
+    examine(answerer, cases, words.workdir / words.model)
     for name in words.without:
-        print(f"Without {name}: {learn(cases, [name])[1]}")
+        print(f"Without {name}: {learn(cases, [name])[-1]}")
     stored = files.read_json(ranking.FILE) if ranking.FILE.exists() else {}
-    ranker, summary = learn(cases)
+    ranker, served, summary = learn(cases)
     stored[words.model] = dataclasses.asdict(ranker)
+    if words.model == "default":
+        stored["server"] = dataclasses.asdict(served)
     print(f"{words.model}: {summary}")
     files.write_json(ranking.FILE, stored)
 

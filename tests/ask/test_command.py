@@ -4,13 +4,14 @@ from html.parser import HTMLParser
 
 import pytest
 from flax import nnx
+from PIL import Image
 
 from tests.ask import made_up
 from videotext import api
 from videotext.errors import InputError
 from videotext.pretrained.smolvlm.chat import Chat
+from vitevqa_jax.ask import answers, model, report
 from vitevqa_jax.ask import ask as command
-from vitevqa_jax.ask import model, report
 from vitevqa_jax.ask.zero_shot import model as zero_shot
 from vitevqa_jax.evaluation import scoring
 
@@ -49,7 +50,7 @@ def test_an_answerers_identity_follows_its_weights_and_settings(tiny):
     one, same, guessing = (zero_shot.Answerer(str(tiny[0]), guess=x) for x in (False, False, True))
     assert one.identity == same.identity != guessing.identity
     del same.identity
-    _, weight = nnx.to_flat_state(nnx.state(same._chat.model.decoder))[-1]
+    _, weight = nnx.to_flat_state(nnx.state(same.reader.looker.model.decoder))[-1]
     weight[...] += 1
     assert one.identity != same.identity
 
@@ -120,10 +121,9 @@ class Page(HTMLParser):
         self.texts.append(text)
 
 
-def test_the_report_keeps_text_as_text_and_needs_no_other_file(tiny, videos, tmp_path, monkeypatch):
+def test_the_report_keeps_text_as_text_and_plays_the_video(tiny, videos, tmp_path, monkeypatch):
     reading = made_up.reading([(HOSTILE, 0, 0.4, 8, 12, 3)], 0.4)
-    for module in (command, zero_shot):
-        monkeypatch.setattr(module, "read_video", lambda path, language: reading)
+    monkeypatch.setattr(answers, "read_video", lambda path, language: reading)
     monkeypatch.setattr(report, "MOST_QUESTIONS", 2)
     questions = write_questions(tmp_path / "q.json", ["plain"] * 3, f"Why {HOSTILE}?")
     paths = {"output": tmp_path / "a.json", "report": tmp_path / "a.html"}
@@ -131,9 +131,10 @@ def test_the_report_keeps_text_as_text_and_needs_no_other_file(tiny, videos, tmp
     page = Page(paths["report"])
     assert HOSTILE in page.texts and page.texts.count(f"Why {HOSTILE}?") == 2
     assert "script" not in dict(page.tags) and "1 more" in "".join(page.texts)
-    sources = [tag["src"] for _, tag in page.tags if "src" in tag]
-    assert len(sources) == 2 and all(one.startswith("data:image/jpeg") for one in sources)
-    left = json.loads(paths["output"].read_text())[0]["evidence"]["box"][0]
+    evidence = json.loads(paths["output"].read_text())[0]["evidence"]
+    sources = [tag["src"].partition(";")[0] for _, tag in page.tags if "src" in tag]
+    assert sources == ["data:image/jpeg", f"videos/plain.mp4#t={evidence['time_s']:.2f}"] * 2
+    left = evidence["box"][0]
     box = next(tag for _, tag in page.tags if tag.get("class") == "box")
     assert box["style"].startswith(f"left: {100 * left / reading.width:.2f}%")
 
@@ -141,8 +142,25 @@ def test_the_report_keeps_text_as_text_and_needs_no_other_file(tiny, videos, tmp
 def test_a_trained_runs_evidence_is_the_words_that_it_copied():
     reading = made_up.reading([("Exit", 0, 1), ("Gate 12", 2, 3, 100, 50, 20)])
     prediction = {"answer": "gate 12", "confidence": 0.75, "sources": [{"track": n} for n in "12"]}
-    assert model._placed(prediction, reading).to_json() == {
-        "answer": "gate 12",
+    evidence = {"time_s": 2, "frame": 10, "box": [100, 50, 166, 70], "channel": "screen"}
+    part = {"answer": "gate 12", "evidence": evidence}
+    assert model._placed(prediction, reading).to_json() == part | {
         "confidence": 0.75,
-        "evidence": {"time_s": 2, "frame": 10, "box": [100, 50, 166, 70], "channel": "screen"},
+        "parts": [part],
     }
+
+
+def test_a_folder_of_pictures_is_a_folder_of_videos(tiny, tmp_path):
+    for name, size in (("a.jpg", (64, 48)), ("b.png", (30, 40))):
+        Image.new("RGB", size).save(tmp_path / name)
+    questions, output = write_questions(tmp_path / "q.json", ["b", "a"]), tmp_path / "a.json"
+    api.ask(
+        videos=tmp_path,
+        questions=questions,
+        output=output,
+        model=str(tiny[0]),
+        report=tmp_path / "a.html",
+    )
+    boxes = [row["evidence"]["box"] for row in json.loads(output.read_text())]
+    assert boxes == [[0, 0, 30, 40], [0, 0, 64, 48]]
+    assert "video" not in dict(Page(tmp_path / "a.html").tags)

@@ -52,7 +52,7 @@ def test_each_question_stands_beside_its_answer_and_one_alone_keeps_its_keys(cap
     rows, _ = ask(capsys, *(f"--question={text}" for text in ASKED * 2), "--output=a.json")
     assert pairs(rows) == [(text, text.upper()) for text in ASKED * 2]
     assert json.loads((tmp_path / "a.json").read_text()) == rows
-    assert list(ask(capsys, "--question=Why?")[0]) == ["answer", "confidence", "evidence"]
+    assert list(ask(capsys, "--question=Why?")[0]) == ["answer", "confidence", "evidence", "parts"]
     assert pairs(api.ask("Town [abc].mp4", ["Why?"], workdir="run")) == [("Why?", "WHY?")]
 
 

@@ -1,13 +1,15 @@
-"""Answering without training, with a stand-in for SmolVLM."""
+"""Choosing evidence and tying a reply to it, with a stand-in for the reader."""
 
 import random
+import types
 
 import pytest
+from PIL import Image
 
 from tests.ask import made_up
-from vitevqa_jax.ask import pictures
-from vitevqa_jax.ask.zero_shot import cues, model, transcript
-from vitevqa_jax.ask.zero_shot.scenes import Timeline
+from vitevqa_jax.ask import answers
+from vitevqa_jax.ask.zero_shot import cues, local, model, transcript, words
+from vitevqa_jax.speech import transcripts
 
 TALK = [
     ("Channel 9", 0, 8, 560, 335, 14),
@@ -15,19 +17,7 @@ TALK = [
     ("Seeds $2.50", 2, 5, 100, 150, 30),
     ("Compost $7.25", 5, 8, 100, 150, 30),
 ]
-
-
-class Viewer:
-    """Always gives one reply, which has this log-probability."""
-
-    def __init__(self, says, score=-0.1):
-        self.says, self.score = says, score
-
-    def reply(self, shown, question):
-        return self.says
-
-    def scores(self, shown, question, answers):
-        return [self.score - 8 * (answer != self.says) for answer in answers]
+SAID = [transcripts.Transcript("track", "en", (transcripts.line("Water them daily.", 1, 6.2, 7),))]
 
 
 @pytest.fixture(scope="module")
@@ -36,88 +26,186 @@ def video(tmp_path_factory):
 
 
 @pytest.fixture
-def ask(video, monkeypatch):
-    def run(lines, question, viewer, name="quick", guess=False):
-        monkeypatch.setattr(model, "read_video", lambda path, language: made_up.reading(lines))
-        monkeypatch.setattr(model, "Chat", lambda model, bfloat16: None)
-        monkeypatch.setattr(pictures, "Viewer", lambda chat: viewer)
-        [answer] = model.Answerer(name, guess=guess).answer_all(video, [question])
-        return answer
+def evidence(video, monkeypatch):
+    def make(lines, question, said=()):
+        monkeypatch.setattr(answers, "read_video", lambda path, language: made_up.reading(lines))
+        monkeypatch.setattr(model, "_local", lambda *_: types.SimpleNamespace(name="stand-in"))
+        answerer = model.Answerer("quick", transcripts=lambda video: said)
+        return answerer, answerer.evidence(answerer.clip(video), question)
+
+    return make
+
+
+@pytest.fixture
+def tie(evidence):
+    def run(lines, question, reply, said=(), guess=False, confidence=0.9):
+        answerer, found = evidence(lines, question, said)
+        return answerer.checked(reply, confidence, found, guess)
 
     return run
 
 
-@pytest.mark.parametrize("name", ["quick", "another/smolvlm"])
-def test_an_answer_is_spelt_and_placed_as_the_ocr_read_it(ask, name):
-    answer = ask(TALK, "How much is the compost?", Viewer("7.25"), name)
-    assert answer.text == "$7.25" and 5 <= answer.time_s < 8
-    assert answer.box == (214, 150, 289, 180)
+def places(answer):
+    return [(one.text, one.channel, int(one.time_s)) for one in answer.each_part]
 
 
-def test_a_doubtful_answer_is_withheld_unless_a_guess_is_wanted(ask):
-    question, viewer = "Who is the referee?", Viewer("John", -9)
-    guessed = ask([], question, viewer, guess=True)
-    assert guessed.text == "John"
-    withheld = ask([], question, viewer)
-    assert withheld.text == "" and withheld.confidence == guessed.confidence < 0.2
-
-
-def test_a_question_of_yes_or_no_gets_one_of_them(ask):
-    assert ask(TALK, "Is compost sold?", Viewer("yes"), guess=True).text == "yes"
-    assert ask(TALK, "Is compost sold?", Viewer("no"), guess=True).text == "no"
+def test_an_answer_is_placed_where_the_ocr_read_it(tie):
+    answer = tie(TALK, "How much is the compost?", "7.25")
+    assert places(answer) == [("7.25", "screen", 6)] and answer.box == (214, 150, 289, 180)
+    [part] = answer.to_json()["parts"]
+    assert part == {"answer": "7.25", "evidence": answer.to_json()["evidence"]}
 
 
 @pytest.mark.parametrize(
-    ("question", "found", "is_yes_or_no"),
+    "reply",
     [
-        ("What is sold on First Avenue?", set(), False),
-        ("what is the last price", {"late", "number"}, False),
-        ("Is the sign red or blue?", {"choice"}, False),
-        ("Can you tell me who won?", set(), False),
-        ("Do you know what it is?", set(), False),
-        ("Can you see a dog?", set(), True),
-        ("Does it rain?", set(), True),
+        "seeds, compost, and water, spades",
+        "They are:\n1. seeds\n2. compost\n3. water\n4. spades\n5. Seeds",
+        "- seeds\n- compost\n- water",
+        "seeds and compost and water",
     ],
 )
-def test_cues(question, found, is_yes_or_no):
+def test_each_item_of_a_list_has_its_place_or_is_left_out(tie, reply):
+    answer = tie(TALK, "List what I need", reply, SAID)
+    assert answer.text == "seeds, compost, water" and answer.time_s == 3
+    assert places(answer) == [
+        ("seeds", "screen", 3),
+        ("compost", "screen", 6),
+        ("water", "track", 6),
+    ]
+
+
+def test_a_summary_loses_a_sentence_that_nothing_supports(tie):
+    kept = "The video is about growing tomatoes from seeds."
+    assert tie(TALK, "Summarise it", f"{kept} It was filmed in Paris by Anna.").text == kept
+
+
+def test_a_time_is_that_of_the_first_line_on_the_subject(evidence):
+    answerer, found = evidence(TALK, "When does he talk about watering?", SAID)
+    [reply] = local._moment(found)
+    assert places(answerer.checked(reply, 0.9, found, False)) == [("0:06", "track", 6)]
+    assert not local._moment(evidence(TALK, "When does the proof start?")[1])
+
+
+@pytest.mark.parametrize(("reply", "kept"), [("At 0:05.", "0:05"), ("1:05", ""), ("x = 2", "")])
+def test_a_time_is_kept_only_if_it_is_in_the_video(tie, reply, kept):
+    assert tie(TALK, "When does the compost appear?", reply).text == kept
+
+
+def test_when_may_mean_a_date_that_is_shown(evidence):
+    lines = [("Sale ends March 5", 2, 4)]
+    assert evidence(lines, "When does the sale end?")[1].asked.kind == "short"
+    assert evidence(lines, "When does the sale notice appear?")[1].asked.kind == "time"
+
+
+@pytest.mark.parametrize("question", ["What day is it?", "What colour is it?", "Is it raining?"])
+def test_a_blank_screen_supports_nothing(tie, question):
+    withheld = tie([], question, "Monday")
+    assert (withheld.text, withheld.confidence, withheld.to_json()["parts"]) == ("", 0, [])
+    assert tie([], question, "Monday", guess=True).text == "Monday"
+
+
+@pytest.mark.parametrize("reply", ["7.52", "Compost $8", "Paris", "The compost is free"])
+def test_another_number_or_word_is_withheld(tie, reply):
+    assert tie(TALK, "How much is the compost?", reply).text == ""
+
+
+def test_a_colour_needs_only_a_picture(evidence):
+    answerer, found = evidence(TALK, "What colour is the compost?")
+    found.clip.frame = lambda time_s: (30, time_s, Image.linear_gradient("L").resize(made_up.SIZE))
+    answer = answerer.checked("brown", 0.9, found, False)
+    assert places(answer) == [("brown", "screen", 6)] and answer.box == (0, 0, *made_up.SIZE)
+
+
+def test_a_doubtful_answer_is_withheld_unless_a_guess_is_wanted(tie):
+    asked = TALK, "How much is the compost?", "7.25"
+    assert tie(*asked, confidence=0.01).text == "" != tie(*asked, confidence=0.01, guess=True).text
+
+
+@pytest.mark.parametrize(
+    ("question", "kind", "found"),
+    [
+        ("What is sold on First Avenue?", "short", set()),
+        ("what is the last price", "short", {"late", "number"}),
+        ("Is the sign red or blue?", "short", {"choice"}),
+        ("Can you tell me who won?", "short", set()),
+        ("When was this filmed?", "short", set()),
+        ("What are the words on the door?", "short", {"whole"}),
+        ("What is this sign for?", "short", set()),
+        ("What does it become?", "short", set()),
+        ("When he stops, what does the board say?", "short", {"late", "whole"}),
+        ("Can you see a dog?", "yes or no", set()),
+        ("Can you list the topics?", "list", set()),
+        ("Can you sum it up?", "summary", set()),
+        ("Who are the two speakers?", "list", set()),
+        ("When does the proof start?", "time", {"early"}),
+        ("What's this talk about?", "summary", set()),
+    ],
+)
+def test_cues(question, kind, found):
     asked = cues.parse(question)
-    assert (asked.cues, asked.is_yes_or_no) == (found, is_yes_or_no)
+    assert (asked.kind, asked.cues) == (kind, found)
 
 
-def test_the_passage_has_each_line_once_in_order_and_knows_its_words():
-    passage = transcript.Passage(transcript.lines_of(Timeline(made_up.reading(TALK))))
-    assert passage.text == "Growing Tomatoes; Channel 9. Seeds $2.50. Compost $7.25"
-    span, line = passage.at(passage.text.index("$2"), len(passage.text))
-    assert (span.text, line.span.text) == ("$2.50", "Seeds $2.50")
-    assert [word.track.text for word in span.words] == ["$2.50"]
+def test_the_transcript_has_each_line_once_in_order(evidence):
+    lines = evidence(TALK, "Why?", SAID)[1].clip.lines
+    assert "".join(transcript.written(lines, timed=True)).splitlines()[1:] == [
+        "[0:00] Screen: Growing Tomatoes; Channel 9",
+        "[0:02] Screen: Seeds $2.50",
+        "[0:05] Screen: Compost $7.25",
+        "[0:06] Speech: Water them daily.",
+    ]
+    assert transcript.clock(3725.9) == "1:02:05"
 
 
-def test_a_line_that_comes_back_or_shows_twice_is_kept_and_so_is_a_like_number():
-    shown = [("OPEN", 0, 2), ("CLOSED", 2, 4), ("OPEN", 4, 5), ("1.5", 5, 6), ("15", 6, 7)]
-    rows = [(*one, 100, 100, 30) for one in shown] + [("$3", 7, 8, 100, y, 30) for y in (50, 200)]
-    lines = transcript.lines_of(Timeline(made_up.reading(rows)))
-    assert [line.span.text for line in lines] == [row[0] for row in rows]
-    assert not transcript.is_same("25", "2.5") and not transcript.is_same("10.30am", "10:35am")
+def test_a_line_that_comes_back_or_shows_twice_is_kept_and_so_is_a_like_number(evidence):
+    shown = [("OPEN", 0, 2), ("CLOSED", 2, 4), ("OPEN", 4, 5), ("1.5", 5, 6)]
+    rows = [(*one, 100, 100, 30) for one in shown] + [("15", 6, 7, 400, 250, 30)]
+    rows += [("$3", 7, 8, 100, y, 30) for y in (50, 200)]
+    assert [line.text for line in evidence(rows, "Why?")[1].clip.lines] == [row[0] for row in rows]
+    assert not words.holds("2.5", "25") and words.holds("080mph", "80")
 
 
-def test_a_long_transcript_keeps_what_the_question_mentions(ask):
+def test_a_long_transcript_keeps_what_the_question_mentions(evidence):
     lines = [(f"item{n} costs {n}", n % 8, n % 8 + 1, 10, 9 * (n // 8), 7) for n in range(300)]
-    lines.append(("Zebra costs 4321", 4, 5, 400, 100, 7))
-    assert ask(lines, "How much is the zebra?", Viewer("4321")).text == "4321"
+    _, found = evidence([*lines, ("Zebra costs 4321", 4, 5, 400, 100, 7)], "How much is the zebra?")
+    excerpt = [line.text for line in found.lines(50)]
+    assert "Zebra costs 4321" in excerpt and len(excerpt) < 20
+    whole, close_up = found.views(2)
+    assert 4 <= whole.time_s == close_up.time_s < 5 and close_up.crop[0] < 400 < close_up.crop[2]
 
 
-def test_any_question_about_any_text_gets_evidence_in_the_video(ask):
+def test_any_reply_to_any_question_gets_evidence_in_the_video(tie):
     rng = random.Random(0)
-    words = ["first", "after", "or", "is", "7", "080mph", "a:b", "é", "好", "!", '"', "Exit", ";"]
+    pool = [
+        "first",
+        "after",
+        "or",
+        "is",
+        "7",
+        "080mph",
+        "a:b",
+        "é",
+        "好",
+        "!",
+        '"',
+        "Exit",
+        ";",
+        ",",
+        "0:03",
+        "list",
+        "summary",
+        "when",
+        "does",
+    ]
 
     def phrase():
-        return " ".join(rng.choices(words, k=rng.randint(1, 5)))
+        return " ".join(rng.choices(pool, k=rng.randint(1, 5)))
 
     for _ in range(60):
         starts = [rng.randrange(7) for _ in range(rng.randrange(6))]
         lines = [(phrase(), s, s + 1, rng.randrange(300), rng.randrange(300), 20) for s in starts]
-        viewer = Viewer(rng.choice(["", phrase()]))
-        answer = ask(lines, phrase(), viewer, rng.choice(["quick", "other"]), guess=True)
-        left, top, right, bottom = answer.box
-        assert 0 <= answer.confidence <= 1 and 0 <= answer.time_s < 8
-        assert 0 <= left < right <= 640 and 0 <= top < bottom <= 360
+        answer = tie(lines, phrase(), phrase(), rng.choice([(), SAID]), rng.random() < 0.5)
+        for one in (answer, *answer.parts):
+            left, top, right, bottom = one.box
+            assert 0 <= one.time_s < 8 and 0 <= left < right <= 640 and 0 <= top < bottom <= 360

@@ -14,9 +14,7 @@ from tests.ask import made_up
 from videotext import api, cli
 from videotext.errors import InputError
 from videotext.io import video
-from vitevqa_jax.ask import ask, spoken
-from vitevqa_jax.ask.answers import Answer
-from vitevqa_jax.data.windows import TextSpan
+from vitevqa_jax.ask.zero_shot import model
 from vitevqa_jax.ocr import tracking
 from vitevqa_jax.speech import listening
 from vitevqa_jax.speech.transcripts import Transcript, line
@@ -165,34 +163,16 @@ def test_a_second_search_opens_no_video_until_it_changes(monkeypatch):
     assert video.identify("a.mp4")[0] == video.content_hash("a.mp4") != digest
 
 
-@pytest.mark.parametrize(
-    ("question", "seen", "answer", "channel"),
-    [
-        ("Who runs the café?", 0.3, "Tom & Ann", "track"),
-        ("Who runs the café?", 0.95, "Exit", "screen"),
-        ("Who runs the café on the left?", 0.3, "Exit", "screen"),
-        ("Who won the cup?", 0.3, "Exit", "screen"),
-        ("Does Tom run the café?", 0.3, "Exit", "screen"),
-    ],
-)
-def test_ask_takes_the_surer_channel(question, seen, answer, channel, monkeypatch, capsys):
-    def read(self, question, text, most):
-        return [TextSpan("Tom & Ann", text.index("Tom"), text.index(" run"), 0.9, 5.0)]
-
-    screen = mock.Mock(**{"answer_all.return_value": [Answer("Exit", seen, 0, (4, 4, 9, 9))]})
-    monkeypatch.setattr(ask, "_opened", lambda _: screen)
-    monkeypatch.setattr(spoken.Listener, "_reader", read)
+@pytest.mark.parametrize("channel", ["screen,track", "track"])
+def test_ask_answers_from_a_track(channel, monkeypatch, capsys):
+    reader = mock.Mock(**{"replies.return_value": {"Tom & Ann": {}}})
+    monkeypatch.setattr(model, "_local", lambda *_: reader)
     Path("a.srt").write_text(SRT, "utf-8")
-    cli.main(["ask", "--video=a.mp4", f"--question={question}", "--language=de", "--report=a.html"])
+    flags = [f"--channel={channel}", "--model=quick", "--guess", "--report=a.html"]
+    cli.main(["ask", "--video=a.mp4", "--question=Who runs the café?", *flags])
     found = json.loads(capsys.readouterr().out)
-    assert (found["answer"], found["evidence"]["channel"], screen.language) == (
-        answer,
-        channel,
-        "de",
-    )
-    assert found["evidence"]["frame"] == (3 * made_up.FPS if channel == "track" else 0)
+    assert (found["answer"], found["evidence"]["channel"]) == ("Tom & Ann", "track")
+    assert found["evidence"]["frame"] == 3 * made_up.FPS
     assert "Tom &amp; Ann run it" in Path("a.html").read_text("utf-8")
-    monkeypatch.setattr(ask, "_opened", None)
-    alone = api.ask("a.mp4", question, channel="track")["answer"]
-    assert alone == "Tom & Ann" * question.startswith("Who runs")
-    assert ("a.mp4 seems not to show the answer" in capsys.readouterr().err) == (not alone)
+    [evidence] = reader.replies.call_args.args
+    assert bool(evidence.views(1)) == ("screen" in channel)

@@ -197,7 +197,7 @@ def make_parser(about_configs: str = "") -> argparse.ArgumentParser:
     for sub in (read, ask):
         seen = sub.add_mutually_exclusive_group(required=True)
         seen.add_argument("--video", help="a video file, or a folder of its frames")
-        seen.add_argument("--videos", help="a folder of videos named by their ids")
+        seen.add_argument("--videos", help="a folder of videos or pictures named by their ids")
     read.add_argument(
         "--format",
         help="with --videos: json, srt, vtt, csv or txt, for one such file a video; "
@@ -243,7 +243,14 @@ def make_parser(about_configs: str = "") -> argparse.ArgumentParser:
     reader.add_argument("--workdir", help=f"{_RUN}; without one, pretrained models answer")
     reader.add_argument(
         "--model",
-        help="default; quick, which is less accurate; or another SmolVLM, by hub name or folder",
+        help="default; quick, which is less accurate; another SmolVLM, by hub name or folder; "
+        "or the name of a model on --server",
+    )
+    ask.add_argument(
+        "--server",
+        metavar="URL",
+        help="send the evidence to this OpenAI-compatible server, such as "
+        "http://localhost:8000/v1; any key is read from OPENAI_API_KEY",
     )
     ask.add_argument(
         "--guess",
@@ -255,7 +262,7 @@ def make_parser(about_configs: str = "") -> argparse.ArgumentParser:
         (predict, ", int8 (on a CPU)", "float32"),
         (extract, ", int8 (on a CPU)", "float32"),
         (evaluate, ", int8 (on a CPU, for comments)", "the run's own"),
-        (ask, "", "float32"),
+        (ask, ", int8 (on a CPU)", "int8 on a CPU with no --workdir, else float32"),
     ):
         sub.add_argument(
             "--precision",

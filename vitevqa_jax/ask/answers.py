@@ -9,7 +9,9 @@ import numpy as np
 
 from tfds_builders.m4_vitevqa.source.annotations import clean_text
 from videotext.errors import InputError
-from vitevqa_jax.ocr import Box
+from videotext.io import files
+from videotext.io.video import identify
+from vitevqa_jax.ocr import Box, Reading, read_video
 
 LONGEST_QUESTION = 1000
 LANGUAGE = "en"  # so that the OCR leaves out a sign in another script, and does not refuse it
@@ -23,6 +25,16 @@ def clean_question(question: str, name: str) -> str:
             f"{name} has {len(question):,} characters. Give from 1 to {LONGEST_QUESTION:,}."
         )
     return question
+
+
+def screen_of(video: files.PathLike, language: str, sees: bool) -> Reading:
+    """The text on the screen; or none, if that channel is left out."""
+    _, info = identify(video)
+    return (
+        read_video(video, language)
+        if sees
+        else Reading(info.width, info.height, info.duration_s, ())
+    )
 
 
 def identity(settings: Any, module: Any) -> str:
@@ -44,9 +56,29 @@ class Answer:
     """Around the text that was used; else the part of the frame that was looked at."""
     frame: int = 0
     channel: str = "screen"
+    parts: tuple["Answer", ...] = ()
+    """A list's items or a summary's sentences, each with its own place."""
+
+    @property
+    def each_part(self) -> tuple["Answer", ...]:
+        return self.parts or (self,) * bool(self.text)
 
     def to_json(self) -> dict[str, Any]:
+        parts = [{"answer": one.text, "evidence": one._evidence()} for one in self.each_part]
+        found = {"answer": self.text, "confidence": round(self.confidence, 3)}
+        return found | {"evidence": self._evidence(), "parts": parts}
+
+    def _evidence(self) -> dict[str, Any]:
         box = [round(float(edge), 1) for edge in self.box]
-        evidence = {"time_s": round(self.time_s, 3), "frame": self.frame, "box": box}
-        evidence["channel"] = self.channel
-        return {"answer": self.text, "confidence": round(self.confidence, 3), "evidence": evidence}
+        return {
+            "time_s": round(self.time_s, 3),
+            "frame": self.frame,
+            "box": box,
+            "channel": self.channel,
+        }
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> "Answer":
+        return dataclasses.replace(
+            cls(**fields), parts=tuple(map(cls.from_fields, fields["parts"]))
+        )

@@ -13,21 +13,20 @@ from tfds_builders.m4_vitevqa.source.annotations import Question, clean_text, re
 from videotext.errors import InputError
 from videotext.features import ids
 from videotext.io import files, own_files, tables
-from videotext.io.video import find_videos, frames_at, identify, video_of
-from vitevqa_jax.ask import spoken
-from vitevqa_jax.ask.answers import LANGUAGE, Answer, clean_question
+from videotext.io.video import identify, video_of
+from vitevqa_jax.ask.answers import LANGUAGE, Answer, clean_question, screen_of
 from vitevqa_jax.ask.report import Report
 from vitevqa_jax.evaluation.scoring import written_id
-from vitevqa_jax.ocr import Reading, folders, read_video, reader
-from vitevqa_jax.reading.channels import Channels
+from vitevqa_jax.ocr import folders, reader
+from vitevqa_jax.speech.transcripts import Transcript
 
 _log = logging.getLogger(__name__)
 
-_PROGRESS_VERSION = 1
+_PROGRESS_VERSION = 2
 
 
 class Answerer(Protocol):
-    """A trained run, or SmolVLM."""
+    """A trained run, or pretrained readers."""
 
     name: str
     language: str
@@ -40,13 +39,12 @@ class Answerer(Protocol):
 
 @dataclasses.dataclass(frozen=True)
 class Sources:
-    """What answers: a model of the screen, and a reader of the other channels."""
+    """What answers, and what it reads."""
 
     open_model: Callable[[], Answerer]
-    channels: Channels
+    transcripts: Callable[[files.PathLike], Sequence[Transcript]]
+    sees: bool
     language: str | None = None
-    precision: str = "float32"
-    guess: bool = False
 
 
 class _Job:
@@ -54,52 +52,42 @@ class _Job:
 
     def __init__(self, sources: Sources, report: files.PathLike | None, resumes: bool) -> None:
         self._sources, self._report, self._resumes = sources, report, resumes
-        self._listener, self._kept = spoken.Listener(sources.precision), list[Path]()
-        if sources.channels.screen:
-            self._answerer = _opened(sources.open_model)
-            self._answerer.language = sources.language or LANGUAGE
-        self._page = Report(self._answerer.name if sources.channels.screen else spoken.NAME)
+        self._answerer, self._kept = _opened(sources.open_model), list[Path]()
+        self._answerer.language = sources.language or LANGUAGE
+        self._page = Report(self._answerer.name)
 
     def answers(self, video: files.PathLike, questions: Sequence[str]) -> list[Answer]:
-        """Each from the channel that is the surest of it."""
-        channels, (_, info) = self._sources.channels, identify(video)
-        transcripts, whole = channels.transcripts(video), (0, 0, info.width, info.height)
-        answers = [Answer("", 0.0, 0.0, whole)] * len(questions)
-        if channels.screen:
-            answer_all = self._resumed if self._resumes else self._answerer.answer_all
-            answers = list(answer_all(video, questions))
-        least = 0.0 if self._sources.guess else spoken.LEAST_CONFIDENCE
-        for at, question in enumerate(questions):
-            if answers[at].text and spoken.is_about_looks(question):
-                continue
-            said = self._listener.answer(transcripts, question)
-            if said and said.confidence > max(least, answers[at].confidence):
-                [(_, frame)] = frames_at(video, [said.time_s])
-                answers[at] = Answer(**said._asdict(), box=whole, frame=frame.index)
-            if not answers[at].text:
+        answer_all = self._resumed if self._resumes else self._answerer.answer_all
+        answers = list(answer_all(video, questions))
+        for question, answer in zip(questions, answers, strict=True):
+            if not answer.text:
                 _log.info("%s seems not to show the answer to: %s", Path(video).name, question)
         if self._report is not None:
-            reading = Reading(info.width, info.height, info.duration_s, ())
-            reading = read_video(video, self._answerer.language) if channels.screen else reading
-            self._page.add(Path(video), reading, questions, answers, transcripts)
+            reading = screen_of(video, self._answerer.language, self._sources.sees)
+            self._page.add(
+                Path(video), reading, questions, answers, self._sources.transcripts(video)
+            )
         return answers
 
     def _resumed(self, video: files.PathLike, questions: Sequence[str]) -> list[Answer]:
         made_with = [_PROGRESS_VERSION, self._answerer.identity, identify(video)[0]]
-        made_with += [self._sources.language] if self._sources.language else []
+        said = [one.to_json() for one in self._sources.transcripts(video)]
+        made_with += [self._answerer.language, fingerprints.of_values(said)]
         folder, found = files.cache_dir("answers"), {}
         paths = {text: folder / fingerprints.of_values([*made_with, text]) for text in questions}
         self._kept += paths.values()
         for text, path in paths.items():
-            with contextlib.suppress(OSError, ValueError, TypeError):  # absent or damaged
-                found[text] = Answer(**json.loads(path.read_bytes()))
+            with contextlib.suppress(OSError, ValueError, TypeError, KeyError):  # absent or damaged
+                found[text] = Answer.from_fields(json.loads(path.read_bytes()))
         if found:
             _log.info("Going on from %d answer(s) about %s.", len(found), video)
         if left := [text for text in paths if text not in found]:
             for text, answer in zip(left, self._answerer.answer_all(video, left), strict=True):
                 found[text] = answer
                 with contextlib.suppress(OSError, InputError):  # The cache may be read-only.
-                    files.write_text(paths[text], json.dumps(vars(answer), default=float))
+                    files.write_text(
+                        paths[text], json.dumps(dataclasses.asdict(answer), default=float)
+                    )
         return [found[text] for text in questions]
 
     def deliver(self, rows: Any, output: files.PathLike | None, faults: Sequence[str] = ()) -> None:
@@ -204,11 +192,11 @@ def _ask_all(
     by_video: dict[str, list[Question]] = {}
     for one in asked:
         by_video.setdefault(one.video_id, []).append(one)
-    find_videos(videos)  # A wrong folder is one fault, not one for each video.
+    paths = ids.videos_in(videos, by_video)  # A wrong folder is one fault, not one for each video.
     job, answers = _Job(sources, report, resumes=True), dict[Question, Answer]()
 
     def answer(video_id: str, group: list[Question]) -> None:
-        path = video_of(videos, video_id)
+        path = paths.get(video_id) or video_of(videos, video_id)  # which says what is wrong
         answers.update(zip(group, job.answers(path, [one.question for one in group]), strict=True))
 
     _, faults = folders.each(by_video, answer)

@@ -22,12 +22,11 @@ from videotext.errors import InputError, listing
 from videotext.features import ids
 from videotext.io import files, tables
 from videotext.io.tables.columns import Columns
-from vitevqa_jax.ask import spans
 from vitevqa_jax.ask.answers import LANGUAGE, Answer, clean_question, identity
 from vitevqa_jax.ask.pointing import Pointing, pointings
 from vitevqa_jax.models.base import PointerModel
 from vitevqa_jax.ocr import appearance, reader, release_layout
-from vitevqa_jax.ocr.tracks import Reading, union
+from vitevqa_jax.ocr.tracks import Reading, key_of, union
 
 _log = logging.getLogger(__name__)
 _ID = "video"
@@ -219,8 +218,8 @@ def _placed(prediction: dict[str, Any], reading: Reading) -> Answer:
     """An answer out of the vocabulary points to its word if that shows, else to the first frame."""
     text, confidence = prediction["answer"], prediction["confidence"]
     copied = [reading.tracks[int(source["track"])] for source in prediction["sources"]]
-    said = set(map(spans.bare, text.split())) - {""}
-    tracks = copied or [one for one in reading.tracks if spans.bare(one.text) in said][:1]
+    said = set(map(key_of, text.split()))
+    tracks = copied or [one for one in reading.tracks if key_of(one.text) in said][:1]
     if not tracks:
         return Answer(text, confidence, 0.0, (0, 0, reading.width, reading.height))
     best = tracks[0].best

@@ -1,11 +1,15 @@
-"""The page of answers: each with its frame and box, and a timeline of each video's text."""
+"""The page of answers: their frames, boxes and players, and a timeline of each video's text."""
 
+import contextlib
 import dataclasses
+import os
+import urllib.parse
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from videotext.io import files
+from videotext.io.video import is_picture
 from videotext.report import frames, page
 from vitevqa_jax.ask.answers import Answer
 from vitevqa_jax.ocr import Reading
@@ -35,7 +39,8 @@ class Report:
         shown = list(zip(questions, answers, strict=True))[:room]
         if not shown:
             return
-        stills = frames.stills(path, (answer.time_s for _, answer in shown))
+        places = [answer.each_part or [answer] for _, answer in shown]
+        stills = frames.stills(path, (part.time_s for parts in places for part in parts))
         marks: dict[float, list[int]] = {}
         for number, (_, answer) in enumerate(shown, start=1):
             marks.setdefault(answer.time_s, []).append(number)
@@ -48,11 +53,15 @@ class Report:
                 "duration_s": reading.duration_s or 1.0,
                 "lines": [(line.text, line.start_s, line.end_s) for line in lines],
                 "marks": marks,
-                "cards": [(question, one, stills[one.time_s].jpeg) for question, one in shown],
+                "cards": shown,
+                "stills": stills,
+                "path": path.expanduser(),
             }
         )
 
     def write(self, path: files.PathLike, faults: Sequence[str] = ()) -> None:
+        for video in self.videos:
+            video["link"] = _link(video["path"], path)
         html = page.render(
             "ask.html.jinja",
             answerer=self.answerer,
@@ -61,3 +70,12 @@ class Report:
             left_out=max(0, self.questions - MOST_QUESTIONS),
         )
         files.write_text(path, html)
+
+
+def _link(video: Path, report: files.PathLike) -> str | None:
+    """Relative, so that a page that is passed on tells little of its maker's folders."""
+    with contextlib.suppress(ValueError):  # on another drive
+        if video.is_file() and not is_picture(video) and not files.is_remote(report):
+            way = os.path.relpath(video, files.absolute(report).parent)
+            return urllib.parse.quote(os.fsencode(Path(way).as_posix()))
+    return None

@@ -1,13 +1,11 @@
-"""The words of an English question that may point to a time, a place or a kind of answer.
-
-None of them decides anything. Each only switches on a fact, whose weight is learned.
-"""
+"""What an English question asks for, and its words that may point to a time or a place."""
 
 import dataclasses
 import re
 
-from vitevqa_jax.ask import spans
+from vitevqa_jax.ask.zero_shot import words
 
+# None of these decides anything. Each only switches on a fact, whose weight is learned.
 _WORDS = {
     "early": "first start starts beginning begins opening initially earlier earliest initial",
     "late": "last end ends final finally closing later latest stop stops",
@@ -22,39 +20,69 @@ _WORDS = {
     "number": "many much number price cost year time fast far speed score value old percentage",
     "colour": "colour color colours colors",
     "choice": "or",
+    "said": "said speaker narrator presenter lecturer instructor according why",
 }
-_COMMON = """
-    a about an and any appear appears are as at be been by can clip come comes did do does for from
-    has have he her his how i in into is it its of on s screen see seen she show shown shows that
-    the their there they this to video was we were what when where which who whose why will with you
-"""
-_CUE_OF = {word: cue for cue, words in _WORDS.items() for word in words.split()}
-_IGNORED = {*_COMMON.split(), *_CUE_OF}
-_YES_OR_NO = re.compile(
-    r"(?:is|are|was|were|do|does|did|has|have|will|can|could)\b"
-    r"(?! (?:you|anyone) (?:tell|read|give|name|\w+ (?:wh|how)))",
-    re.I,
+_CUE_OF = {word: cue for cue, listed in _WORDS.items() for word in listed.split()}
+_PLURAL = (
+    r"(?!(doe|wa|ha|come|become|appear|happen|make|goe|get|replace|follow|show)s\b)\w+[^su\W]s"
 )
+_KINDS = {
+    "summary": r"\b(summar[iy]\w+|overview|gist|recap|tl;?dr|(main|key) (idea|point|takeaway)s?)\b"
+    r"|\bsum\b.* up\b|^(describe|explain)\b|^what happens\W*(in th\w+ \w+\W*)?$"
+    r"|^what\W*\w+ (it|this( \w+){0,2}|the (\w+ )?(video|clip|talk|lecture|presentation)) (all )?"
+    r"(about|of|cover|teach|explain|demonstrate|(tool |app )for|show how to do)\W*$",
+    "time": r"\b(time ?stamp|how (far|long) into|at wh\w+ (point|moment|second|minute))\b"
+    r"|\bwhere in the (video|clip|talk|lecture)|(^|, )(when|at what time) (in the \w+ )?"
+    r"(do|does|can|(is|are) .*ed\b|(is|are|was|were|did) .*\b(appear|show|mention|talk|sa[iy]))"
+    r"(?!.* (read|show|say|change to)\W*$)",
+    "yes or no": r"^(is|are|was|were|do|does|did|has|have|will|can|could)\b(?!.* or )"
+    r"(?! (you|anyone) (?!(still )?(see|hear) (?!wh|how)))",
+    "list": rf"^list\b|(^|please |you )(list|name|give)( me)? "
+    rf"(all|every|both|each|the (\w+ )?{_PLURAL})\b"
+    r"|\b(what|which|who) (are|were) (the|all|some)\b|\band (what|who|which|where|how|when)\b"
+    rf"|\bwh(at|ich) (two|three|four|five|{_PLURAL}|\w+ {_PLURAL} (are|were|do|does|did))\b"
+    r"|^what do the (two|three)\b|\b(first|before) and (the )?(last|second|after)\b",
+}
+_OF_THE_VIDEO = r"\b(video|slide|point|appear\w*|show\w*|mention\w*|talk|sa[iy]\w*|he|she|they)\b"
+_DATE = (
+    r"\d(:\d\d| ?[ap]\.?m\b|/\d+/\d)|\b(19|20)\d\d\b|(mon|tues|wednes|thurs|fri|satur|sun)day"
+    r"|\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\w*\.? \d"
+)
+_SPELLING = r"\b(words|letters|digits|called)\b"  # a plural that asks for one thing
 
 
 @dataclasses.dataclass(frozen=True)
 class Asked:
     question: str
+    kind: str
+    """One of `_KINDS`, or else "short"."""
     cues: frozenset[str]
     keys: tuple[str, ...]
-    """The other words that it might share with the video's text, in their `identity` form."""
-    is_yes_or_no: bool
+    """The stems of the other words, which it might share with the video's text."""
 
     def __call__(self, cue: str) -> float:
         return float(cue in self.cues)
 
+    @property
+    def is_about_looks(self) -> bool:
+        """Whether a right answer need not be written or said anywhere."""
+        is_count = "how many" in self.question.lower()
+        return is_count or self.kind == "yes or no" or bool(self.cues & {"colour", "choice"})
+
 
 def parse(question: str) -> Asked:
     """A word with a capital inside a sentence is taken for text in the video, and for no cue."""
-    words = re.findall(r"\w+(?:[.:/]\w+)*", question)
+    found = re.findall(r"\w+(?:[.:/]\w+)*", question)
     has_case = not (question.isupper() or question.istitle())
-    words = [word if at and has_case else word.lower() for at, word in enumerate(words)]
-    cues = frozenset(_CUE_OF[word] for word in words if word in _CUE_OF)
-    keys = dict.fromkeys(spans.identity(word) for word in words if word not in _IGNORED)
-    is_yes_or_no = bool(_YES_OR_NO.match(question)) and "choice" not in cues
-    return Asked(question, cues, tuple(filter(None, keys)), is_yes_or_no)
+    found = [word if at and has_case else word.lower() for at, word in enumerate(found)]
+    cues = frozenset(_CUE_OF[word] for word in found if word in _CUE_OF)
+    others = " ".join(word for word in found if word not in _CUE_OF and word not in words.COMMON)
+    kind = next((kind for kind, form in _KINDS.items() if re.search(form, question, re.I)), "short")
+    if kind == "list" and re.search(_SPELLING, question, re.I) and " and " not in question:
+        kind = "short"
+    return Asked(question, kind, cues, tuple(dict.fromkeys(words.stems(others))))
+
+
+def asks_for_its_date(question: str, line: str) -> bool:
+    """Whether a "when" means a date or an hour in the line, as in "When does the sale end?"."""
+    return bool(re.search(_DATE, line, re.I)) and not re.search(_OF_THE_VIDEO, question, re.I)

@@ -1,4 +1,4 @@
-"""The pretrained models that read a transcript: for its meaning, and for its spans."""
+"""Two small models that search a transcript: by its meaning, and for its spans."""
 
 import functools
 from collections.abc import Sequence
@@ -17,9 +17,9 @@ EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 _ROWS, _TOKENS = 16, 32
 
 
-class Readers:
-    def __init__(self, bfloat16: bool) -> None:
-        self.spans = SpanReader(precision="bfloat16" if bfloat16 else "float32")
+class TextModels:
+    def __init__(self) -> None:
+        self.spans = SpanReader()
         text = TextModel.load(EMBEDDER)
         build, self._tokenizer = functools.partial(TextEncoder, text.settings), text.tokenizer
         self._encoder = with_weights(lambda r: build(rngs=r), text.pretrained_weights(), EMBEDDER)
