@@ -138,6 +138,15 @@ def test_a_fault_is_named(remote, reply, message):
         remote.ask()
 
 
+def test_a_fault_of_the_server_stops_a_folder(remote, tmp_path):
+    made_up.write_video(tmp_path / "b.mp4", 7)
+    (tmp_path / "q.csv").write_text("video_id,question\na,Why?\nb,Why?\n")
+    remote.replies = lambda _: refusal(404, "no model large")
+    with pytest.raises(InputError, match=r"^The server"):
+        api.ask(videos=".", questions="q.csv", output="a.json", server=remote.url, model="large")
+    assert len(remote.seen) == 1
+
+
 def test_a_slow_server_is_given_up(remote, monkeypatch):
     monkeypatch.setattr(server, "TIMEOUT_S", 0.2)
     remote.replies = lambda _: time.sleep(0.5) or completion("$7.25")

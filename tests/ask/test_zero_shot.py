@@ -66,7 +66,7 @@ def test_an_answer_is_placed_where_the_ocr_read_it(tie):
     ],
 )
 def test_each_item_of_a_list_has_its_place_or_is_left_out(tie, reply):
-    answer = tie(TALK, "List what I need", reply, SAID)
+    answer = tie(TALK, "List what I need", reply, SAID, confidence=0.01)
     assert answer.text == "seeds, compost, water" and answer.time_s == 3
     assert places(answer) == [
         ("seeds", "screen", 3),
@@ -84,7 +84,9 @@ def test_a_time_is_that_of_the_first_line_on_the_subject(evidence):
     answerer, found = evidence(TALK, "When does he talk about watering?", SAID)
     [reply] = local._moment(found)
     assert places(answerer.checked(reply, 0.9, found, False)) == [("0:06", "track", 6)]
-    assert not local._moment(evidence(TALK, "When does the proof start?")[1])
+    _, unrelated = evidence(TALK, "When does the proof start?")
+    unrelated.nearness = dict.fromkeys(unrelated.nearness, 0.2)
+    assert not local._moment(unrelated)
 
 
 @pytest.mark.parametrize(("reply", "kept"), [("At 0:05.", "0:05"), ("1:05", ""), ("x = 2", "")])
@@ -92,8 +94,9 @@ def test_a_time_is_kept_only_if_it_is_in_the_video(tie, reply, kept):
     assert tie(TALK, "When does the compost appear?", reply).text == kept
 
 
-def test_when_may_mean_a_date_that_is_shown(evidence):
-    lines = [("Sale ends March 5", 2, 4)]
+@pytest.mark.parametrize("date", ["March 5", "5 March", "tomorrow", "6 pm"])
+def test_when_may_mean_a_date_that_is_shown(evidence, date):
+    lines = [("Sale ends", 2, 4), (date, 2, 4, 100, 190, 30)]
     assert evidence(lines, "When does the sale end?")[1].asked.kind == "short"
     assert evidence(lines, "When does the sale notice appear?")[1].asked.kind == "time"
 
@@ -136,6 +139,8 @@ def test_a_doubtful_answer_is_withheld_unless_a_guess_is_wanted(tie):
         ("When he stops, what does the board say?", "short", {"late", "whole"}),
         ("Can you see a dog?", "yes or no", set()),
         ("Can you list the topics?", "list", set()),
+        ("What is the total in the order summary?", "short", set()),
+        ("Give me a summary", "summary", set()),
         ("Can you sum it up?", "summary", set()),
         ("Who are the two speakers?", "list", set()),
         ("When does the proof start?", "time", {"early"}),

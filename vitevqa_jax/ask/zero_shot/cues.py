@@ -27,7 +27,8 @@ _PLURAL = (
     r"(?!(doe|wa|ha|come|become|appear|happen|make|goe|get|replace|follow|show)s\b)\w+[^su\W]s"
 )
 _KINDS = {
-    "summary": r"\b(summar[iy]\w+|overview|gist|recap|tl;?dr|(main|key) (idea|point|takeaway)s?)\b"
+    "summary": r"\b(summari[sz]e|gist|tl;?dr|(main|key) (idea|point|takeaway)s?)\b"
+    r"|(^|\b(an?|you|brief|short|quick) |^what\W*i?s the )(summary|overview|recap)\b"
     r"|\bsum\b.* up\b|^(describe|explain)\b|^what happens\W*(in th\w+ \w+\W*)?$"
     r"|^what\W*\w+ (it|this( \w+){0,2}|the (\w+ )?(video|clip|talk|lecture|presentation)) (all )?"
     r"(about|of|cover|teach|explain|demonstrate|(tool |app )for|show how to do)\W*$",
@@ -47,6 +48,7 @@ _OF_THE_VIDEO = r"\b(video|slide|point|appear\w*|show\w*|mention\w*|talk|sa[iy]\
 _DATE = (
     r"\d(:\d\d| ?[ap]\.?m\b|/\d+/\d)|\b(19|20)\d\d\b|(mon|tues|wednes|thurs|fri|satur|sun)day"
     r"|\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\w*\.? \d"
+    r"|\d\w* (of )?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)|to(morrow|night)|midnight"
 )
 _SPELLING = r"\b(words|letters|digits|called)\b"  # a plural that asks for one thing
 

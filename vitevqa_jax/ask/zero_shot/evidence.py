@@ -79,8 +79,8 @@ class Evidence:
         cosines = models.nearness(question, texts) if models else np.zeros(len(lines))
         self.nearness = dict(zip(lines, cosines.tolist(), strict=True))
         self.mentioned = transcript.mentions(asked.keys, lines)
-        about = max(lines, key=self.relevance, default=None)
-        if asked.kind == "time" and about and cues.asks_for_its_date(question, about.text):
+        about = max(range(len(lines)), key=lambda at: self.relevance(lines[at]), default=0)
+        if asked.kind == "time" and cues.asks_for_its_date(question, " ".join(texts[about:][:2])):
             self.asked = asked = dataclasses.replace(asked, kind="short")
         worth = cosines + np.linspace(asked("early"), asked("late"), len(lines)) ** 16
         if asked.kind == "summary":

@@ -15,6 +15,7 @@ from vitevqa_jax.ask.zero_shot.ranking import Facts
 
 _SPANS, _PROMPTS_WORDS, _PROMPTS_LETTERS = 8, 30, 240
 _AS_RELEVANT = 0.85  # of the most that any line is
+_LEAST_RELEVANCE = 0.4  # Unrelated texts have cosines below this.
 _SYSTEM = "You answer questions about a video, from its speech and the text on its screen."
 # For each kind: the words of transcript, the instruction, the reply's opening, and its tokens.
 _PROMPTS = {
@@ -49,7 +50,7 @@ class Local:
         read = self._read(evidence) if can_read else None
         said: dict[str, list[str]] = {"SmolVLM": [], "SmolLM": []}
         if kind == "yes or no":
-            texts = ["yes", "no"]
+            texts = ["yes", "no"] if looked or read else []
         else:
             said["SmolVLM"] = [_first_line(self.looker.reply(one)) for one in looked]
             said["SmolLM"] = (
@@ -105,8 +106,9 @@ def _moment(evidence: Evidence) -> dict[str, Facts]:
     """A small model cannot tell times. This takes the first of the most relevant lines."""
     lines, relevance = evidence.clip.lines, evidence.relevance
     most = max(map(relevance, lines), default=0.0)
-    if not (found := [line for line in lines if relevance(line) >= _AS_RELEVANT * most > 0]):
+    if most < _LEAST_RELEVANCE:
         return {}
+    found = [line for line in lines if relevance(line) >= _AS_RELEVANT * most]
     at_s = found[-1].end_s if evidence.asked("late") else found[0].caption.start_s
     return {transcript.clock(at_s): {"relevance of a time": most}}
 

@@ -82,7 +82,11 @@ class Answerer:
         return reply, float(expit(ranking.scores(self.ranker.confidence, [facts])[0]))
 
     def checked(self, reply: str, confidence: float, evidence: Evidence, guess: bool) -> Answer:
-        reply = reply if guess or confidence >= self.ranker.least_confidence else ""
+        # A list's confidence is that all of it is right. Each item is checked by itself.
+        is_kept = (
+            guess or evidence.asked.kind == "list" or confidence >= self.ranker.least_confidence
+        )
+        reply = reply if is_kept else ""
         # The local reader's confidence already tells whether to trust what only it has read.
         return support.answer(reply, confidence, evidence, isinstance(self.reader, Local), guess)
 

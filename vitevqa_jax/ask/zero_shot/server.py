@@ -14,6 +14,7 @@ from PIL import Image
 
 from videotext import extras
 from videotext.errors import InputError
+from vitevqa_jax.ask.answers import ReaderError
 from vitevqa_jax.ask.zero_shot import transcript
 from vitevqa_jax.ask.zero_shot.evidence import Evidence
 from vitevqa_jax.ask.zero_shot.ranking import Facts
@@ -32,7 +33,9 @@ _INSTRUCTIONS = {
 }
 _TOO_LONG = re.compile(r"context|too (long|large|many tokens)|max\w*[ _](model[ _])?len", re.I)
 _NO_PICTURES = re.compile(r"image|multi-?modal|vision|mmproj|content.* string", re.I)
-_DECLINES = re.compile(r"\W*(unanswerable|(i\W+a?m )?sorry|i (can\W?no?t|can\W?t|am unable))", re.I)
+_DECLINES = re.compile(
+    r"\W*(unanswerable|(i\W+a?m )?sorry\W+(but|i)\b|i (can\W?no?t|can\W?t|am unable))", re.I
+)
 
 
 class Server:
@@ -100,10 +103,10 @@ class Server:
         message = "The server refused that much. Going on with %d words and %d picture(s)."
         _log.info(message, self._words, self._views)
 
-    def _fault(self, cause: object) -> InputError:
+    def _fault(self, cause: object) -> ReaderError:
         said = str(cause).replace(os.environ.get(_KEY) or _KEY, _KEY).rstrip(".")[:300]
         place = urllib.parse.urlsplit(self.url).netloc.rpartition("@")[2]
-        return InputError(
+        return ReaderError(
             f"The server at {place} failed: {said}. Check it, and --server, --model and {_KEY}."
         )
 
