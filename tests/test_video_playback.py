@@ -168,7 +168,8 @@ def test_joined_recordings_play_on_without_a_gap(tmp_path, caplog, monkeypatch, 
     assert [index_of(frame) for frame in frames] == 3 * list(range(20))
     assert [frame.time_s for frame in frames] == pytest.approx(np.arange(60) / 25)
     assert video.probe(path).duration_s == pytest.approx(2.4, abs=0.1)
-    told = [one.levelname for one in caplog.records if "3 recordings" in one.message]
+    records = set(caplog.records)  # After a command in this process, pytest catches each twice.
+    told = [one.levelname for one in records if "3 recordings" in one.message]
     assert told == ([] if starts[0] == 100 else ["INFO"])  # Those are one stream's segments.
     monkeypatch.setattr(limits, "MAX_SECONDS", 2)
     with pytest.raises(InputError, match="limit of 2 seconds"):
