@@ -69,13 +69,16 @@ def main(arguments: Sequence[str] | None = None) -> None:
     which = parser.add_mutually_exclusive_group()
     which.add_argument("--split", choices=("tuning", "test"), default="tuning")
     which.add_argument("--questions", type=Path, help="a file of other questions about the clips")
-    parser.add_argument("--model", default="default", help="as for `ask`")
+    parser.add_argument("--rows", nargs="+", default=["default"], help="values of `ask --model`")
     parser.add_argument("--server", help="as for `ask`")
     parser.add_argument(
         "--frames", action="store_true", help="send the server evenly spaced frames"
     )
     parser.add_argument(
-        "--output", type=Path, required=True, help="gets each answer; the same command goes on"
+        "--workdir",
+        type=Path,
+        default=Path("workdirs/ask"),
+        help="gets ROW.json, with each answer and its time; delete one to run it again",
     )
     words = parser.parse_args(arguments)
     runtime.configure()
@@ -84,8 +87,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     else:
         asked = question_sets.of_split(words.split, words.clips, words.sets)
     make = contestants.even_frames if words.frames else contestants.ours
-    rows = answers(lambda: make(words.model, words.server), asked, words.output)
-    print(*(f"{score}: {value}" for score, value in summary(rows).items()), sep="\n")
+    for name in words.rows:
+        output = words.workdir / f"{Path(name).name}{'-frames' * words.frames}.json"
+        scores = summary(answers(functools.partial(make, name, words.server), asked, output))
+        print(name, *(f"  {score}: {value}" for score, value in scores.items()), sep="\n")
 
 
 if __name__ == "__main__":
