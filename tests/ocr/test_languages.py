@@ -13,7 +13,7 @@ from benchmarks.text_videos import Caption, render
 from videotext import api
 from videotext.errors import InputError
 from vitevqa_jax.ocr import read_video, tracking
-from vitevqa_jax.ocr.engines import languages, line_readers, recognition, tesseract
+from vitevqa_jax.ocr.engines import languages, line_readers, missing_letters, recognition, tesseract
 from vitevqa_jax.ocr.engines.recognition import Word
 
 LINES = {
@@ -165,3 +165,9 @@ def test_what_is_recognised_from_the_left_is_put_in_reading_order():
     seen = ["!" + "است"[::-1], "12.5", "New", "York", "قیمت"[::-1]]
     words = line_readers.in_reading_order(tuple(Word(text, 1, 1, (0, 1)) for text in seen))
     assert [word.text for word in words] == ["قیمت", "New", "York", "12.5", "است!"]
+
+
+@pytest.mark.parametrize(("place", "text"), [(0.375, "JAYA"), (0.25, "J\ufffdAYA")])
+def test_a_doubt_marks_a_gap_but_never_replaces_a_plain_letter(place, text):
+    word = Word("JAYA", 0.95, 0.9, (0, 1), (0.125, 0.375, 0.625, 0.875), (0.1, place))
+    assert missing_letters._mark(word, squares=4, is_sentence=True).text == text

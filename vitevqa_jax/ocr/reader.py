@@ -19,7 +19,7 @@ from vitevqa_jax.ocr.tracks import UNREAD, Box, Reading
 
 _log = logging.getLogger(__name__)
 
-VERSION = 6
+VERSION = 7
 """Raise it with any change that alters what is read, so that cached readings are made anew."""
 
 _LEAST_SIDE = 4

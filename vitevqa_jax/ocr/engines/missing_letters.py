@@ -93,6 +93,8 @@ def _mark(word: Word, squares: float, is_sentence: bool) -> Word:
     if doubt < least or not re.search("[a-z]", _bare(letters)):
         return word
     at, to = (bisect.bisect(word.places, place + side * _NO_ROOM / squares) for side in (-1, 1))
+    if word.text[at:to].isalnum() and word.text[at:to].isascii():
+        return word  # Faint print raises the same doubt about a plain letter that is right.
     text = word.text[:at] + UNREAD + word.text[to:]
     is_vowel = at and letters[0] != "I" and _SYLLABLE.fullmatch(_bare(text))
     # The letters of Czech or Turkish raise doubts too, but they are there to be read.
