@@ -95,7 +95,9 @@ def read_checkpoint(model: str, lazily: bool = False) -> Weights:
     index = _checkpoint_file(model)
 
     def read(path: Path) -> Weights:
-        return read_safetensors(path, lazily) if "safe" in index.name else read_state_dict(path)
+        return (
+            read_safetensors(path, lazily) if "safetensors" in index.name else read_state_dict(path)
+        )
 
     if index.suffix != ".json":
         return read(index)

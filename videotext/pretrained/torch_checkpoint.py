@@ -146,8 +146,9 @@ def read_safetensors(path: str | os.PathLike[str], lazily: bool = False) -> Weig
         with safetensors.safe_open(path, framework="numpy") as file:
 
             def read(name: str) -> Any:
-                shape = tuple(file.get_slice(name).get_shape())
-                return _Unread(path, name, shape) if lazily else _widened(file.get_tensor(name))
+                if lazily:
+                    return _Unread(path, name, tuple(file.get_slice(name).get_shape()))
+                return _widened(file.get_tensor(name))
 
             return {name: read(name) for name in file.keys()}  # noqa: SIM118
     except (OSError, safetensors.SafetensorError) as error:

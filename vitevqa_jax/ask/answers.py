@@ -33,12 +33,10 @@ def clean_question(question: str, name: str) -> str:
 
 def screen_of(video: files.PathLike, language: str, sees: bool) -> Reading:
     """The text on the screen; or none, if that channel is left out."""
+    if sees:
+        return read_video(video, language)
     _, info = identify(video)
-    return (
-        read_video(video, language)
-        if sees
-        else Reading(info.width, info.height, info.duration_s, ())
-    )
+    return Reading(info.width, info.height, info.duration_s, ())
 
 
 def identity(settings: Any, module: Any) -> str:

@@ -103,12 +103,9 @@ def _of_line(asked: Asked, reading: Reading, line: Line, lines: Sequence[Line]) 
         "at the end that is named": asked("early") * math.exp(-15 * start)
         + asked("late") * math.exp(-15 * max(1 - end, 0)),
         "toward before or after": (asked("after") - asked("before")) * (start - 0.5),
-        "toward the side that is named": _sidewards(asked, x, y),
+        "toward the side that is named": (asked("right") - asked("left")) * x
+        + (asked("down") - asked("up")) * y,
     }
-
-
-def _sidewards(asked: Asked, x: float, y: float) -> float:
-    return (asked("right") - asked("left")) * x + (asked("down") - asked("up")) * y
 
 
 def _of_mentions(

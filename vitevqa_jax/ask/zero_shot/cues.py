@@ -45,10 +45,11 @@ _KINDS = {
     r"|^what do the (two|three)\b|\b(first|before) and (the )?(last|second|after)\b",
 }
 _OF_THE_VIDEO = r"\b(video|slide|point|appear\w*|show\w*|mention\w*|talk|sa[iy]\w*|he|she|they)\b"
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _DATE = (
     r"\d(:\d\d| ?[ap]\.?m\b|/\d+/\d)|\b(19|20)\d\d\b|(mon|tues|wednes|thurs|fri|satur|sun)day"
-    r"|\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\w*\.? \d"
-    r"|\d\w* (of )?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)|to(morrow|night)|midnight"
+    rf"|\b{_MONTH}\w*\.? \d"
+    rf"|\d\w* (of )?{_MONTH}|to(morrow|night)|midnight"
 )
 _SPELLING = r"\b(words|letters|digits|called)\b"  # a plural that asks for one thing
 

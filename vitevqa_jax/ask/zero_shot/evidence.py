@@ -38,7 +38,7 @@ class Clip:
         path: files.PathLike,
         reading: Reading,
         said: Sequence[Transcript],
-        is_seen: bool = True,
+        is_seen: bool,
     ) -> None:
         self.path, self.reading, self.is_seen = path, reading, is_seen
         self.whole = (0, 0, reading.width, reading.height)
@@ -79,9 +79,10 @@ class Evidence:
         cosines = models.nearness(question, texts) if models else np.zeros(len(lines))
         self.nearness = dict(zip(lines, cosines.tolist(), strict=True))
         self.mentioned = transcript.mentions(asked.keys, lines)
-        about = max(range(len(lines)), key=lambda at: self.relevance(lines[at]), default=0)
-        if asked.kind == "time" and cues.asks_for_its_date(question, " ".join(texts[about:][:2])):
-            self.asked = asked = dataclasses.replace(asked, kind="short")
+        if asked.kind == "time":
+            about = max(range(len(lines)), key=lambda at: self.relevance(lines[at]), default=0)
+            if cues.asks_for_its_date(question, " ".join(texts[about : about + 2])):
+                self.asked = asked = dataclasses.replace(asked, kind="short")
         worth = cosines + np.linspace(asked("early"), asked("late"), len(lines)) ** 16
         if asked.kind == "summary":
             worth = (

@@ -19,14 +19,14 @@ _KEPT_PREFIXES = 8
 class Viewer:
     """Encodes each picture only once. It gets up to `tiles` tiles along its longer side."""
 
-    def __init__(self, chat: Chat, tiles: int = 1) -> None:
+    def __init__(self, chat: Chat, tiles: int) -> None:
         self._chat, self._tiles = chat, tiles
         self._shown = functools.lru_cache(_KEPT_PREFIXES)(self._show)
         self._weights = hashlib.sha256(f"{FORMAT} {chat.model.settings}".encode())
         for weight in jax.tree.leaves(chat.model.vision):
             self._weights.update(np.asarray(weight).ravel()[::101].tobytes())
 
-    def asked(self, picture: Image.Image, text: str, tiled: bool = True) -> Prefix:
+    def asked(self, picture: Image.Image, text: str, tiled: bool) -> Prefix:
         return self._chat.request(self._shown(picture.size, picture.tobytes(), tiled), text)
 
     def _show(self, size: tuple[int, int], pixels: bytes, tiled: bool) -> Prefix:
