@@ -7,6 +7,10 @@ class InputError(ValueError):
     """Something the user gave is wrong. The message names it and says what to do."""
 
 
+class ModelError(InputError):
+    """A fault of a model or its server, and not of the file that it was working on."""
+
+
 def listing(items: Iterable[object], limit: int = 20) -> str:
     """One indented line per item, for a message that reports many faults together."""
     lines = [f"  {item}" for item in items]

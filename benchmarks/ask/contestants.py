@@ -33,9 +33,8 @@ def ours(model: str, server: str | None = None) -> Contestant:
         clip = answerer.clip(path)
 
         def reply(question: str) -> Reply:
-            evidence = answerer.evidence(clip, question)
-            said = answerer.reply(evidence)
-            one, guess = (answerer.checked(*said, evidence, guess) for guess in (False, True))
+            said = answerer.replies(clip, question)
+            one, guess = (answerer.checked(said, guess) for guess in (False, True))
             return Reply(one.text, guess.text, one.confidence)
 
         return reply

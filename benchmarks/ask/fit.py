@@ -18,9 +18,9 @@ from benchmarks.ask import question_sets
 from benchmarks.ask.question_sets import Row, is_right
 from videotext.engine import runtime
 from videotext.io import files
-from vitevqa_jax.ask.zero_shot import ranking, support
+from vitevqa_jax.ask.zero_shot import cues, ranking, support
 from vitevqa_jax.ask.zero_shot.evidence import Evidence
-from vitevqa_jax.ask.zero_shot.model import RECIPES, Answerer, winner
+from vitevqa_jax.ask.zero_shot.model import LEAD, RECIPES, Answerer, winner
 from vitevqa_jax.ask.zero_shot.ranking import Facts, Ranker, Weights
 from vitevqa_jax.reading.channels import Channels
 
@@ -30,7 +30,7 @@ LATER_PENALTY = 10.0  # for the finalists and the confidence, which have far few
 # The finalists often hold a right answer that no fact favours. Such questions must not bend the
 # weights, so their likelihood has this floor.
 FINALISTS_FLOOR = 0.1
-REFUSED_SHARE = 0.6  # of the unanswerable questions; a margin over the half that is wanted
+REFUSED_SHARE = 0.65  # of the unanswerable questions; a margin over the half that is wanted
 
 
 @dataclasses.dataclass
@@ -89,7 +89,7 @@ def gather(answerer: Answerer, asked: question_sets.QuestionSet) -> list[Case]:
     cases = []
     for number, (path, rows) in enumerate(tqdm.tqdm(asked.items(), "Reading")):
         clip = answerer.clip(path)
-        for row in rows:
+        for row in (row for row in rows if not cues.halves(row["question"])):
             evidence = answerer.evidence(clip, row["question"])
             found = evidence.candidates
             right = [is_right(row, one.text) for one in found]
@@ -114,18 +114,25 @@ def examine(answerer: Answerer, cases: Sequence[Case], kept: Path) -> None:
 
 def learn(cases: Sequence[Case], without: Sequence[str] = ()) -> tuple[Ranker, Ranker, str]:
     """The ranker, a server's, and how the first does on videos that were held out of each fit."""
-    choices = [
-        Choice(
-            one.spans.fold, [*one.finalists.values()], [is_right(one.row, x) for x in one.finalists]
-        )
-        for one in cases
-    ]
+    choices = []
+    for one in cases:
+        marks = [is_right(one.row, x) if x else not one.row["answers"] for x in one.finalists]
+        choices.append(Choice(one.spans.fold, [*one.finalists.values()], marks))
     fit_plainly = functools.partial(fit, without=without, penalty=LATER_PENALTY)
     fit_finalists = functools.partial(fit_plainly, floor=FINALISTS_FLOOR)
 
+    # No answer gets the weight at which it wins for REFUSED_SHARE of the unanswerable questions.
+    answerable = np.array([bool(case.row["answers"]) for case in cases])
+    by_case = list(zip(cases, held_out(choices, fit_finalists), strict=True))
+    leads = np.array([winner(x.finalists, x.evidence, weights)[1][LEAD] for x, weights in by_case])
+    shift = float(np.quantile(leads[~answerable], REFUSED_SHARE))
+
+    def shifted(weights: Weights) -> Weights:
+        return {**weights, "is no answer": round(weights["is no answer"] + shift, 3)}
+
     verdicts = []
-    for case, weights in zip(cases, held_out(choices, fit_finalists), strict=True):
-        reply, facts = winner(case.finalists, case.evidence, weights)
+    for case, weights in by_case:
+        reply, facts = winner(case.finalists, case.evidence, shifted(weights))
         holds = is_right(
             case.row, support.answer(reply, 0.0, case.evidence, trusts_pictures=True).text
         )
@@ -133,20 +140,19 @@ def learn(cases: Sequence[Case], without: Sequence[str] = ()) -> tuple[Ranker, R
     pairs = zip(held_out(verdicts, fit_plainly), verdicts, strict=True)
     sure = scipy.special.expit([ranking.scores(weights, one.rows)[0] for weights, one in pairs])
     right = np.array([one.right[0] for one in verdicts])
-    answerable = np.array([bool(case.row["answers"]) for case in cases])
-    least = round(float(np.quantile(sure[~answerable], REFUSED_SHARE)), 3)
+    stands = np.array([one.rows[0][LEAD] >= 0 for one in verdicts])
     summary = (
         f"among the finalists {np.mean([any(c.right) for c in choices], where=answerable):.1%}, "
         f"right with guesses {right[answerable].mean():.1%}, "
-        f"right without {(right & (sure >= least))[answerable].mean():.1%}, "
+        f"right without {(right & stands)[answerable].mean():.1%}, "
+        f"unanswerable and withheld {(~stands)[~answerable].mean():.1%}, "
         f"right at confidence 0.8 or more {right[sure >= 0.8].sum()} of {(sure >= 0.8).sum()}"
     )
     spans = fit([case.spans for case in cases])
     # A server's model gives one reply and no scores, and declines by itself.
-    served = Ranker(
-        spans, {}, fit_plainly(verdicts, without=("Smol", "chance among", "relevance")), 0.0
-    )
-    return Ranker(spans, fit_finalists(choices), fit_plainly(verdicts), least), served, summary
+    unscored = fit_plainly(verdicts, without=("Smol", "chance among", LEAD, "relevance"))
+    ranker = Ranker(spans, shifted(fit_finalists(choices)), fit_plainly(verdicts))
+    return ranker, Ranker(spans, {}, unscored), summary
 
 
 def main() -> None:

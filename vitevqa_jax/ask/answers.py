@@ -17,10 +17,6 @@ LONGEST_QUESTION = 1000
 LANGUAGE = "en"  # so that the OCR leaves out a sign in another script, and does not refuse it
 
 
-class ReaderError(InputError):
-    """A fault of what answers, and not of the video that it was asked about."""
-
-
 def clean_question(question: str, name: str) -> str:
     """Refuses one that is empty or too long. `name` is what the message calls it."""
     question = clean_text(question)

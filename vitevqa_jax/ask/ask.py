@@ -14,7 +14,7 @@ from videotext.errors import InputError
 from videotext.features import ids
 from videotext.io import files, own_files, tables
 from videotext.io.video import identify, video_of
-from vitevqa_jax.ask.answers import LANGUAGE, Answer, ReaderError, clean_question, screen_of
+from vitevqa_jax.ask.answers import LANGUAGE, Answer, clean_question, screen_of
 from vitevqa_jax.ask.report import Report
 from vitevqa_jax.evaluation.scoring import written_id
 from vitevqa_jax.ocr import folders, reader
@@ -22,7 +22,7 @@ from vitevqa_jax.speech.transcripts import Transcript
 
 _log = logging.getLogger(__name__)
 
-_PROGRESS_VERSION = 2
+_PROGRESS_VERSION = 3
 
 
 class Answerer(Protocol):
@@ -195,21 +195,11 @@ def _ask_all(
     paths = ids.videos_in(videos, by_video)  # A wrong folder is one fault, not one for each video.
     job, answers = _Job(sources, report, resumes=True), dict[Question, Answer]()
 
-    broken: list[ReaderError] = []
-
     def answer(video_id: str, group: list[Question]) -> None:
-        if broken:
-            return
         path = paths.get(video_id) or video_of(videos, video_id)  # which says what is wrong
-        try:
-            found = job.answers(path, [one.question for one in group])
-            answers.update(zip(group, found, strict=True))
-        except ReaderError as error:
-            broken.append(error)
+        answers.update(zip(group, job.answers(path, [one.question for one in group]), strict=True))
 
     _, faults = folders.each(by_video, answer)
-    if broken:
-        raise broken[0]  # The answers so far are kept for the next try.
     if rows := [_keys(one) | answers[one].to_json() for one in asked if one in answers]:
         job.deliver(rows, output, faults)
     done = f"Wrote {len(rows):,} answers to {output}."

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import tqdm
 
-from videotext.errors import InputError, listing
+from videotext.errors import InputError, ModelError, listing
 from videotext.io import files
 from vitevqa_jax.ocr import reader
 from vitevqa_jax.ocr.engines import languages
@@ -47,6 +47,8 @@ def each(
                 _log.info("Video %s of %s: %s", f"{number:,}", f"{len(videos):,}", video_id)
             try:
                 results[video_id] = work(video_id, item)
+            except ModelError:
+                raise
             except InputError as error:
                 _log.error("%s", error)  # at once, since the rest may take hours
                 faults.append(str(error))

@@ -1,6 +1,6 @@
 """Talks to a SmolVLM or a SmolLM in the form that it was trained on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import tokenizers
@@ -15,6 +15,8 @@ from videotext.pretrained.smolvlm.settings import DEFAULT_MODEL
 
 _START, _AROUND = "<|im_start|>", "<fake_token_around_image>"
 _ADDED_BY_THE_PROCESSOR = [_AROUND, "<image>", "<end_of_utterance>"]
+
+Picture = UInt8[np.ndarray, "height width 3"]
 
 
 class _Chat:
@@ -57,14 +59,19 @@ class Chat(_Chat):
     def __init__(self, model: str = DEFAULT_MODEL, precision: str = "float32") -> None:
         super().__init__(model, precision, "<end_of_utterance>", sees=True)
 
-    def square(self, picture: UInt8[np.ndarray, "height width 3"]) -> UInt8[np.ndarray, "s s 3"]:
-        """The picture stretched to the model's size."""
-        side = self.model.vision.side
-        return np.asarray(Image.fromarray(picture).resize((side, side), Image.Resampling.LANCZOS))
+    def encode(self, picture: Picture) -> Embeddings:
+        """The picture, stretched to the model's size, as the embeddings that `show` takes."""
+        size = (self.model.vision.side,) * 2
+        square = Image.fromarray(picture).resize(size, Image.Resampling.LANCZOS)
+        return np.asarray(self.model.vision(np.asarray(square)))
 
-    def encode(self, picture: UInt8[np.ndarray, "height width 3"]) -> Embeddings:
-        """The picture as the embeddings that `show` takes."""
-        return np.asarray(self.model.vision(self.square(picture)))
+    def show_in_tiles(self, picture: Picture, most: int) -> Prefix:
+        """As it was trained: the picture whole, after `most` tiles along its longer side."""
+        shape = np.array(picture.shape[:2])
+        down, across = np.rint(most * shape / shape.max()).clip(1, shape).astype(int)
+        rows = np.array_split(picture, down) if down * across > 1 else []
+        tiles = [[*map(self.encode, np.array_split(row, across, 1))] for row in rows]
+        return self.show([self.encode(picture)], tiles)
 
     def show(
         self, pictures: Sequence[Embeddings], tiles: Sequence[Sequence[Embeddings]] = ()
@@ -98,10 +105,16 @@ class TextChat(_Chat):
     def __init__(self, model: str, precision: str = "float32") -> None:
         super().__init__(model, precision, "<|im_end|>", sees=False)
 
-    def show(self, system: str, text: str) -> Prefix:
+    def start(self, system: str, examples: Iterable[tuple[str, str]] = ()) -> Prefix:
+        """A talk so far, of requests and their replies, up to the user's next turn."""
+        ids = [self._start, *self.ids(f"system\n{system}")]
+        for request, reply in examples:
+            ids += [*self._turn(f"user\n{request}"), *self._turn(f"assistant\n{reply}")]
+        return self._empty.extend(self._empty.embed([*ids, *self._turn("user\n")]))
+
+    def show(self, started: Prefix, text: str) -> Prefix:
         """The start of the user's turn, which any number of requests can follow."""
-        ids = [self._start, *self.ids(f"system\n{system}"), *self._turn(f"user\n{text}")]
-        return self._empty.extend(self._empty.embed(ids))
+        return started.extend(started.embed(self.ids(text)))
 
     def request(self, shown: Prefix, text: str, opening: str = "") -> Prefix:
         """The rest of the user's turn, and the `opening` of the reply."""

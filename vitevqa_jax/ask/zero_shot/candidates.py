@@ -53,7 +53,7 @@ def _spans(asked: Asked, line: Line, lines: Sequence[Line]) -> Iterator[tuple[st
         for piece in (piece for form in _PIECES for piece in re.findall(form, line.text)):
             yield piece, {"is part of a word": True}
     for start, end in itertools.combinations(range(len(own) + 1), 2):
-        if end - start <= _LONGEST_PART:
+        if end - start <= _LONGEST_PART and words.bare(own[start]) and words.bare(own[end - 1]):
             edges = {"starts its line": start == 0, "ends its line": end == len(own)}
             yield " ".join(own[start:end]), edges if line.is_shown else {}
     if line.is_shown:

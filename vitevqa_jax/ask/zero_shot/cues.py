@@ -42,7 +42,7 @@ _KINDS = {
     rf"(all|every|both|each|the (\w+ )?{_PLURAL})\b"
     r"|\b(what|which|who) (are|were) (the|all|some)\b|\band (what|who|which|where|how|when)\b"
     rf"|\bwh(at|ich) (two|three|four|five|{_PLURAL}|\w+ {_PLURAL} (are|were|do|does|did))\b"
-    r"|^what do the (two|three)\b|\b(first|before) and (the )?(last|second|after)\b",
+    r"|^what do the (two|three)\b",
 }
 _OF_THE_VIDEO = r"\b(video|slide|point|appear\w*|show\w*|mention\w*|talk|sa[iy]\w*|he|she|they)\b"
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
@@ -51,6 +51,15 @@ _DATE = (
     rf"|\b{_MONTH}\w*\.? \d"
     rf"|\d\w* (of )?{_MONTH}|to(morrow|night)|midnight"
 )
+_TWO_QUESTIONS = re.compile(
+    r"(\S+ \S+.*?)(?:,? and|\?) ((?:what|who|which|where|how|when(?= do))\b\S* \S+ .+)", re.I
+)
+_TWO_ENDS = re.compile(
+    r"((?i:wh|how).*?)\b(first|before|opening|starts?|beginning)\b((?: \w+){0,2}),? and "
+    r"(?:\w+ ){0,3}?(second|last|after|closing|final|ends?|stops|quits)\b(?! name)(.*?)\W*"
+)
+_COMPARES = r'"|\b(between|differ|same|common|both|total|together)'
+_REFERS = r"\b(it|its|they|them|their|that)\b"  # to the first question
 _SPELLING = r"\b(words|letters|digits|called)\b"  # a plural that asks for one thing
 
 
@@ -84,6 +93,18 @@ def parse(question: str) -> Asked:
     if kind == "list" and re.search(_SPELLING, question, re.I) and " and " not in question:
         kind = "short"
     return Asked(question, kind, cues, tuple(dict.fromkeys(words.stems(others))))
+
+
+def halves(question: str) -> list[str]:
+    """The two questions in one that asks for two things, which may lie far apart; or none."""
+    if re.search(_COMPARES, question):
+        return []
+    if (two := _TWO_QUESTIONS.fullmatch(question)) and not re.search(_REFERS, two[2]):
+        return [f"{two[1]}?", two[2]]
+    if ends := _TWO_ENDS.fullmatch(question.replace(" are the ", " is the ")):
+        lead, early, own, late, rest = ends.groups()
+        return [f"{lead}{early}{own or rest}?", f"{lead}{late}{rest or own}?"]
+    return []
 
 
 def asks_for_its_date(question: str, line: str) -> bool:

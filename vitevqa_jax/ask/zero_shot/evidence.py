@@ -13,7 +13,7 @@ from PIL import Image
 
 from videotext.io import files
 from videotext.io.video import frames_at
-from vitevqa_jax.ask.zero_shot import candidates, cues, ranking, transcript
+from vitevqa_jax.ask.zero_shot import candidates, cues, ranking, transcript, words
 from vitevqa_jax.ask.zero_shot.candidates import Candidate
 from vitevqa_jax.ask.zero_shot.text_models import TextModels
 from vitevqa_jax.ask.zero_shot.transcript import Line
@@ -23,6 +23,7 @@ from vitevqa_jax.speech.transcripts import Transcript
 
 _RANKED_WORDS, _PICKED_SPANS, _TRIED_LINES = 300, 12, 8
 _SAMPLES = (0.5, 0.03, 0.97)  # of the video's length, for what the OCR has not read
+_ALIKE = 0.7
 _LINES_A_CLOSE_UP = 12
 _LARGEST_CLOSE_UP = 0.6  # of the frame's area
 _GOLDEN = 0.618  # Its multiples spread evenly, however many of them are taken.
@@ -103,16 +104,27 @@ class Evidence:
         return transcript.excerpt(self._worth, most_words)
 
     @functools.cached_property
-    def chances(self) -> dict[Candidate, float]:
-        """From the likeliest."""
+    def _chances(self) -> list[tuple[Candidate, float]]:
         found = np.exp(ranking.log_chances(self.weights, [one.facts for one in self.candidates]))
-        return {self.candidates[at]: float(found[at]) for at in np.argsort(-found, kind="stable")}
+        return sorted(zip(self.candidates, found.tolist(), strict=True), key=lambda x: -x[1])
+
+    @functools.cached_property
+    def spans(self) -> dict[Candidate, float]:
+        """The likeliest candidate of each text, with the chance of all. From the likeliest."""
+        best, found = dict[str, Candidate](), collections.Counter[Candidate]()
+        for one, chance in self._chances:
+            found.update({best.setdefault(words.bare(one.text), one): chance})
+        return dict(found.most_common())
+
+    def span_like(self, text: str) -> Candidate | None:
+        best = max(self.spans, key=lambda one: words.likeness(text, one.text), default=None)
+        return best if best and words.likeness(text, best.text) >= _ALIKE else None
 
     @functools.cached_property
     def line_chances(self) -> collections.Counter[Line]:
         found: collections.Counter = collections.Counter()
         found.update({line: weight / 4 for line, weight in self.mentioned.items()})
-        for one, chance in self.chances.items():
+        for one, chance in self._chances:
             found.update({one.line: chance})
         return found
 

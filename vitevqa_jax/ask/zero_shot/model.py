@@ -1,17 +1,19 @@
 """Answers with no training run: evidence is chosen, a reader replies, and the reply is checked."""
 
+import dataclasses
 import functools
+import math
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import jax
-import numpy as np
 from scipy.special import expit
 
 from videotext.engine import precision as precisions
 from videotext.errors import InputError
 from videotext.io import files
 from vitevqa_jax.ask.answers import LANGUAGE, Answer, identity, screen_of
-from vitevqa_jax.ask.zero_shot import ranking, support
+from vitevqa_jax.ask.zero_shot import cues, ranking, support
 from vitevqa_jax.ask.zero_shot.evidence import Clip, Evidence
 from vitevqa_jax.ask.zero_shot.local import Local
 from vitevqa_jax.ask.zero_shot.ranking import Facts, Ranker
@@ -21,9 +23,18 @@ from vitevqa_jax.speech.transcripts import Transcript
 
 # SmolVLM, SmolLM2, and how many pictures are looked at.
 RECIPES = {
-    "default": ("HuggingFaceTB/SmolVLM-500M-Instruct", "HuggingFaceTB/SmolLM2-1.7B-Instruct", 2),
+    "default": ("HuggingFaceTB/SmolVLM-500M-Instruct", "HuggingFaceTB/SmolLM2-1.7B-Instruct", 3),
     "quick": ("HuggingFaceTB/SmolVLM-256M-Instruct", None, 1),
 }
+LEAD = "lead over no answer"
+
+
+class Reply(NamedTuple):
+    evidence: Evidence
+    text: str
+    confidence: float
+    stands: bool
+    """Whether it is likelier than that the video has no answer."""
 
 
 class Answerer:
@@ -53,13 +64,12 @@ class Answerer:
     @functools.cached_property
     def identity(self) -> str:
         """A digest of all that decides its answers."""
-        own = self.reader.url if isinstance(self.reader, Server) else self.reader.looker.model
-        return identity([self.name, vars(self.ranker), self._guess, self._sees], own)
+        return identity([self.name, vars(self.ranker), self._guess, self._sees], self.reader.source)
 
     def answer_all(self, video: files.PathLike, questions: Sequence[str]) -> Iterator[Answer]:
         clip = self.clip(video)
-        for evidence in (self.evidence(clip, question) for question in questions):
-            yield self.checked(*self.reply(evidence), evidence, self._guess)
+        for question in questions:
+            yield self.checked(self.replies(clip, question), self._guess)
 
     def clip(self, video: files.PathLike) -> Clip:
         reading = screen_of(video, self.language, self._sees)
@@ -70,36 +80,48 @@ class Answerer:
 
     def finalists(self, evidence: Evidence) -> dict[str, Facts]:
         """The reader's replies, each with all that speaks for it."""
-        spans, replies = support.Spans(evidence), self.reader.replies(evidence)
-        is_short = evidence.asked.kind in ("short", "yes or no")
-        return {
-            text: own | (spans.facts(text) if is_short else {}) for text, own in replies.items()
-        }
+        replies = self.reader.replies(evidence)
+        if evidence.asked.kind not in ("short", "yes or no") and "" not in replies:
+            return replies
+        return {text: own | support.of_reply(text, evidence) for text, own in replies.items()}
 
-    def reply(self, evidence: Evidence) -> tuple[str, float]:
-        """The best one, and its confidence."""
-        reply, facts = winner(self.finalists(evidence), evidence, self.ranker.finalists)
-        return reply, float(expit(ranking.scores(self.ranker.confidence, [facts])[0]))
+    def replies(self, clip: Clip, question: str) -> list[Reply]:
+        """The best reply to the question, or to each half of it."""
+        found = []
+        for evidence in (self.evidence(clip, one) for one in cues.halves(question) or [question]):
+            text, facts = winner(self.finalists(evidence), evidence, self.ranker.finalists)
+            confidence = float(expit(ranking.scores(self.ranker.confidence, [facts])[0]))
+            found.append(Reply(evidence, text, confidence, facts[LEAD] >= 0))
+        return found
 
-    def checked(self, reply: str, confidence: float, evidence: Evidence, guess: bool) -> Answer:
-        # A list's confidence is that all of it is right. Each item is checked by itself.
-        is_kept = (
-            guess or evidence.asked.kind == "list" or confidence >= self.ranker.least_confidence
-        )
-        reply = reply if is_kept else ""
-        # The local reader's confidence already tells whether to trust what only it has read.
-        return support.answer(reply, confidence, evidence, isinstance(self.reader, Local), guess)
+    def checked(self, replies: Sequence[Reply], guess: bool) -> Answer:
+        """One answer, of the replies' parts that the video supports."""
+        answers = [
+            support.answer(
+                text if stands or guess else "", sure, evidence, self.reader.trusts_pictures, guess
+            )
+            for evidence, text, sure, stands in replies
+        ]
+        if len(answers) == 1:
+            return answers[0]
+        confidence = math.prod(one.confidence for one in answers if one.text)
+        parts = {part.text: part for one in answers for part in one.parts}.values()
+        whole = support.joined([dataclasses.replace(x, confidence=confidence) for x in parts], ", ")
+        return whole or answers[0]
 
 
 def winner(
     finalists: dict[str, Facts], evidence: Evidence, weights: ranking.Weights
 ) -> tuple[str, Facts]:
-    """The best reply, and the facts from which its confidence comes."""
+    """The best reply that is not empty, and the facts from which its confidence comes."""
     finalists = finalists or {"": {}}
-    chances = np.exp(ranking.log_chances(weights, list(finalists.values())))
-    reply = list(finalists)[chances.argmax()]
-    facts = finalists[reply] | support.of_winner(support.parts_of(reply, evidence), evidence)
-    return reply, facts | {"chance among the finalists": chances.max()}
+    logs = dict(zip(finalists, ranking.log_chances(weights, [*finalists.values()]), strict=True))
+    reply = max(logs, key=lambda text: (bool(text), logs[text]))
+    standing = {
+        "chance among the finalists": math.exp(logs[reply]),
+        LEAD: logs[reply] - logs.get("", logs[reply]),
+    }
+    return reply, finalists[reply] | support.of_winner(reply, evidence) | standing
 
 
 def _local(model: str, precision: str | None) -> Local:

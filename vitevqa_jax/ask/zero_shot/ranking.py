@@ -22,11 +22,9 @@ class Ranker:
     spans: Weights
     """Ranks all runs of words, from the text alone."""
     finalists: Weights
-    """Ranks the best of those and the replies, once the models have scored them."""
+    """Ranks the best of those, the replies and "", once the models have scored them."""
     confidence: Weights
     """The log-odds that the winner is right."""
-    least_confidence: float
-    """Below this, the video is taken not to show an answer."""
 
     @classmethod
     def named(cls, name: str) -> "Ranker":

@@ -13,9 +13,8 @@ from typing import Any
 from PIL import Image
 
 from videotext import extras
-from videotext.errors import InputError
-from vitevqa_jax.ask.answers import ReaderError
-from vitevqa_jax.ask.zero_shot import transcript
+from videotext.errors import InputError, ModelError
+from vitevqa_jax.ask.zero_shot import transcript, words
 from vitevqa_jax.ask.zero_shot.evidence import Evidence
 from vitevqa_jax.ask.zero_shot.ranking import Facts
 
@@ -33,23 +32,22 @@ _INSTRUCTIONS = {
 }
 _TOO_LONG = re.compile(r"context|too (long|large|many tokens)|max\w*[ _](model[ _])?len", re.I)
 _NO_PICTURES = re.compile(r"image|multi-?modal|vision|mmproj|content.* string", re.I)
-_DECLINES = re.compile(
-    r"\W*(unanswerable|(i\W+a?m )?sorry\W+(but|i)\b|i (can\W?no?t|can\W?t|am unable))", re.I
-)
 
 
 class Server:
     """It sends less from then on, if the server finds a request too long or takes no pictures."""
+
+    trusts_pictures = False
 
     def __init__(self, url: str, model: str) -> None:
         self._openai = extras.require("openai", "server")
         if not re.fullmatch(r"https?://[^\s/?#]+(/\S*)?", url):
             raise InputError("--server is not a URL. Give one such as http://localhost:8000/v1.")
         self.name, self._words, self._views = model, _WORDS, _VIEWS
-        self.url = url if urllib.parse.urlsplit(url).path.strip("/") else f"{url.rstrip('/')}/v1"
+        self.source = url if urllib.parse.urlsplit(url).path.strip("/") else f"{url.rstrip('/')}/v1"
         key = os.environ.get(_KEY) or "none"  # The client wants one, and local servers do not.
         self._client = self._openai.OpenAI(
-            base_url=self.url, api_key=key, timeout=TIMEOUT_S, max_retries=RETRIES
+            base_url=self.source, api_key=key, timeout=TIMEOUT_S, max_retries=RETRIES
         )
         try:  # now, since reading the videos may take long
             self._client.with_options(max_retries=0).models.with_raw_response.list()
@@ -88,7 +86,7 @@ class Server:
         said = re.sub(r"(?s)^.*</think>|^\s*<think>.*", "", said).replace("**", "").strip()
         if not said and end == "length":
             raise self._fault(f"{self.name} thought for {_REPLY_TOKENS} tokens, and gave no answer")
-        return "" if end == "content_filter" or _DECLINES.match(said) else said
+        return "" if end == "content_filter" or words.declines(said) else said
 
     def _shrink(self, error: Any, views: int) -> None:
         status, said = getattr(error, "status_code", None), str(error)
@@ -103,10 +101,10 @@ class Server:
         message = "The server refused that much. Going on with %d words and %d picture(s)."
         _log.info(message, self._words, self._views)
 
-    def _fault(self, cause: object) -> ReaderError:
+    def _fault(self, cause: object) -> ModelError:
         said = str(cause).replace(os.environ.get(_KEY) or _KEY, _KEY).rstrip(".")[:300]
-        place = urllib.parse.urlsplit(self.url).netloc.rpartition("@")[2]
-        return ReaderError(
+        place = urllib.parse.urlsplit(self.source).netloc.rpartition("@")[2]
+        return ModelError(
             f"The server at {place} failed: {said}. Check it, and --server, --model and {_KEY}."
         )
 

@@ -1,6 +1,5 @@
 """Ties a reply to the lines that bear it out, and tells what speaks for it."""
 
-import collections
 import dataclasses
 import math
 import re
@@ -10,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vitevqa_jax.ask.answers import Answer
-from vitevqa_jax.ask.zero_shot import candidates, transcript, words
-from vitevqa_jax.ask.zero_shot.candidates import Candidate
+from vitevqa_jax.ask.zero_shot import candidates, words
 from vitevqa_jax.ask.zero_shot.evidence import Evidence
 from vitevqa_jax.ask.zero_shot.ranking import Facts
 from vitevqa_jax.ask.zero_shot.transcript import Line
@@ -21,10 +19,9 @@ from vitevqa_jax.ocr.tracks import union
 _LEAST_SHARE = 0.5  # of a part's words that the video must have
 _LEAST_CONTRAST = 16  # of 255, in a picture that is not blank
 _NARROWED = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}  # full-width forms, to ASCII
-_ALIKE = 0.7
 _WINDOW = 3  # lines
 _CLOCK = re.compile(r"\b(?:(\d+):)?(\d+):(\d\d)\b")
-_BULLET = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+|^.*:\n", re.M)  # or the words that lead to them
+_BULLET = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+|^.*:\n|(Screen|Speech): ", re.M)  # or a lead-in
 _BETWEEN = {"list": r"\n|;|,(?!\d)(?: and\b)?", "summary": r"\n|(?<=[.!?])\s+(?=[A-Z])"}
 _KEPT = "is a line", "is a paragraph", "is part of a word", "nearness in meaning", "is said"
 
@@ -59,10 +56,13 @@ def answer(
         )
 
     parts = [placed(x) for x in parts_of(reply, evidence) if keeps_all or x.share >= _LEAST_SHARE]
-    if not parts:
-        return dataclasses.replace(placed(looked_at), confidence=0.0 if reply else confidence)
-    text = (" " if asked.kind == "summary" else ", ").join(part.text for part in parts)
-    return dataclasses.replace(parts[0], text=text, parts=tuple(parts))
+    nothing = dataclasses.replace(placed(looked_at), confidence=0.0 if reply else confidence)
+    return joined(parts, " " if asked.kind == "summary" else ", ") or nothing
+
+
+def joined(parts: Sequence[Answer], between: str) -> Answer | None:
+    text = between.join(part.text for part in parts)
+    return dataclasses.replace(parts[0], text=text, parts=tuple(parts)) if parts else None
 
 
 def parts_of(reply: str, evidence: Evidence) -> list[Part]:
@@ -108,49 +108,43 @@ def _placed(text: str, evidence: Evidence) -> Part:
     return Part(text, share, first, first.time_s, union(boxes))
 
 
-class Spans:
-    """The candidates, with those of one text as one."""
-
-    def __init__(self, evidence: Evidence) -> None:
-        self._asked, self.best = evidence.asked, dict[str, Candidate]()
-        self.chances: collections.Counter = collections.Counter()
-        for one, chance in evidence.chances.items():
-            self.best.setdefault(words.bare(one.text), one)
-            self.chances.update({words.bare(one.text): chance})
-
-    def nearest(self, text: str) -> Candidate | None:
-        key = max(self.best, key=lambda key: words.likeness(text, key), default="")
-        return self.best[key] if words.likeness(text, key) >= _ALIKE else None
-
-    def facts(self, text: str) -> Facts:
-        """What the video's text alone says for a short reply."""
-        is_read = words.bare(text) in self.best
-        facts = candidates.of_text(self._asked, text) | {
-            "was read": is_read,
-            "was read, if a colour is asked for": self._asked("colour") * is_read,
-            "is yes": text == "yes",
+def of_reply(text: str, evidence: Evidence) -> Facts:
+    """What the video's text alone says for a short reply."""
+    if not text:
+        return {"is no answer": 1.0} | _of_question(evidence)
+    source = evidence.span_like(text)
+    is_read = bool(source and words.bare(source.text) == words.bare(text))
+    facts = candidates.of_text(evidence.asked, text) | {
+        "was read": is_read,
+        "was read, if a colour is asked for": evidence.asked("colour") * is_read,
+        "is yes": text == "yes",
+    }
+    if source:
+        facts |= {name: source.facts.get(name, 0.0) for name in _KEPT} | {
+            "was nearly read": not is_read,
+            "chance as a span": evidence.spans[source],
+            "log-chance as a span": math.log(1 + 1e3 * evidence.spans[source]),
+            "the OCR's doubt": is_read * source.facts.get("the OCR's doubt", 0.0),
         }
-        if source := self.nearest(text):
-            chance = self.chances[words.bare(source.text)]
-            facts |= {name: source.facts.get(name, 0.0) for name in _KEPT} | {
-                "was nearly read": not is_read,
-                "chance as a span": chance,
-                "log-chance as a span": math.log(1 + 1e3 * chance),
-                "the OCR's doubt": is_read * source.facts.get("the OCR's doubt", 0.0),
-            }
-        return facts
+    return facts
 
 
-def of_winner(parts: Sequence[Part], evidence: Evidence) -> Facts:
-    """What tells whether the best reply is right, or the video has no answer."""
-    asked, text = evidence.asked, "".join(transcript.written(evidence.clip.lines))
-    found = [words.holds(text, key) for key in asked.keys] or [True]
-    return {
+def of_winner(reply: str, evidence: Evidence) -> Facts:
+    """What else tells whether the best reply is right."""
+    asked, parts = evidence.asked, parts_of(reply, evidence)
+    return _of_question(evidence) | {
         "always": 1.0,
         f"the kind {asked.kind}": 1.0,
         "share of its words in the video": sum(one.share for one in parts) / max(1, len(parts)),
-        "share of the question's words in the video": sum(found) / len(found),
-        "best nearness in meaning": max(evidence.nearness.values(), default=0.0),
         "asks for a colour": asked("colour"),
         "asks for a number": asked("number"),
+    }
+
+
+def _of_question(evidence: Evidence) -> Facts:
+    keys = evidence.asked.keys
+    found = [any(words.holds(line.text, key) for line in evidence.mentioned) for key in keys]
+    return {
+        "share of the question's words in the video": np.mean(found or [True]),
+        "best nearness in meaning": max(evidence.nearness.values(), default=0.0),
     }

@@ -16,6 +16,16 @@ _COMMON = """
     summary summarise summarize me tell please name all presentation slide slides lecture
 """
 COMMON = frozenset(_COMMON.split())
+_DECLINES = re.compile(
+    r"\W*(unanswerable|unknown\W*$|(i\W+a?m )?sorry\W+(but|i)\b|i (can\W?no?t|can\W?t|am unable))"
+    r"|[^.\n]* (is|are|does) not (\w+ly )?(mention|specif)",
+    re.I,
+)
+
+
+def declines(reply: str) -> bool:
+    """Whether a model says that it has no answer."""
+    return bool(_DECLINES.match(reply))
 
 
 @functools.lru_cache(2**14)
