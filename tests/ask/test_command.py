@@ -34,16 +34,15 @@ def write_questions(path, video_ids, question="What does the sign say?"):
 
 
 def test_a_video_with_no_text_gets_an_answer_and_is_encoded_once(tiny, videos, monkeypatch):
-    def ask(question):
-        return api.ask(videos / "plain.mp4", question, model=str(tiny[0]), guess=True)
-
-    answer = ask("What is this?")
+    encoded, encode = [], Chat.encode
+    monkeypatch.setattr(Chat, "encode", lambda *given: encoded.append(given[1]) or encode(*given))
+    questions = ["What is this?", "Is it raining?"]
+    answer, verdict = api.ask(videos / "plain.mp4", questions, model=str(tiny[0]), guess=True)
     assert isinstance(answer["answer"], str) and 0 <= answer["confidence"] <= 1
     assert answer["evidence"]["box"] == [0, 0, 64, 48]
     assert answer["evidence"]["time_s"] == answer["evidence"]["frame"] / made_up.FPS
-    monkeypatch.setattr(Chat, "encode", None)
-    assert ask("What is this?") == answer
-    assert ask("Is it raining?")["answer"] in ("yes", "no")
+    assert verdict["answer"] in ("yes", "no")
+    assert sorted(one.shape[:2] for one in encoded) == [(24, 32)] * 4 + [(48, 64)] * 2
 
 
 def test_an_answerers_identity_follows_its_weights_and_settings(tiny):
@@ -53,6 +52,14 @@ def test_an_answerers_identity_follows_its_weights_and_settings(tiny):
     _, weight = nnx.to_flat_state(nnx.state(same.reader.looker.model.decoder))[-1]
     weight[...] += 1
     assert one.identity != same.identity
+
+
+def test_a_text_model_that_cannot_be_opened_stops_a_folder(tiny, videos, tmp_path, monkeypatch):
+    monkeypatch.setitem(zero_shot.RECIPES, "quick", (str(tiny[0]), str(videos), 1))
+    monkeypatch.setattr(answers, "read_video", lambda *_: made_up.reading([("Exit", 0, 0.4)], 0.4))
+    questions = write_questions(tmp_path / "q.json", ["plain"])
+    with pytest.raises(InputError, match=r"^\S+ has no config\.json"):
+        api.ask(videos=videos, questions=questions, output=tmp_path / "a.json", model="quick")
 
 
 def test_a_batch_reports_bad_videos_and_finishes_the_rest(tiny, videos, tmp_path):

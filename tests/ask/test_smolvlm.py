@@ -7,6 +7,7 @@ import jax
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 from tests.ask import tiny_smolvlm
 from videotext.errors import InputError
@@ -196,11 +197,12 @@ def test_a_smollm_equals_transformers(tiny, tmp_path, backend):
     model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**sizes)).eval()
     model.save_pretrained(tmp_path)
     words.save(str(tmp_path / "tokenizer.json"))
-    turns = ["system\nBe brief.", "user\nA text. Why?", "assistant\nAnswer:"]
+    turns = ["system\nBe brief.", "user\nWho?", "assistant\nAna"]
+    turns += ["user\nA text. Why?", "assistant\nAnswer:"]
     ids = words.encode("<|im_end|>\n".join(f"<|im_start|>{turn}" for turn in turns)).ids
     theirs = model(torch.tensor([ids])).logits[0, -1].log_softmax(-1).detach()
     chat = TextChat(str(tmp_path))
-    shown = chat.show("Be brief.", "A text.")
+    shown = chat.show(chat.start("Be brief.", [("Who?", "Ana")]), "A text.")
     chat.reply(chat.request(shown, " Who?"))  # which must leave what is shown as it was
     np.testing.assert_allclose(
         chat.request(shown, " Why?", "Answer:").next_token(), theirs, atol=1e-4
@@ -209,13 +211,14 @@ def test_a_smollm_equals_transformers(tiny, tmp_path, backend):
 
 def test_tiles_are_laid_out_as_transformers_lays_them_out(tiny):
     folder, model = tiny
-    chat, shown, slots = Chat(str(folder)), pictures(5), "<image>" * 4
+    chat, [whole], slots = Chat(str(folder)), pictures(1, 32), "<image>" * 4
+    shown = [whole[y : y + 16, x : x + 16] for y in (0, 16) for x in (0, 16)]
+    shown.append(np.asarray(Image.fromarray(whole).resize((16, 16), Image.Resampling.LANCZOS)))
     around = "<fake_token_around_image>"
     rows = ["".join(f"{around}<row_{y}_col_{x}>{slots}" for x in (1, 2)) + "\n" for y in (1, 2)]
     text = f"<|im_start|>User:{''.join(rows)}\n{around}<global-img>{slots}{around}Why?"
     ids = WORDS.encode(f"{text}{tiny_smolvlm.END}\nAssistant:").ids
-    inputs = their_inputs(model, shown, "") | {"input_ids": torch.tensor([ids])}
+    inputs = their_inputs(model, np.stack(shown), "") | {"input_ids": torch.tensor([ids])}
     theirs = model(**inputs).logits[0, -1].log_softmax(-1).detach()
-    *tiles, whole = map(chat.encode, shown)
-    ours = chat.request(chat.show([whole], [tiles[:2], tiles[2:]]), "Why?").next_token()
+    ours = chat.request(chat.show_in_tiles(whole, 2), "Why?").next_token()
     np.testing.assert_allclose(ours, theirs, atol=1e-4)

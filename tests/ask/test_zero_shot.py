@@ -1,5 +1,6 @@
 """Choosing evidence and tying a reply to it, with a stand-in for the reader."""
 
+import math
 import random
 import types
 
@@ -8,7 +9,7 @@ from PIL import Image
 
 from tests.ask import made_up
 from vitevqa_jax.ask import answers
-from vitevqa_jax.ask.zero_shot import cues, local, model, transcript, words
+from vitevqa_jax.ask.zero_shot import cues, local, model, ranking, transcript, words
 from vitevqa_jax.speech import transcripts
 
 TALK = [
@@ -18,6 +19,8 @@ TALK = [
     ("Compost $7.25", 5, 8, 100, 150, 30),
 ]
 SAID = [transcripts.Transcript("track", "en", (transcripts.line("Water them daily.", 1, 6.2, 7),))]
+ENDS = "first", "last"
+STAND_IN = types.SimpleNamespace(name="stand-in", trusts_pictures=False)
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +32,7 @@ def video(tmp_path_factory):
 def evidence(video, monkeypatch):
     def make(lines, question, said=()):
         monkeypatch.setattr(answers, "read_video", lambda path, language: made_up.reading(lines))
-        monkeypatch.setattr(model, "_local", lambda *_: types.SimpleNamespace(name="stand-in"))
+        monkeypatch.setattr(model, "_local", lambda *_: STAND_IN)
         answerer = model.Answerer("quick", transcripts=lambda video: said)
         return answerer, answerer.evidence(answerer.clip(video), question)
 
@@ -38,9 +41,9 @@ def evidence(video, monkeypatch):
 
 @pytest.fixture
 def tie(evidence):
-    def run(lines, question, reply, said=(), guess=False, confidence=0.9):
+    def run(lines, question, reply, said=(), guess=False, stands=True):
         answerer, found = evidence(lines, question, said)
-        return answerer.checked(reply, confidence, found, guess)
+        return answerer.checked([model.Reply(found, reply, 0.9, stands)], guess)
 
     return run
 
@@ -62,11 +65,12 @@ def test_an_answer_is_placed_where_the_ocr_read_it(tie):
         "seeds, compost, and water, spades",
         "They are:\n1. seeds\n2. compost\n3. water\n4. spades\n5. Seeds",
         "- seeds\n- compost\n- water",
+        "- Screen: seeds\n- Screen: compost\n- Speech: water",
         "seeds and compost and water",
     ],
 )
 def test_each_item_of_a_list_has_its_place_or_is_left_out(tie, reply):
-    answer = tie(TALK, "List what I need", reply, SAID, confidence=0.01)
+    answer = tie(TALK, "List what I need", reply, SAID)
     assert answer.text == "seeds, compost, water" and answer.time_s == 3
     assert places(answer) == [
         ("seeds", "screen", 3),
@@ -83,7 +87,9 @@ def test_a_summary_loses_a_sentence_that_nothing_supports(tie):
 def test_a_time_is_that_of_the_first_line_on_the_subject(evidence):
     answerer, found = evidence(TALK, "When does he talk about watering?", SAID)
     [reply] = local._moment(found)
-    assert places(answerer.checked(reply, 0.9, found, False)) == [("0:06", "track", 6)]
+    assert places(answerer.checked([model.Reply(found, reply, 0.9, True)], False)) == [
+        ("0:06", "track", 6)
+    ]
     _, unrelated = evidence(TALK, "When does the proof start?")
     unrelated.nearness = dict.fromkeys(unrelated.nearness, 0.2)
     assert not local._moment(unrelated)
@@ -116,13 +122,71 @@ def test_another_number_or_word_is_withheld(tie, reply):
 def test_a_colour_needs_only_a_picture(evidence):
     answerer, found = evidence(TALK, "What colour is the compost?")
     found.clip.frame = lambda time_s: (30, time_s, Image.linear_gradient("L").resize(made_up.SIZE))
-    answer = answerer.checked("brown", 0.9, found, False)
+    answer = answerer.checked([model.Reply(found, "brown", 0.9, True)], False)
     assert places(answer) == [("brown", "screen", 6)] and answer.box == (0, 0, *made_up.SIZE)
 
 
-def test_a_doubtful_answer_is_withheld_unless_a_guess_is_wanted(tie):
-    asked = TALK, "How much is the compost?", "7.25"
-    assert tie(*asked, confidence=0.01).text == "" != tie(*asked, confidence=0.01, guess=True).text
+@pytest.mark.parametrize(("of_none", "given"), [(1.9, "7.25"), (2.1, "")])
+def test_a_reply_is_withheld_if_no_answer_is_likelier(evidence, monkeypatch, of_none, given):
+    answerer, found = evidence(TALK, "How much is the compost?")
+    answerer.ranker = ranking.Ranker({}, {"backing": 1}, {"chance among the finalists": 1})
+    backed = {"2.50": {"backing": 1}, "7.25": {"backing": 2}, "": {"backing": of_none}}
+    monkeypatch.setattr(STAND_IN, "replies", lambda _: backed, raising=False)
+    said = answerer.replies(found.clip, "How much is the compost?")
+    answer, guess = (answerer.checked(said, guess) for guess in (False, True))
+    chance = 1 / (1 + math.exp(-1) + math.exp(of_none - 2))
+    assert (answer.text, guess.text) == (given, "7.25")
+    assert answer.confidence == pytest.approx(1 / (1 + math.exp(-chance)))
+
+
+@pytest.mark.parametrize(
+    ("reply", "declines"),
+    [
+        ("Unknown.", True),
+        ("In the video, the authors are not mentioned.", True),
+        ("The video does not explicitly specify a price.", True),
+        ("Unknown error", False),
+        ("Do not enter", False),
+        ("It is about tea. Its price is not mentioned.", False),
+    ],
+)
+def test_a_model_may_decline(reply, declines):
+    assert words.declines(reply) == declines
+
+
+@pytest.mark.parametrize(
+    ("question", "halves"),
+    [
+        ("Who speaks, and what is the topic?", ["Who speaks?", "what is the topic?"]),
+        ("Who speaks? When does the quiz start?", ["Who speaks?", "When does the quiz start?"]),
+        ("Who is the first and the last guest?", [f"Who is the {x} guest?" for x in ENDS]),
+        ("What is the first word and the last?", [f"What is the {x} word?" for x in ENDS]),
+        ("What are the first and last titles?", [f"What is the {x} titles?" for x in ENDS]),
+        ("Who wrote it, and when?", []),
+        ("What is the book, and who wrote it?", []),
+        ("What are her first and last names?", []),
+        ("Are the first and last slides blue?", []),
+        ("What shows between the first and second goal?", []),
+        ('What follows "Who and what we are"?', []),
+        ("What colour is the Before and After sign?", []),
+    ],
+)
+def test_two_questions_in_one(question, halves):
+    assert cues.halves(question) == halves
+
+
+@pytest.mark.parametrize(
+    ("second", "parts", "confidence"),
+    [("7.25", ["2.50", "7.25"], 0.25), ("9.99", ["2.50"], 0.5), ("2.50", ["2.50"], 0.25)],
+)
+def test_each_half_is_a_part(evidence, monkeypatch, second, parts, confidence):
+    answerer, found = evidence(TALK, "Why?")
+    answerer.ranker = ranking.Ranker({}, {}, {})
+    said = {"What is the first price?": "2.50", "What is the last price?": second}
+    monkeypatch.setattr(STAND_IN, "replies", lambda x: {said[x.asked.question]: {}}, raising=False)
+    [answer] = answerer.answer_all(found.clip.path, ["What is the first and last price?"])
+    assert places(answer) == [(text, "screen", {"2.50": 3, "7.25": 6}[text]) for text in parts]
+    assert (answer.text, answer.confidence) == (", ".join(parts), confidence)
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,7 @@ _DATE = (
     rf"|\d\w* (of )?{_MONTH}|to(morrow|night)|midnight"
 )
 _TWO_QUESTIONS = re.compile(
-    r"(\S+ \S+.*?)(?:,? and|\?) ((?:what|who|which|where|how|when(?= do))\b\S* \S+ .+)", re.I
+    r"(\S+ .+?)(?:,? and|\?) ((?:what|who|which|where|how|when(?= do))\b\S* \S+ .+)", re.I
 )
 _TWO_ENDS = re.compile(
     r"((?i:wh|how).*?)\b(first|before|opening|starts?|beginning)\b((?: \w+){0,2}),? and "
