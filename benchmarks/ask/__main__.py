@@ -35,7 +35,7 @@ def answers(
             reply = dataclasses.asdict(reply_to(one["question"]))
             rows[key] = one | reply | {"seconds": time.perf_counter() - started}
         files.write_json(output, list(rows.values()))
-    return [rows[key] for path in asked for key in keys[path]]
+    return [rows[one["video_id"], one["question"]] | one for path in asked for one in asked[path]]
 
 
 def _marks(row: Row) -> dict[str, bool]:
@@ -88,7 +88,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         asked = question_sets.of_split(words.split, words.clips, words.sets)
     make = contestants.even_frames if words.frames else contestants.ours
     for name in words.rows:
-        output = words.workdir / f"{Path(name).name}{'-frames' * words.frames}.json"
+        way = "-frames" if words.frames else "-server" * bool(words.server)
+        output = words.workdir / f"{Path(name).name}{way}.json"
         scores = summary(answers(functools.partial(make, name, words.server), asked, output))
         print(name, *(f"  {score}: {value}" for score, value in scores.items()), sep="\n")
 

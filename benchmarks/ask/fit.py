@@ -31,6 +31,9 @@ LATER_PENALTY = 10.0  # for the finalists and the confidence, which have far few
 # weights, so their likelihood has this floor.
 FINALISTS_FLOOR = 0.1
 REFUSED_SHARE = 0.65  # of the unanswerable questions; a margin over the half that is wanted
+# The facts that give the confidence. With more, it is surer and less often right on held-out clips.
+CONFIDENCE = ["always", LEAD, "chance among the finalists", "chance as a span"]
+CONFIDENCE += ["SmolVLM: chance", "SmolLM: chance", "relevance of a time"]
 
 
 @dataclasses.dataclass
@@ -112,8 +115,8 @@ def examine(answerer: Answerer, cases: Sequence[Case], kept: Path) -> None:
         case.finalists = files.read_json(file)
 
 
-def learn(cases: Sequence[Case], without: Sequence[str] = ()) -> tuple[Ranker, Ranker, str]:
-    """The ranker, a server's, and how the first does on videos that were held out of each fit."""
+def learn(cases: Sequence[Case], without: Sequence[str] = ()) -> tuple[Ranker, Weights, str]:
+    """The ranker, a server's confidence, and the scores on videos held out of each fit."""
     choices = []
     for one in cases:
         marks = [is_right(one.row, x) if x else not one.row["answers"] for x in one.finalists]
@@ -124,7 +127,7 @@ def learn(cases: Sequence[Case], without: Sequence[str] = ()) -> tuple[Ranker, R
     # No answer gets the weight at which it wins for REFUSED_SHARE of the unanswerable questions.
     answerable = np.array([bool(case.row["answers"]) for case in cases])
     by_case = list(zip(cases, held_out(choices, fit_finalists), strict=True))
-    leads = np.array([winner(x.finalists, x.evidence, weights)[1][LEAD] for x, weights in by_case])
+    leads = np.array([winner(x.finalists, weights)[1][LEAD] for x, weights in by_case])
     shift = float(np.quantile(leads[~answerable], REFUSED_SHARE))
 
     def shifted(weights: Weights) -> Weights:
@@ -132,10 +135,11 @@ def learn(cases: Sequence[Case], without: Sequence[str] = ()) -> tuple[Ranker, R
 
     verdicts = []
     for case, weights in by_case:
-        reply, facts = winner(case.finalists, case.evidence, shifted(weights))
+        reply, facts = winner(case.finalists, shifted(weights))
         holds = is_right(
             case.row, support.answer(reply, 0.0, case.evidence, trusts_pictures=True).text
         )
+        facts = {name: facts.get(name, 0.0) for name in CONFIDENCE}
         verdicts.append(Choice(case.spans.fold, [facts, {}], [holds, not holds]))
     pairs = zip(held_out(verdicts, fit_plainly), verdicts, strict=True)
     sure = scipy.special.expit([ranking.scores(weights, one.rows)[0] for weights, one in pairs])
@@ -145,14 +149,13 @@ def learn(cases: Sequence[Case], without: Sequence[str] = ()) -> tuple[Ranker, R
         f"among the finalists {np.mean([any(c.right) for c in choices], where=answerable):.1%}, "
         f"right with guesses {right[answerable].mean():.1%}, "
         f"right without {(right & stands)[answerable].mean():.1%}, "
-        f"unanswerable and withheld {(~stands)[~answerable].mean():.1%}, "
         f"right at confidence 0.8 or more {right[sure >= 0.8].sum()} of {(sure >= 0.8).sum()}"
     )
     spans = fit([case.spans for case in cases])
     # A server's model gives one reply and no scores, and declines by itself.
     unscored = fit_plainly(verdicts, without=("Smol", "chance among", LEAD, "relevance"))
     ranker = Ranker(spans, shifted(fit_finalists(choices)), fit_plainly(verdicts))
-    return ranker, Ranker(spans, {}, unscored), summary
+    return ranker, unscored, summary
 
 
 def main() -> None:
@@ -179,7 +182,7 @@ def main() -> None:
     ranker, served, summary = learn(cases)
     stored[words.model] = dataclasses.asdict(ranker)
     if words.model == "default":
-        stored["server"] = dataclasses.asdict(served)
+        stored["server"] = {"finalists": {}, "confidence": served}
     print(f"{words.model}: {summary}")
     files.write_json(ranking.FILE, stored)
 

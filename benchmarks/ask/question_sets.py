@@ -59,7 +59,7 @@ def is_right(row: Row, answer: str) -> bool:
     else of its `answers`, and is not much longer than they need.
     """
     if "kind" not in row or not row["answers"]:
-        return bool(metrics.accuracy(answer, row["answers"]))
+        return bool(answer and metrics.accuracy(answer, row["answers"]))
     if span := row.get("between_s"):
         clock = re.fullmatch(r"(\d+):(\d\d)", answer)
         return bool(clock and span[0] <= 60 * int(clock[1]) + int(clock[2]) <= span[1])

@@ -67,6 +67,7 @@ def test_an_answer_is_placed_where_the_ocr_read_it(tie):
         "- seeds\n- compost\n- water",
         "- Screen: seeds\n- Screen: compost\n- Speech: water",
         "seeds and compost and water",
+        "The things that you need are seeds, compost, and water.",
     ],
 )
 def test_each_item_of_a_list_has_its_place_or_is_left_out(tie, reply):
@@ -146,6 +147,13 @@ def test_a_reply_is_withheld_if_no_answer_is_likelier(evidence, monkeypatch, of_
         ("In the video, the authors are not mentioned.", True),
         ("The video does not explicitly specify a price.", True),
         ("Unknown error", False),
+        ("I don't know.", True),
+        ("I'm unable to tell", True),
+        ("Answer: Unanswerable", True),
+        ("The video doesn't provide that information", True),
+        ("No, Python is not mentioned.", False),
+        ("Error: target is not specified", False),
+        ("I Can't Believe It's Not Butter", False),
         ("Do not enter", False),
         ("It is about tea. Its price is not mentioned.", False),
     ],
@@ -163,6 +171,12 @@ def test_a_model_may_decline(reply, declines):
         ("What is the first word and the last?", [f"What is the {x} word?" for x in ENDS]),
         ("What are the first and last titles?", [f"What is the {x} titles?" for x in ENDS]),
         ("Who wrote it, and when?", []),
+        ("What is in the first row and last column of the table?", []),
+        ("What is the sum of the first and second numbers?", []),
+        ("What appears when he starts the server and it stops?", []),
+        ("What does he type before saving and closing the file?", []),
+        ("Which city and which country is he from?", []),
+        ("Does he say what a tensor is and how to make one?", []),
         ("What is the book, and who wrote it?", []),
         ("What are her first and last names?", []),
         ("Are the first and last slides blue?", []),
@@ -177,7 +191,7 @@ def test_two_questions_in_one(question, halves):
 
 @pytest.mark.parametrize(
     ("second", "parts", "confidence"),
-    [("7.25", ["2.50", "7.25"], 0.25), ("9.99", ["2.50"], 0.5), ("2.50", ["2.50"], 0.25)],
+    [("7.25", ["2.50", "7.25"], 0.25), ("9.99", ["2.50"], 0), ("2.50", ["2.50"] * 2, 0.25)],
 )
 def test_each_half_is_a_part(evidence, monkeypatch, second, parts, confidence):
     answerer, found = evidence(TALK, "Why?")
@@ -214,6 +228,67 @@ def test_each_half_is_a_part(evidence, monkeypatch, second, parts, confidence):
 def test_cues(question, kind, found):
     asked = cues.parse(question)
     assert (asked.kind, asked.cues) == (kind, found)
+
+
+KINDS = {
+    "short": "What news channel is this? What causes the error? Which species is on the sign? "
+    "What brand are the shoes? When do you use a hash map? What does the boys' sign say?",
+    "list": "Name three advantages? Which GPUs are compared? What are its advantages? "
+    "Which functions are called? Which tools does he use?",
+    "time": "When is the demo? When did the demo start? Where does he talk about recursion? "
+    "Which part of the video covers sorting?",
+    "summary": "What is he talking about? What is the tutorial about? Tell me about this video? "
+    "Can you describe the video? What's happening in this video?",
+    "yes or no": "Is there a summary slide? Does the speaker summarize the results?",
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_kinds(kind):
+    assert [one for one in KINDS[kind].split("? ") if cues.parse(one).kind != kind] == []
+
+
+@pytest.mark.parametrize(
+    "text", [".gitignore", "*.py", ":wq", "git add .", "../data", "1. FC Köln"]
+)
+def test_marks_that_belong_to_an_answer_stay(tie, text):
+    assert tie([(text, 0, 8)], "What is typed?", text).text == text
+
+
+def test_items_that_differ_in_their_marks_all_stay(tie):
+    assert tie([("C C++ C#", 0, 8)], "List them", "C, C++, C#, c.").text == "C, C++, C#"
+
+
+@pytest.mark.parametrize("question", ["Summarise it in two or three words", "List tools or seeds"])
+def test_a_picture_does_not_vouch_for_a_list_or_a_summary(evidence, question):
+    answerer, found = evidence(TALK, question)
+    found.clip.frame = lambda time_s: (30, time_s, Image.linear_gradient("L"))
+    assert not answerer.checked([model.Reply(found, "Paris", 0.9, True)], False).text
+
+
+def test_a_list_that_nothing_bears_out_is_asked_again_as_one_thing(evidence, monkeypatch):
+    answerer, found = evidence(TALK, "Why?")
+    said = {"list": {"pink, grey": {}}, "short": {"red and green": {}}}
+    monkeypatch.setattr(STAND_IN, "replies", lambda x: said[x.asked.kind], raising=False)
+    [reply] = answerer.replies(found.clip, "What are the colours of the logo?")
+    assert reply.text == "red and green" and reply.evidence.asked.is_about_looks
+
+
+@pytest.mark.parametrize(
+    ("question", "times"),
+    [
+        ("When does the last seeds price start?", ["0:02"]),
+        ("When do the seeds disappear?", ["0:04"]),
+        ("When does he sow the pumpkin seeds outdoors?", []),
+    ],
+)
+def test_a_time_is_an_end_only_if_that_is_asked_for(evidence, question, times):
+    assert [*local._moment(evidence(TALK, question)[1])] == times
+
+
+@pytest.mark.parametrize("name", model.RECIPES)
+def test_each_local_ranker_can_give_no_answer(name):
+    assert "is no answer" in ranking.Ranker.named(name).finalists
 
 
 def test_the_transcript_has_each_line_once_in_order(evidence):

@@ -23,44 +23,47 @@ _WORDS = {
     "said": "said speaker narrator presenter lecturer instructor according why",
 }
 _CUE_OF = {word: cue for cue, listed in _WORDS.items() for word in listed.split()}
-_PLURAL = (
-    r"(?!(doe|wa|ha|come|become|appear|happen|make|goe|get|replace|follow|show)s\b)\w+[^su\W]s"
-)
+_PLURAL = r"\w+[^su\W]s"
+_VIDEO = "(video|clip|talk|lecture|presentation|tutorial|lesson|demo|recording|screencast)"
 _KINDS = {
-    "summary": r"\b(summari[sz]e|gist|tl;?dr|(main|key) (idea|point|takeaway)s?)\b"
-    r"|(^|\b(an?|you|brief|short|quick) |^what\W*i?s the )(summary|overview|recap)\b"
-    r"|\bsum\b.* up\b|^(describe|explain)\b|^what happens\W*(in th\w+ \w+\W*)?$"
-    r"|^what\W*\w+ (it|this( \w+){0,2}|the (\w+ )?(video|clip|talk|lecture|presentation)) (all )?"
-    r"(about|of|cover|teach|explain|demonstrate|(tool |app )for|show how to do)\W*$",
-    "time": r"\b(time ?stamp|how (far|long) into|at wh\w+ (point|moment|second|minute))\b"
-    r"|\bwhere in the (video|clip|talk|lecture)|(^|, )(when|at what time) (in the \w+ )?"
-    r"(do|does|can|(is|are) .*ed\b|(is|are|was|were|did) .*\b(appear|show|mention|talk|sa[iy]))"
-    r"(?!.* (read|show|say|change to)\W*$)",
     "yes or no": r"^(is|are|was|were|do|does|did|has|have|will|can|could)\b(?!.* or )"
     r"(?! (you|anyone) (?!(still )?(see|hear) (?!wh|how)))",
-    "list": rf"^list\b|(^|please |you )(list|name|give)( me)? "
-    rf"(all|every|both|each|the (\w+ )?{_PLURAL})\b"
-    r"|\b(what|which|who) (are|were) (the|all|some)\b|\band (what|who|which|where|how|when)\b"
-    rf"|\bwh(at|ich) (two|three|four|five|{_PLURAL}|\w+ {_PLURAL} (are|were|do|does|did))\b"
-    r"|^what do the (two|three)\b",
+    "summary": r"\b(summari[sz]e|gist|tl;?dr|(main|key) (idea|point|takeaway)s?)\b"
+    r"|(^|\b(an?|you|brief|short|quick) |^what\W*i?s the )(summary|overview|recap)\b"
+    rf"|\bsum\b.* up\b|(^|you )(describe|explain)\b|\btell me about th\w+ {_VIDEO}"
+    r"|^what(\W*i?s happening| happens)\W*(in th\w+ \w+\W*)?$|\btalking about\W*$"
+    rf"|^what\W*\w+ (it|this( \w+){{0,2}}|the (\w+ )?{_VIDEO}) (all )?"
+    r"(about|of|cover|teach|explain|demonstrate|(tool |app )for|show how to do)\W*$",
+    "time": r"\b(time ?stamp|how (far|long) into|at wh\w+ (point|moment|second|minute))\b"
+    rf"|\b(where in|wh\w+ part of) the {_VIDEO}|^where do\w* (\w+ ){{1,2}}(talk|explain|mention)"
+    r"|(^|, )(when|at what time) (in the \w+ )?((do|does|can)\b(?! \w+ (use|need))|is the \w+\W*$"
+    r"|(is|are) .*ed\b|(is|are|was|were|did) .*\b(appear|show|mention|talk|sa[iy]|start|begin))"
+    r"(?!.* (read|show|say|change to)\W*$)",
+    "list": r"^list\b|(^|please |you )(list|name|give)( me)? "
+    rf"(all|every|both|each|two|three|four|five|(the|some) (\w+ )?{_PLURAL})\b"
+    r"|\bwh(at|ich|o) (are|were) (the|all|some|its|his|her|their)\b|^what do the (two|three)\b"
+    r"|\band (what|who|which|where|how|when)\b|\bwh(at|ich) (two|three|four|five)\b"
+    rf"|\bwh(at|ich) (?!(is|was|does|do|did) )(\w+ )?(\w+s (are|were)|{_PLURAL} "
+    r"(do|does|did|have|can|will|should|get|appear|make|come|show))\b",
 }
+_ONE_THING = r"\b(words|letters|digits)\b|^what are .* called"  # though it is a plural
 _OF_THE_VIDEO = r"\b(video|slide|point|appear\w*|show\w*|mention\w*|talk|sa[iy]\w*|he|she|they)\b"
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(r?uary|ch|il|e|y|ust|t|t?ember|ober)?"
 _DATE = (
-    r"\d(:\d\d| ?[ap]\.?m\b|/\d+/\d)|\b(19|20)\d\d\b|(mon|tues|wednes|thurs|fri|satur|sun)day"
-    rf"|\b{_MONTH}\w*\.? \d"
-    rf"|\d\w* (of )?{_MONTH}|to(morrow|night)|midnight"
+    r"\d(:\d\d| ?[ap]\.?m\b|[/.]\d+[/.]\d)|\b(19|20)\d\d\b|(mon|tues|wednes|thurs|fri|satur|sun)day"
+    rf"|\b{_MONTH}\.? \d|\d\w* (of )?{_MONTH}\b|to(morrow|night)|midnight"
 )
 _TWO_QUESTIONS = re.compile(
-    r"(\S+ .+?)(?:,? and|\?) ((?:what|who|which|where|how|when(?= do))\b\S* \S+ .+)", re.I
+    r"((?:who|wh\S+ \S+|how \S+) .+?)(?:,? and|\?) "
+    r"((?:what|who|which|where|how|when(?= do))\b\S* \S+ .+)",
+    re.I,
 )
 _TWO_ENDS = re.compile(
-    r"((?i:wh|how).*?)\b(first|before|opening|starts?|beginning)\b((?: \w+){0,2}),? and "
-    r"(?:\w+ ){0,3}?(second|last|after|closing|final|ends?|stops|quits)\b(?! name)(.*?)\W*"
+    r"((?i:wh|how).*?)\b(first|before|starts?|beginning)\b((?: \w+){0,2}),? and "
+    r"(?:the |at the |when \w+ )?(second|last|after|final|ends?|stops|quits)\b(?! name)(.*?)\W*"
 )
-_COMPARES = r'"|\b(between|differ|same|common|both|total|together)'
+_COMPARES = r'"|\b(between|differ|same|common|both|total|sum|together)'
 _REFERS = r"\b(it|its|they|them|their|that)\b"  # to the first question
-_SPELLING = r"\b(words|letters|digits|called)\b"  # a plural that asks for one thing
 
 
 @dataclasses.dataclass(frozen=True)
@@ -78,8 +81,8 @@ class Asked:
     @property
     def is_about_looks(self) -> bool:
         """Whether a right answer need not be written or said anywhere."""
-        is_count = "how many" in self.question.lower()
-        return is_count or self.kind == "yes or no" or bool(self.cues & {"colour", "choice"})
+        is_seen = "how many" in self.question.lower() or bool(self.cues & {"colour", "choice"})
+        return self.kind == "yes or no" or (self.kind == "short" and is_seen)
 
 
 def parse(question: str) -> Asked:
@@ -90,7 +93,7 @@ def parse(question: str) -> Asked:
     cues = frozenset(_CUE_OF[word] for word in found if word in _CUE_OF)
     others = " ".join(word for word in found if word not in _CUE_OF and word not in words.COMMON)
     kind = next((kind for kind, form in _KINDS.items() if re.search(form, question, re.I)), "short")
-    if kind == "list" and re.search(_SPELLING, question, re.I) and " and " not in question:
+    if kind == "list" and re.search(_ONE_THING, question, re.I) and " and " not in question:
         kind = "short"
     return Asked(question, kind, cues, tuple(dict.fromkeys(words.stems(others))))
 
@@ -103,7 +106,8 @@ def halves(question: str) -> list[str]:
         return [f"{two[1]}?", two[2]]
     if ends := _TWO_ENDS.fullmatch(question.replace(" are the ", " is the ")):
         lead, early, own, late, rest = ends.groups()
-        return [f"{lead}{early}{own or rest}?", f"{lead}{late}{rest or own}?"]
+        if not rest or rest.startswith(own):  # as "the first row and last column" does not
+            return [f"{lead}{early}{rest or own}?", f"{lead}{late}{rest or own}?"]
     return []
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from videotext.io import files
-from videotext.io.video import frames_at
+from videotext.io.video import frames_at, is_picture
 from vitevqa_jax.ask.zero_shot import candidates, cues, ranking, transcript, words
 from vitevqa_jax.ask.zero_shot.candidates import Candidate
 from vitevqa_jax.ask.zero_shot.text_models import TextModels
@@ -82,7 +82,8 @@ class Evidence:
         self.mentioned = transcript.mentions(asked.keys, lines)
         if asked.kind == "time":
             about = max(range(len(lines)), key=lambda at: self.relevance(lines[at]), default=0)
-            if cues.asks_for_its_date(question, " ".join(texts[about : about + 2])):
+            is_date = cues.asks_for_its_date(question, " ".join(texts[about : about + 2]))
+            if is_date or is_picture(clip.path):
                 self.asked = asked = dataclasses.replace(asked, kind="short")
         worth = cosines + np.linspace(asked("early"), asked("late"), len(lines)) ** 16
         if asked.kind == "summary":

@@ -1,6 +1,7 @@
 """The reader on this machine: SmolVLM for the pictures, and SmolLM2 for the transcript."""
 
 import functools
+import re
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -10,14 +11,14 @@ from videotext.errors import InputError, ModelError
 from videotext.pretrained.smolvlm.chat import Chat, TextChat
 from videotext.pretrained.smolvlm.sequences import Prefix
 from vitevqa_jax import metrics
-from vitevqa_jax.ask.zero_shot import transcript, words
+from vitevqa_jax.ask.zero_shot import support, transcript, words
 from vitevqa_jax.ask.zero_shot.evidence import Evidence, View
 from vitevqa_jax.ask.zero_shot.ranking import Facts
 
 _SPANS, _PROMPTS_WORDS, _PROMPTS_LETTERS = 8, 30, 240
 _TILES = 2  # along the first frame's longer side
 _AS_RELEVANT = 0.85  # of the most that any line is
-_LEAST_RELEVANCE = 0.4  # Unrelated texts have cosines below this.
+_LEAST_COSINE = 0.5  # at which a line is on a subject, though in other words
 _SYSTEM = "You answer questions about a video, from its speech and the text on its screen."
 # For each kind: the words of transcript, the instruction, and the most tokens of a reply.
 _PROMPTS = {
@@ -58,15 +59,12 @@ class Local:
         self.name, self._smollm = " and ".join(filter(None, (smolvlm, smollm))), smollm
         self._views, self._precision = views, precision
         self.looker = Chat(smolvlm, precision)
+        self.source = self.looker.model
         self._seen = functools.lru_cache(4)(self._see)
         self._started = functools.cache(lambda examples: self._reader.start(_SYSTEM, examples))
         self._shown = functools.lru_cache(1)(
             lambda examples, text: self._reader.show(self._started(examples), text)
         )
-
-    @property
-    def source(self) -> object:
-        return self.looker.model
 
     @functools.cached_property
     def _reader(self) -> TextChat:
@@ -81,8 +79,7 @@ class Local:
         if kind == "time":
             return _moment(evidence)
         if kind in ("list", "summary") and can_read:
-            reply = self._read(evidence).reply
-            return {} if kind == "list" and words.declines(reply) else {reply: {}}
+            return {self._read(evidence).reply: {}}
         views = evidence.views(self._views)
         tiles = [min(self._views, _TILES), *[1] * len(views)]
         with ThreadPoolExecutor(2) as pool:  # One model alone keeps a CPU's cores partly idle.
@@ -127,19 +124,25 @@ class Local:
         shown = self._shown(_EXAMPLES if kind == "short" else (), f"The video, in order:{text}")
         prefix = self._reader.request(shown, request, opening)
         reply = self._reader.reply(prefix, most_tokens)
-        return _Witness(
-            self._reader, prefix, reply if kind in ("list", "summary") else _brief(reply)
-        )
+        reply = reply if kind in ("list", "summary") else _brief(reply)
+        # It has seen no picture, so what the transcript lacks is made up.
+        holds = kind == "yes or no" or support.is_borne_out(reply, evidence)
+        return _Witness(self._reader, prefix, reply if holds and not words.declines(reply) else "")
 
 
 def _moment(evidence: Evidence) -> dict[str, Facts]:
     """A small model cannot tell times. This takes the first of the most relevant lines."""
     lines, relevance = evidence.clip.lines, evidence.relevance
+    keys, question = evidence.asked.keys, evidence.asked.question
     most = max(map(relevance, lines), default=0.0)
-    if most < _LEAST_RELEVANCE:
-        return {}
     found = [line for line in lines if relevance(line) >= _AS_RELEVANT * most]
-    at_s = found[-1].end_s if evidence.asked("late") else found[0].caption.start_s
+    held = sum(any(words.holds(line.text, key) for line in found) for key in keys)
+    if not found or (2 * held < len(keys) and max(evidence.nearness.values()) < _LEAST_COSINE):
+        return {}
+    if re.search(r"\b(end|stop|finish|disappear|go away)\W*$", question, re.I):
+        at_s = found[-1].end_s
+    else:
+        at_s = found[-1 if re.search(r"\b(last|final)\b", question) else 0].caption.start_s
     return {transcript.clock(at_s): {"relevance of a time": most}}
 
 
@@ -173,7 +176,7 @@ def _facts(text: str, replies: list[str], scores: np.ndarray) -> Facts:
 
 
 def _brief(reply: str) -> str:
-    return "" if words.declines(reply) else reply.partition("\n")[0].removesuffix(".").strip(' "')
+    return "" if words.declines(reply) else words.trimmed(reply.partition("\n")[0]).strip(' "')
 
 
 def _as_a_sentence(text: str) -> str:

@@ -81,18 +81,20 @@ class Answerer:
     def finalists(self, evidence: Evidence) -> dict[str, Facts]:
         """The reader's replies, each with all that speaks for it."""
         replies = self.reader.replies(evidence)
-        if evidence.asked.kind not in ("short", "yes or no") and "" not in replies:
-            return replies
         return {text: own | support.of_reply(text, evidence) for text, own in replies.items()}
 
     def replies(self, clip: Clip, question: str) -> list[Reply]:
         """The best reply to the question, or to each half of it."""
-        found = []
-        for evidence in (self.evidence(clip, one) for one in cues.halves(question) or [question]):
-            text, facts = winner(self.finalists(evidence), evidence, self.ranker.finalists)
-            confidence = float(expit(ranking.scores(self.ranker.confidence, [facts])[0]))
-            found.append(Reply(evidence, text, confidence, facts[LEAD] >= 0))
-        return found
+        return [self._reply(self.evidence(clip, x)) for x in cues.halves(question) or [question]]
+
+    def _reply(self, evidence: Evidence) -> Reply:
+        text, facts = winner(self.finalists(evidence), self.ranker.finalists)
+        if evidence.asked.kind in ("list", "summary") and not support.is_borne_out(text, evidence):
+            # Such as "What are the colours of the logo?", which only a picture answers.
+            evidence.asked = dataclasses.replace(evidence.asked, kind="short")
+            return self._reply(evidence)
+        confidence = float(expit(ranking.scores(self.ranker.confidence, [facts])[0]))
+        return Reply(evidence, text, confidence, facts[LEAD] >= 0)
 
     def checked(self, replies: Sequence[Reply], guess: bool) -> Answer:
         """One answer, of the replies' parts that the video supports."""
@@ -104,24 +106,22 @@ class Answerer:
         ]
         if len(answers) == 1:
             return answers[0]
-        confidence = math.prod(one.confidence for one in answers if one.text)
-        parts = {part.text: part for one in answers for part in one.parts}.values()
-        whole = support.joined([dataclasses.replace(x, confidence=confidence) for x in parts], ", ")
-        return whole or answers[0]
+        sure = math.prod(one.confidence for one in answers)
+        parts = [dataclasses.replace(x, confidence=sure) for one in answers for x in one.parts]
+        return support.joined(parts, ", ") or answers[0]
 
 
-def winner(
-    finalists: dict[str, Facts], evidence: Evidence, weights: ranking.Weights
-) -> tuple[str, Facts]:
+def winner(finalists: dict[str, Facts], weights: ranking.Weights) -> tuple[str, Facts]:
     """The best reply that is not empty, and the facts from which its confidence comes."""
     finalists = finalists or {"": {}}
     logs = dict(zip(finalists, ranking.log_chances(weights, [*finalists.values()]), strict=True))
     reply = max(logs, key=lambda text: (bool(text), logs[text]))
     standing = {
+        "always": 1.0,
         "chance among the finalists": math.exp(logs[reply]),
         LEAD: logs[reply] - logs.get("", logs[reply]),
     }
-    return reply, finalists[reply] | support.of_winner(reply, evidence) | standing
+    return reply, finalists[reply] | standing
 
 
 def _local(model: str, precision: str | None) -> Local:

@@ -28,7 +28,8 @@ class Ranker:
 
     @classmethod
     def named(cls, name: str) -> "Ranker":
-        return cls(**files.read_json(FILE)[name])
+        stored = files.read_json(FILE)
+        return cls(**stored["default"] | stored[name])
 
 
 def scores(weights: Weights, rows: Sequence[Facts]) -> Float[np.ndarray, " rows"]:

@@ -21,7 +21,9 @@ _LEAST_CONTRAST = 16  # of 255, in a picture that is not blank
 _NARROWED = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}  # full-width forms, to ASCII
 _WINDOW = 3  # lines
 _CLOCK = re.compile(r"\b(?:(\d+):)?(\d+):(\d\d)\b")
-_BULLET = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+|^.*:\n|(Screen|Speech): ", re.M)  # or a lead-in
+_LEAD_IN = r"(?m)^.*:\n|\b(Screen|Speech): "
+_ECHO = r"^The [^,\n]+? (are|were|include) (?=.*(,| and ))"
+_NUMBERING = r"(?m)^\s*\d+[.)]\s+"
 _BETWEEN = {"list": r"\n|;|,(?!\d)(?: and\b)?", "summary": r"\n|(?<=[.!?])\s+(?=[A-Z])"}
 _KEPT = "is a line", "is a paragraph", "is part of a word", "nearness in meaning", "is said"
 
@@ -45,7 +47,7 @@ def answer(
     is_verdict = asked.kind == "yes or no" and clip.lines
     keeps_all = guess or is_verdict or (may_be_seen and not is_blank)
     looked_at = Part("", 0.0, time_s=view.time_s if view else 0.0)
-    for line, _ in evidence.line_chances.most_common(1):
+    for line, _ in evidence.line_chances.most_common(1) if is_verdict or not view else ():
         looked_at = looked_at if line.is_shown else Part("", 0.0, line, line.time_s)
 
     def placed(part: Part) -> Answer:
@@ -76,15 +78,21 @@ def parts_of(reply: str, evidence: Evidence) -> list[Part]:
         if line := max(near, key=evidence.relevance, default=None):
             box = line.track.box if line.is_shown else None
             return [Part(clock[0], 1.0, line, max(at_s, line.track.start_s), box)]
-    pieces = re.split(_BETWEEN.get(kind, r"\n"), _BULLET.sub("", reply))
+    reply = re.sub(_LEAD_IN, "", reply).strip()
+    reply = re.sub(_NUMBERING, "", reply) if "\n" in reply else reply
+    reply = re.sub(_ECHO, "", reply) if kind == "list" else reply
+    pieces = re.split(_BETWEEN.get(kind, r"\n"), reply)
     if kind == "list" and len(pieces) == 1:
         pieces = reply.split(" and ")
-    texts = {
-        words.bare(text): text.strip(" ,;:•·*" + "." * (kind != "summary"))
-        for text in reversed(pieces)
-        if words.bare(text)
-    }
-    return [_placed(texts[key], evidence) for key in dict.fromkeys(map(words.bare, pieces)) if key]
+    texts: dict[str, str] = {}
+    for text in map(str.strip if kind == "summary" else words.trimmed, filter(words.bare, pieces)):
+        texts.setdefault(text.casefold(), text)
+    return [_placed(text, evidence) for text in texts.values()]
+
+
+def is_borne_out(reply: str, evidence: Evidence) -> bool:
+    """Whether any part of it is written or said."""
+    return any(part.share >= _LEAST_SHARE for part in parts_of(reply, evidence))
 
 
 def _placed(text: str, evidence: Evidence) -> Part:
@@ -111,7 +119,9 @@ def _placed(text: str, evidence: Evidence) -> Part:
 def of_reply(text: str, evidence: Evidence) -> Facts:
     """What the video's text alone says for a short reply."""
     if not text:
-        return {"is no answer": 1.0} | _of_question(evidence)
+        keys, lines = evidence.asked.keys, evidence.mentioned
+        found = [any(words.holds(line.text, key) for line in lines) for key in keys] or [True]
+        return {"is no answer": 1.0, "share of the question's words in the video": np.mean(found)}
     source = evidence.span_like(text)
     is_read = bool(source and words.bare(source.text) == words.bare(text))
     facts = candidates.of_text(evidence.asked, text) | {
@@ -127,24 +137,3 @@ def of_reply(text: str, evidence: Evidence) -> Facts:
             "the OCR's doubt": is_read * source.facts.get("the OCR's doubt", 0.0),
         }
     return facts
-
-
-def of_winner(reply: str, evidence: Evidence) -> Facts:
-    """What else tells whether the best reply is right."""
-    asked, parts = evidence.asked, parts_of(reply, evidence)
-    return _of_question(evidence) | {
-        "always": 1.0,
-        f"the kind {asked.kind}": 1.0,
-        "share of its words in the video": sum(one.share for one in parts) / max(1, len(parts)),
-        "asks for a colour": asked("colour"),
-        "asks for a number": asked("number"),
-    }
-
-
-def _of_question(evidence: Evidence) -> Facts:
-    keys = evidence.asked.keys
-    found = [any(words.holds(line.text, key) for line in evidence.mentioned) for key in keys]
-    return {
-        "share of the question's words in the video": np.mean(found or [True]),
-        "best nearness in meaning": max(evidence.nearness.values(), default=0.0),
-    }

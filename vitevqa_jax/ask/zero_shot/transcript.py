@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import functools
 import itertools
+import re
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
@@ -107,11 +108,7 @@ def excerpt(worth: Mapping[Line, float], most_words: int, reach: int = 8) -> lis
 
 def clock(time_s: float) -> str:
     hours, seconds = divmod(int(time_s), 3600)
-    return (
-        f"{hours}:{seconds // 60:02}:{seconds % 60:02}"
-        if hours
-        else f"{seconds // 60}:{seconds % 60:02}"
-    )
+    return re.sub("^0:0?", "", f"{hours}:{seconds // 60:02}:{seconds % 60:02}")
 
 
 def written(lines: Sequence[Line], timed: bool = False) -> list[str]:

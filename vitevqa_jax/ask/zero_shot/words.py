@@ -17,15 +17,22 @@ _COMMON = """
 """
 COMMON = frozenset(_COMMON.split())
 _DECLINES = re.compile(
-    r"\W*(unanswerable|unknown\W*$|(i\W+a?m )?sorry\W+(but|i)\b|i (can\W?no?t|can\W?t|am unable))"
-    r"|[^.\n]* (is|are|does) not (\w+ly )?(mention|specif)",
+    r"\bunanswerable\b|^\W*(unknown|not (mentioned|specified))\W*$|^\W*(i\W+a?m )?sorry\W+(but|i)\b"
+    r"|^\W*i\W+(a?m unable to|can\W?(no)?t|do\W?no?\W?t) (know|tell|help|answer|assist|see|determ)"
+    r"|^(?!no\b)[^.\n]*\b((is|are) (not mentioned|no information)"
+    r"|(video|transcript) does\W?no?\W?t (\w+ly )?(mention|specif|provid|say|show))",
     re.I,
 )
 
 
 def declines(reply: str) -> bool:
     """Whether a model says that it has no answer."""
-    return bool(_DECLINES.match(reply))
+    return bool(_DECLINES.search(reply))
+
+
+def trimmed(text: str) -> str:
+    """Without a bullet or a closing mark. `.gitignore` and `git add .` stay whole."""
+    return re.sub(r"^[\s,;•·]+|^[-*] |(?<![\s.])\.$|[\s,;:•·]+$", "", text.strip())
 
 
 @functools.lru_cache(2**14)
