@@ -319,6 +319,17 @@ def test_a_long_transcript_keeps_what_the_question_mentions(evidence):
     assert 4 <= whole.time_s == close_up.time_s < 5 and close_up.crop[0] < 400 < close_up.crop[2]
 
 
+def test_a_summary_reads_speech_from_all_over_before_an_editors_clutter(evidence):
+    clutter = [(f"main{n}.ts", n % 8, n % 8 + 1, 10, 9 * (n // 8), 7) for n in range(300)]
+    said = [
+        transcripts.line(f"Now we come to step {n}", 1, n / 10, n / 10 + 0.1) for n in range(80)
+    ]
+    talk = [transcripts.Transcript("speech", "en", tuple(said))]
+    excerpt = evidence(clutter, "Summarise it", talk)[1].lines(150)
+    assert not any(line.is_shown for line in excerpt)
+    assert {int(line.track.start_s) // 2 for line in excerpt} == {0, 1, 2, 3}
+
+
 def test_any_reply_to_any_question_gets_evidence_in_the_video(tie):
     rng = random.Random(0)
     pool = [

@@ -24,7 +24,7 @@ from videotext import extras
 _NARROWEST = 32  # A narrower map, such as a head, takes no time and needs its precision.
 _MIXED = 32  # channels that are rotated together
 _COLUMNS = 64  # that are rounded at a time, which keeps them in the cache
-_ROWS_A_THREAD = 32  # Fewer would not repay its reading the weights.
+_ROWS_A_THREAD = 64  # Fewer would not repay its reading the weights.
 _ZERO = 128  # The fast kernels take unsigned inputs.
 _CORES = joblib.cpu_count(only_physical_cores=True)
 _THREADS = ThreadPoolExecutor(_CORES, "int8")  # Each map's session would start a pool of its own.
@@ -66,11 +66,15 @@ def _rounded(
 ) -> tuple[Int8[np.ndarray, "inputs outputs"], Float[np.ndarray, " outputs"]]:
     """The weights, and each column's step."""
     weights, steps = np.empty(kernel.shape, np.int8), np.empty(kernel.shape[1], np.float32)
-    for start in range(0, len(steps), _COLUMNS):
+    largest = 127 if sums_safely() else 64
+
+    def round_from(start: int) -> None:
         part = slice(start, start + _COLUMNS)
         columns = _rotated(kernel.T[part].astype(np.float32))
-        steps[part] = np.maximum(np.abs(columns).max(1), 1e-12) / (127 if sums_safely() else 64)
+        steps[part] = np.maximum(np.abs(columns).max(1), 1e-12) / largest
         weights[:, part] = np.rint(columns / steps[part, None]).astype(np.int8).T
+
+    list(_THREADS.map(round_from, range(0, len(steps), _COLUMNS)))
     return weights, steps
 
 
@@ -144,7 +148,7 @@ def _multiply(sessions: list[Any], _context: object, *buffers: Any) -> None:
         binding.bind_output("sums", "cpu", 0, np.int32, sums.shape, sums.ctypes.data)
         session.run_with_iobinding(binding)
 
-    parts = min(_CORES, math.ceil(len(x) / _ROWS_A_THREAD))
+    parts = min(_CORES, max(1, len(x) // _ROWS_A_THREAD))
     own, *others = zip(np.array_split(sums, parts), np.array_split(x, parts), strict=True)
     started = [_THREADS.submit(run, *part) for part in others]
     run(*own)

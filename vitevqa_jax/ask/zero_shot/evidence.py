@@ -26,7 +26,6 @@ _SAMPLES = (0.5, 0.03, 0.97)  # of the video's length, for what the OCR has not 
 _ALIKE = 0.7
 _LINES_A_CLOSE_UP = 12
 _LARGEST_CLOSE_UP = 0.6  # of the frame's area
-_GOLDEN = 0.618  # Its multiples spread evenly, however many of them are taken.
 
 Crop = tuple[int, int, int, int]
 
@@ -86,10 +85,6 @@ class Evidence:
             if is_date or is_picture(clip.path):
                 self.asked = asked = dataclasses.replace(asked, kind="short")
         worth = cosines + np.linspace(asked("early"), asked("late"), len(lines)) ** 16
-        if asked.kind == "summary":
-            worth = (
-                -np.arange(1, len(lines) + 1) * _GOLDEN % 1 + np.linspace(1, 0, len(lines)) ** 16
-            )
         worth = 0.2 + worth + [self.mentioned.get(line, 0.0) for line in lines]
         self._worth = dict(zip(lines, worth.tolist(), strict=True))
         ranked = self.lines(_RANKED_WORDS)
@@ -102,6 +97,8 @@ class Evidence:
         return self.mentioned.get(line, 0.0) + self.nearness[line]
 
     def lines(self, most_words: int) -> list[Line]:
+        if self.asked.kind == "summary":
+            return transcript.overview(self.clip.lines, self.mentioned, most_words)
         return transcript.excerpt(self._worth, most_words)
 
     @functools.cached_property

@@ -15,6 +15,8 @@ from vitevqa_jax.ocr.captions import Caption
 
 _FLICKER_S = 1.5
 _SETTLED_S = 1.0  # after which a line has faded in
+_GOLDEN = 0.618  # Its multiples spread evenly, however many of them are taken.
+_PROSE = re.compile(r"[^<>{}=_]*[^\W\d]{2} [^\W\d]{2}[^<>{}=_]*")  # and no code, menu or clock
 
 
 @dataclasses.dataclass(eq=False)
@@ -104,6 +106,16 @@ def excerpt(worth: Mapping[Line, float], most_words: int, reach: int = 8) -> lis
     order = np.argsort(-around * [line.track.confidence for line in lines], kind="stable")
     counts = np.array([words.count(lines[at].text) for at in order])
     return [lines[at] for at in sorted(order[np.cumsum(counts) - counts < most_words])]
+
+
+def overview(lines: Sequence[Line], mentioned: Mapping[Line, float], most_words: int) -> list[Line]:
+    """The opening, and runs of three lines from all over; speech first, and then prose."""
+    worth = {
+        line: (1 - at // 3 * _GOLDEN % 1 + mentioned.get(line, 0.0) + (1 - at / len(lines)) ** 16)
+        * (0.7 if _PROSE.fullmatch(line.text) else 0.1) ** line.is_shown
+        for at, line in enumerate(lines)
+    }
+    return excerpt(worth, most_words, 0)
 
 
 def clock(time_s: float) -> str:
