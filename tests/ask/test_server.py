@@ -147,6 +147,13 @@ def test_a_fault_of_the_server_stops_a_folder(remote, tmp_path):
     assert len(remote.seen) == 1
 
 
+def test_only_a_model_that_thinks_may_write_at_length(remote):
+    short, long = completion("<think>Well,", "length"), completion("<think>Well.</think>$7.25")
+    remote.replies = lambda request: short if request["max_tokens"] < 1000 else long
+    assert [row["answer"] for row in remote.ask([QUESTION, "And the compost?"])] == ["$7.25"] * 2
+    assert [request["max_tokens"] for *_, request in remote.seen] == [256, 2048, 2048]
+
+
 def test_a_slow_server_is_given_up(remote, monkeypatch):
     monkeypatch.setattr(server, "TIMEOUT_S", 0.2)
     remote.replies = lambda _: time.sleep(0.5) or completion("$7.25")

@@ -21,7 +21,8 @@ from vitevqa_jax.ask.zero_shot.ranking import Facts
 _log = logging.getLogger(__name__)
 
 TIMEOUT_S, RETRIES = 120, 2
-_WORDS, _FEWEST_WORDS, _VIEWS, _LARGEST_SIDE, _REPLY_TOKENS = 1600, 25, 4, 1280, 1024
+_WORDS, _FEWEST_WORDS, _VIEWS, _LARGEST_SIDE = 1600, 25, 4, 1280
+_REPLY_TOKENS, _THINKING_TOKENS = 256, 2048  # A small model may repeat itself up to the limit.
 _KEY = "OPENAI_API_KEY"
 _INSTRUCTIONS = {
     "short": "Give a very brief answer.",
@@ -43,7 +44,7 @@ class Server:
         self._openai = extras.require("openai", "server")
         if not re.fullmatch(r"https?://[^\s/?#]+(/\S*)?", url):
             raise InputError("--server is not a URL. Give one such as http://localhost:8000/v1.")
-        self.name, self._words, self._views = model, _WORDS, _VIEWS
+        self.name, self._words, self._views, self._tokens = model, _WORDS, _VIEWS, _REPLY_TOKENS
         self.source = url if urllib.parse.urlsplit(url).path.strip("/") else f"{url.rstrip('/')}/v1"
         key = os.environ.get(_KEY) or "none"  # The client wants one, and local servers do not.
         self._client = self._openai.OpenAI(
@@ -78,14 +79,17 @@ class Server:
         choices = None
         with contextlib.suppress(ValueError, AttributeError):  # not JSON, or of another shape
             choices = self._client.chat.completions.create(
-                model=self.name, messages=messages, temperature=0, max_tokens=_REPLY_TOKENS
+                model=self.name, messages=messages, temperature=0, max_tokens=self._tokens
             ).choices
         if not choices or not choices[0].message:
             raise self._fault("its reply is no chat completion")
         said, end = choices[0].message.content or "", choices[0].finish_reason
         said = re.sub(r"(?s)^.*</think>|^\s*<think>.*", "", said).replace("**", "").strip()
         if not said and end == "length":
-            raise self._fault(f"{self.name} thought for {_REPLY_TOKENS} tokens, and gave no answer")
+            if self._tokens == _THINKING_TOKENS:
+                raise self._fault(f"{self.name} gave no answer in {self._tokens} tokens of thought")
+            self._tokens = _THINKING_TOKENS
+            return self.reply(pictures, text)
         return "" if end == "content_filter" or words.declines(said) else said
 
     def _shrink(self, error: Any, views: int) -> None:
