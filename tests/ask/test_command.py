@@ -141,6 +141,7 @@ def test_the_report_keeps_text_as_text_and_plays_the_video(tiny, videos, tmp_pat
     evidence = json.loads(paths["output"].read_text())[0]["evidence"]
     sources = [tag["src"].partition(";")[0] for _, tag in page.tags if "src" in tag]
     assert sources == ["data:image/jpeg", f"videos/plain.mp4#t={evidence['time_s']:.2f}"] * 2
+    assert [tag.get("class") for _, tag in page.tags].count("places") == 2  # or they overlap
     left = evidence["box"][0]
     box = next(tag for _, tag in page.tags if tag.get("class") == "box")
     assert box["style"].startswith(f"left: {100 * left / reading.width:.2f}%")

@@ -198,7 +198,7 @@ def test_each_half_is_a_part(evidence, monkeypatch, second, parts, confidence):
     answerer.ranker = ranking.Ranker({}, {}, {})
     said = {"What is the first price?": "2.50", "What is the last price?": second}
     monkeypatch.setattr(STAND_IN, "replies", lambda x: {said[x.asked.question]: {}}, raising=False)
-    [answer] = answerer.answer_all(found.clip.path, ["What is the first and last price?"])
+    [answer] = answerer.answer_all(found.clip.path, ["What is the first\xa0and  last price?"])
     assert places(answer) == [(text, "screen", {"2.50": 3, "7.25": 6}[text]) for text in parts]
     assert (answer.text, answer.confidence) == (", ".join(parts), confidence)
 

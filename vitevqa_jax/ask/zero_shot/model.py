@@ -85,6 +85,7 @@ class Answerer:
 
     def replies(self, clip: Clip, question: str) -> list[Reply]:
         """The best reply to the question, or to each half of it."""
+        question = " ".join(question.split())  # as pasted, it may have no-break spaces
         return [self._reply(self.evidence(clip, x)) for x in cues.halves(question) or [question]]
 
     def _reply(self, evidence: Evidence) -> Reply:
