@@ -178,7 +178,7 @@ def main() -> None:
     examine(answerer, cases, words.workdir / words.model)
     for name in words.without:
         print(f"Without {name}: {learn(cases, [name])[-1]}")
-    stored = files.read_json(ranking.FILE) if ranking.FILE.exists() else {}
+    stored = files.read_json(ranking.FILE)
     ranker, served, summary = learn(cases)
     stored[words.model] = dataclasses.asdict(ranker)
     if words.model == "default":

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from collections.abc import Sequence
 
 from vitevqa_jax.ask.zero_shot import words
 
@@ -77,6 +78,16 @@ class Asked:
 
     def __call__(self, cue: str) -> float:
         return float(cue in self.cues)
+
+    def share_in(self, texts: Sequence[str]) -> float:
+        """The share of its keys that these have. It is 1 if it has no keys."""
+        held = sum(any(words.holds(text, key) for text in texts) for key in self.keys)
+        return held / len(self.keys) if self.keys else 1.0
+
+    @property
+    def is_for_several(self) -> bool:
+        """Whether its answer has several items or sentences."""
+        return self.kind in ("list", "summary")
 
     @property
     def is_about_looks(self) -> bool:

@@ -78,7 +78,7 @@ class Local:
         kind, can_read = evidence.asked.kind, self._smollm and evidence.clip.lines
         if kind == "time":
             return _moment(evidence)
-        if kind in ("list", "summary") and can_read:
+        if evidence.asked.is_for_several and can_read:
             return {self._read(evidence).reply: {}}
         views = evidence.views(self._views)
         tiles = [min(self._views, _TILES), *[1] * len(views)]
@@ -124,7 +124,7 @@ class Local:
         shown = self._shown(_EXAMPLES if kind == "short" else (), f"The video, in order:{text}")
         prefix = self._reader.request(shown, request, opening)
         reply = self._reader.reply(prefix, most_tokens)
-        reply = reply if kind in ("list", "summary") else _brief(reply)
+        reply = reply if evidence.asked.is_for_several else _brief(reply)
         # It has seen no picture, so what the transcript lacks is made up.
         holds = kind == "yes or no" or support.is_borne_out(reply, evidence)
         return _Witness(self._reader, prefix, reply if holds and not words.declines(reply) else "")
@@ -133,11 +133,11 @@ class Local:
 def _moment(evidence: Evidence) -> dict[str, Facts]:
     """A small model cannot tell times. This takes the first of the most relevant lines."""
     lines, relevance = evidence.clip.lines, evidence.relevance
-    keys, question = evidence.asked.keys, evidence.asked.question
+    question = evidence.asked.question
     most = max(map(relevance, lines), default=0.0)
     found = [line for line in lines if relevance(line) >= _AS_RELEVANT * most]
-    held = sum(any(words.holds(line.text, key) for line in found) for key in keys)
-    if not found or (2 * held < len(keys) and max(evidence.nearness.values()) < _LEAST_COSINE):
+    share = evidence.asked.share_in([line.text for line in found])
+    if not found or (share < 0.5 and max(evidence.nearness.values()) < _LEAST_COSINE):
         return {}
     if re.search(r"\b(end|stop|finish|disappear|go away)\W*$", question, re.I):
         at_s = found[-1].end_s

@@ -90,7 +90,7 @@ class Answerer:
 
     def _reply(self, evidence: Evidence) -> Reply:
         text, facts = winner(self.finalists(evidence), self.ranker.finalists)
-        if evidence.asked.kind in ("list", "summary") and not support.is_borne_out(text, evidence):
+        if evidence.asked.is_for_several and not support.is_borne_out(text, evidence):
             # Such as "What are the colours of the logo?", which only a picture answers.
             evidence.asked = dataclasses.replace(evidence.asked, kind="short")
             return self._reply(evidence)

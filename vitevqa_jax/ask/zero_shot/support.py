@@ -36,6 +36,10 @@ class Part(NamedTuple):
     time_s: float = 0.0
     box: Box | None = None
 
+    @property
+    def is_borne_out(self) -> bool:
+        return self.share >= _LEAST_SHARE
+
 
 def answer(
     reply: str, confidence: float, evidence: Evidence, trusts_pictures: bool, guess: bool = False
@@ -51,15 +55,16 @@ def answer(
         looked_at = looked_at if line.is_shown else Part("", 0.0, line, line.time_s)
 
     def placed(part: Part) -> Answer:
-        _, _, line, at_s, box = part if part.share >= _LEAST_SHARE else looked_at
+        _, _, line, at_s, box = part if part.is_borne_out else looked_at
         (frame, time_s, _), text = clip.frame(at_s), part.text.translate(_NARROWED)
         return Answer(
             text, confidence, time_s, box or clip.whole, frame, line.channel if line else "screen"
         )
 
-    parts = [placed(x) for x in parts_of(reply, evidence) if keeps_all or x.share >= _LEAST_SHARE]
-    nothing = dataclasses.replace(placed(looked_at), confidence=0.0 if reply else confidence)
-    return joined(parts, " " if asked.kind == "summary" else ", ") or nothing
+    parts = [placed(x) for x in parts_of(reply, evidence) if keeps_all or x.is_borne_out]
+    if whole := joined(parts, " " if asked.kind == "summary" else ", "):
+        return whole
+    return dataclasses.replace(placed(looked_at), confidence=0.0 if reply else confidence)
 
 
 def joined(parts: Sequence[Answer], between: str) -> Answer | None:
@@ -92,7 +97,7 @@ def parts_of(reply: str, evidence: Evidence) -> list[Part]:
 
 def is_borne_out(reply: str, evidence: Evidence) -> bool:
     """Whether any part of it is written or said."""
-    return any(part.share >= _LEAST_SHARE for part in parts_of(reply, evidence))
+    return any(part.is_borne_out for part in parts_of(reply, evidence))
 
 
 def _placed(text: str, evidence: Evidence) -> Part:
@@ -117,11 +122,10 @@ def _placed(text: str, evidence: Evidence) -> Part:
 
 
 def of_reply(text: str, evidence: Evidence) -> Facts:
-    """What the video's text alone says for a short reply."""
+    """What the video's text alone says for a reply, or for no answer."""
     if not text:
-        keys, lines = evidence.asked.keys, evidence.mentioned
-        found = [any(words.holds(line.text, key) for line in lines) for key in keys] or [True]
-        return {"is no answer": 1.0, "share of the question's words in the video": np.mean(found)}
+        share = evidence.asked.share_in([line.text for line in evidence.mentioned])
+        return {"is no answer": 1.0, "share of the question's words in the video": share}
     source = evidence.span_like(text)
     is_read = bool(source and words.bare(source.text) == words.bare(text))
     facts = candidates.of_text(evidence.asked, text) | {
